@@ -1,0 +1,82 @@
+// Version, namespace and the features of the architecture being compiled for.
+#pragma once
+
+#include <cuda/std/cstddef>
+#include <cuda/std/cstdint>
+#include <cuda/std/type_traits>
+
+#define WARPLINE_VERSION_MAJOR 0
+#define WARPLINE_VERSION_MINOR 1
+#define WARPLINE_VERSION_PATCH 0
+
+// The inline namespace lets libraries built on different versions share a process.
+#define WARPLINE_BEGIN \
+  namespace warpline { \
+  inline namespace v0_1 {
+#define WARPLINE_END \
+  }                  \
+  }
+
+#define WARPLINE_DEVICE __device__ __forceinline__
+#define WARPLINE_HOST_DEVICE __host__ __device__ __forceinline__
+
+#ifdef __CUDA_ARCH__
+#define WARPLINE_ARCH __CUDA_ARCH__
+#if __CUDA_ARCH__ < 750
+#error "warpline needs sm_75 or newer"
+#endif
+#else
+#define WARPLINE_ARCH 0
+#endif
+
+#if defined(__CUDACC_VER_MAJOR__) && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ < 1208
+#error "warpline needs CUDA 12.8 or newer"
+#endif
+
+WARPLINE_BEGIN
+
+using cuda::std::int64_t;
+using cuda::std::size_t;
+using cuda::std::uint64_t;
+
+namespace detail {
+
+inline constexpr int warp_size = 32;
+inline constexpr int max_warps = 32;
+inline constexpr int registers_per_sm = 65536;
+inline constexpr unsigned all_lanes = 0xffffffffU;
+
+template <class...>
+inline constexpr bool never = false;
+
+template <class T, class... Set>
+inline constexpr bool is_one_of = (cuda::std::is_same_v<T, Set> || ...);
+
+/// Keeps a parameter out of template argument deduction.
+template <class T>
+using same = cuda::std::enable_if_t<true, T>;
+
+template <class T>
+WARPLINE_HOST_DEVICE constexpr T smaller(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+WARPLINE_HOST_DEVICE constexpr T larger(T a, T b) {
+  return a < b ? b : a;
+}
+
+template <class T>
+WARPLINE_HOST_DEVICE constexpr T round_up(T n, same<T> step) {
+  return (n + step - 1) / step * step;
+}
+
+}  // namespace detail
+
+/// The number of pieces of `size` that cover `n`.
+template <class T>
+WARPLINE_HOST_DEVICE constexpr T ceil_div(T n, detail::same<T> size) {
+  return (n + size - 1) / size;
+}
+
+WARPLINE_END

@@ -1,0 +1,75 @@
+// The cluster of thread blocks, on every architecture.
+#pragma once
+
+#include <warpline/group/team.cuh>
+
+WARPLINE_BEGIN
+
+/// The calling thread's cluster. Below sm_90, and in a launch without clusters, it is one block.
+class cluster {
+ public:
+  WARPLINE_DEVICE static unsigned num_blocks() {
+#if WARPLINE_ARCH >= 900
+    return __clusterSizeInBlocks();
+#else
+    return 1;
+#endif
+  }
+
+  WARPLINE_DEVICE static unsigned block_rank() {
+#if WARPLINE_ARCH >= 900
+    return __clusterRelativeBlockRank();
+#else
+    return 0;
+#endif
+  }
+
+  WARPLINE_DEVICE static unsigned num_threads() { return num_blocks() * detail::block_threads(); }
+
+  WARPLINE_DEVICE static unsigned thread_rank() {
+    return (block_rank() * detail::block_threads()) + detail::rank_in_block();
+  }
+
+  /// The first half of `sync`: releases this thread's writes to the cluster without blocking.
+  /// Every thread arrives once, then waits once.
+  WARPLINE_DEVICE static void arrive() {
+#if WARPLINE_ARCH >= 900
+    cuda::ptx::barrier_cluster_arrive();
+#endif
+  }
+
+  /// The second half. Below sm_90 the whole barrier happens here.
+  WARPLINE_DEVICE static void wait() {
+#if WARPLINE_ARCH >= 900
+    cuda::ptx::barrier_cluster_wait();
+#else
+    __syncthreads();
+#endif
+  }
+
+  WARPLINE_DEVICE static void sync() {
+    arrive();
+    wait();
+  }
+};
+
+WARPLINE_DEVICE cluster this_cluster() { return {}; }
+
+namespace detail {
+
+inline constexpr unsigned max_cluster_blocks = 16;
+
+/// Makes this block's fresh barriers safe for its peers to use. It publishes nothing else, which
+/// saves the device-wide memory fence of a full cluster barrier.
+WARPLINE_DEVICE void publish_barriers_to_cluster() {
+#if WARPLINE_ARCH >= 900
+  cuda::ptx::fence_mbarrier_init(cuda::ptx::sem_release, cuda::ptx::scope_cluster);
+  __syncthreads();  // This block's own threads must see the plain fields beside the barriers.
+  if constexpr (checked) __threadfence();  // Peers update those fields in a checked build.
+  cuda::ptx::barrier_cluster_arrive(cuda::ptx::sem_relaxed);
+#endif
+  cluster::wait();
+}
+
+}  // namespace detail
+WARPLINE_END

@@ -1,0 +1,60 @@
+// Named barriers, and the mbarrier instructions that CCCL 2.8 lacks.
+#pragma once
+
+#include <cuda/ptx>
+
+#include <warpline/core/config.cuh>
+
+WARPLINE_BEGIN
+namespace ptx {
+
+WARPLINE_DEVICE unsigned shared_address(const void* pointer) {
+  return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
+}
+
+// These are the `barrier.*` forms, which unlike `bar.*` allow a diverged warp.
+template <int Id, int Threads>
+WARPLINE_DEVICE void named_sync() {
+  asm volatile("barrier.sync %0, %1;" ::"n"(Id), "n"(Threads) : "memory");
+}
+
+template <int Id, int Threads>
+WARPLINE_DEVICE void named_arrive() {
+  asm volatile("barrier.arrive %0, %1;" ::"n"(Id), "n"(Threads) : "memory");
+}
+
+template <int Id, int Threads>
+WARPLINE_DEVICE int named_count(bool vote) {
+  int count;
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.popc.u32 %0, %2, %3, p;}"
+               : "=r"(count)
+               : "r"(static_cast<unsigned>(vote)), "n"(Id), "n"(Threads)
+               : "memory");
+  return count;
+}
+
+WARPLINE_DEVICE void mbarrier_inval(uint64_t* bar) {
+  asm volatile("mbarrier.inval.shared.b64 [%0];" ::"r"(shared_address(bar)) : "memory");
+}
+
+WARPLINE_DEVICE void mbarrier_arrive_drop(uint64_t* bar) {
+  asm volatile("mbarrier.arrive_drop.shared.b64 _, [%0];" ::"r"(shared_address(bar)) : "memory");
+}
+
+WARPLINE_DEVICE void mbarrier_expect_tx(uint64_t* bar, unsigned bytes) {
+  asm volatile("mbarrier.expect_tx.shared.b64 [%0], %1;" ::"r"(shared_address(bar)), "r"(bytes)
+               : "memory");
+}
+
+WARPLINE_DEVICE void mbarrier_complete_tx(uint64_t* bar, unsigned bytes) {
+  asm volatile("mbarrier.complete_tx.shared.b64 [%0], %1;" ::"r"(shared_address(bar)), "r"(bytes)
+               : "memory");
+}
+
+/// Holds the current phase open until the calling thread's earlier cp.async copies have landed.
+WARPLINE_DEVICE void mbarrier_track_copies(uint64_t* bar) {
+  asm volatile("cp.async.mbarrier.arrive.shared.b64 [%0];" ::"r"(shared_address(bar)) : "memory");
+}
+
+}  // namespace ptx
+WARPLINE_END

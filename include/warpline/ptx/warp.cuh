@@ -1,0 +1,56 @@
+// Instructions on the lanes of a warp and on its registers.
+#pragma once
+
+#include <cuda/ptx>
+
+#include <warpline/core/config.cuh>
+
+WARPLINE_BEGIN
+namespace ptx {
+
+WARPLINE_DEVICE unsigned lane() {
+  unsigned id;
+  asm("mov.u32 %0, %%laneid;" : "=r"(id));  // Not volatile, unlike CCCL's, so that it is hoisted.
+  __builtin_assume(id < 32);
+  return id;
+}
+
+WARPLINE_DEVICE unsigned lanes_below() { return (1U << lane()) - 1; }
+WARPLINE_DEVICE unsigned lanes_above() { return ~1U << lane(); }
+
+/// True in one lane of a converged warp, the same one each time.
+WARPLINE_DEVICE bool elect() {
+#if WARPLINE_ARCH >= 900
+  unsigned chosen;
+  asm volatile("{.reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p;}" : "=r"(chosen));
+  return chosen != 0;
+#else
+  return lane() == 0;
+#endif
+}
+
+/// Adds the value `distance` lanes below, if there is such a lane, on the shuffle's own predicate.
+WARPLINE_DEVICE unsigned add_from_below(unsigned x, int distance) {
+  asm volatile(
+      "{.reg .u32 y; .reg .pred p; shfl.sync.up.b32 y|p, %0, %1, 0, 0xffffffff;"
+      "@p add.u32 %0, %0, y;}"
+      : "+r"(x)
+      : "r"(distance));
+  return x;
+}
+
+/// Raises or lowers a warpgroup's registers per thread. Only `a` targets have the instruction.
+template <int Registers, bool Raise>
+WARPLINE_DEVICE void set_registers() {
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL) || defined(__CUDA_ARCH_FEAT_SM100_ALL) || \
+    defined(__CUDA_ARCH_FEAT_SM120_ALL)
+  if constexpr (Raise) {
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Registers));
+  } else {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Registers));
+  }
+#endif
+}
+
+}  // namespace ptx
+WARPLINE_END
