@@ -1,0 +1,125 @@
+// The split arrive/wait barrier.
+#pragma once
+
+#include <warpline/group/traits.cuh>
+#include <warpline/sync/mbarrier.cuh>
+
+WARPLINE_BEGIN
+namespace detail {
+struct barrier_access;
+}
+
+/// A thread's place in the phases of one barrier, for waiting without arriving. Each successful
+/// wait moves it on. It must not fall two phases behind.
+class phase {
+ public:
+  /// The barrier's first phase.
+  phase() = default;
+
+  /// The phase before the first: one wait passes at once, as a producer needs for empty buffers.
+  WARPLINE_DEVICE static phase before_first() {
+    phase p;
+    p.parity_ = 1;
+    return p;
+  }
+
+ private:
+  friend class barrier;
+  friend struct detail::barrier_access;
+  unsigned parity_ = 0;
+};
+
+/// A barrier in shared memory whose arrival and wait are separate calls. What a thread wrote before
+/// it arrived is visible to every thread after the wait for that phase.
+class barrier {
+ public:
+  /// Names the phase that an arrival counted towards.
+  class token {
+    friend class barrier;
+    WARPLINE_DEVICE explicit token(uint64_t state) : state_(state) {}
+    uint64_t state_;
+  };
+
+  barrier() = default;
+  barrier(const barrier&) = delete;
+  barrier& operator=(const barrier&) = delete;
+
+  /// Collective over `group`, which holds every thread that will use the barrier. Each phase then
+  /// takes `participants` arrivals.
+  template <class Group>
+  WARPLINE_DEVICE void init(const Group& group, unsigned participants, WARPLINE_SITE) {
+    static_assert(detail::within_block<Group>,
+                  "warpline: a barrier serves one block or a part of it");
+    detail::expect(__isShared(this) != 0, site, "a barrier must be in shared memory");
+    detail::expect(participants - 1 < detail::mbarrier::max_participants, site,
+                   "a barrier takes 1 to 1048575 participants, not {}", participants);
+    detail::expect_reachable<Group>(site);
+    if (group.thread_rank() == 0) core_.init(participants);
+    group.sync();  // Nobody may arrive before the barrier exists.
+  }
+
+  /// The same, with the whole group as the participants.
+  template <class Group>
+  WARPLINE_DEVICE void init(const Group& group, WARPLINE_SITE) {
+    init(group, group.num_threads(), site);
+  }
+
+  /// Collective. Needed before the bytes hold anything else, another barrier included.
+  template <class Group>
+  WARPLINE_DEVICE void destroy(const Group& group) {
+    group.sync();  // Nobody may still be waiting.
+    if (group.thread_rank() == 0) core_.destroy();
+    group.sync();  // Nobody may reuse the bytes before that.
+  }
+
+  /// Never blocks. A thread arrives in a phase only once the phase before it has ended.
+  WARPLINE_DEVICE token arrive() { return token(core_.arrive()); }
+
+  /// Arrives, and takes one participant off all later phases.
+  WARPLINE_DEVICE void arrive_and_drop() { core_.arrive_and_drop(); }
+
+  WARPLINE_DEVICE void wait(token t, WARPLINE_SITE) {
+    detail::poll([&] { return core_.await_token(t.state_); }, [&] { report(site); });
+  }
+
+  WARPLINE_DEVICE void wait(phase& p, WARPLINE_SITE) { wait_at<scope::block>(p, site); }
+
+  WARPLINE_DEVICE void arrive_and_wait(WARPLINE_SITE) { wait(arrive(), site); }
+
+  /// Never blocks. True orders memory as a wait does.
+  WARPLINE_DEVICE bool try_wait(token t) { return core_.token_ended(t.state_); }
+
+  WARPLINE_DEVICE bool try_wait(phase& p) {
+    const bool ended = core_.ended(p.parity_);
+    p.parity_ ^= static_cast<unsigned>(ended);
+    return ended;
+  }
+
+ private:
+  friend struct detail::barrier_access;
+
+  template <scope Scope>
+  WARPLINE_DEVICE void wait_at(phase& p, detail::call_site site) {
+    detail::poll([&] { return core_.await<Scope>(p.parity_); }, [&] { report(site); });
+    p.parity_ ^= 1;
+  }
+
+  WARPLINE_DEVICE void report(detail::call_site site) const {
+    detail::fail(site, "", "barrier wait timed out|{} of {} participants arrived", core_.arrived(),
+                 core_.expected());
+  }
+
+  detail::mbarrier core_;
+};
+
+namespace detail {
+
+struct barrier_access {
+  WARPLINE_DEVICE static mbarrier& core(barrier& bar) { return bar.core_; }
+  WARPLINE_DEVICE static void wait_for_peers(barrier& bar, phase& p, call_site site) {
+    bar.wait_at<scope::cluster>(p, site);
+  }
+};
+
+}  // namespace detail
+WARPLINE_END

@@ -1,0 +1,57 @@
+// A value that one side publishes and the other awaits.
+#pragma once
+
+#include <warpline/group/traits.cuh>
+#include <warpline/ptx/ordered.cuh>
+
+WARPLINE_BEGIN
+
+/// A 32-bit flag in any memory that the threads of `Scope` share. Zeroed bytes are a flag at 0.
+/// What was written before `publish(n)` is visible after `await(n)`.
+template <scope Scope>
+class flag {
+ public:
+  /// Collective. Sets a flag in shared memory to 0.
+  template <class Group>
+  WARPLINE_DEVICE void init(const Group& group) {
+    if (group.thread_rank() == 0) value_ = 0;
+    group.sync();  // Nobody may see the garbage that was there.
+  }
+
+  WARPLINE_DEVICE void publish(unsigned value = 1) { ptx::store_release<Scope>(&value_, value); }
+
+  /// Collective. Publishes the writes of the whole group.
+  template <class Group, class = decltype(&Group::num_threads)>
+  WARPLINE_DEVICE void publish(const Group& group, unsigned value = 1) {
+    group.sync();  // The release below then covers every member's writes.
+    if (group.thread_rank() == 0) publish(value);
+  }
+
+  /// Whether the flag has reached `value`, counting modulo 2^32. True orders as `await` does.
+  WARPLINE_DEVICE bool try_await(unsigned value = 1) const {
+    return static_cast<int>(ptx::load_acquire<Scope>(&value_) - value) >= 0;
+  }
+
+  /// Waits until it has. The publisher must be running, or sure to start.
+  WARPLINE_DEVICE void await(unsigned value = 1, WARPLINE_SITE) const {
+    detail::poll([&] { return try_await(value); },
+                 [&] {
+                   detail::fail(
+                       site, "",
+                       "flag wait timed out|awaited {}, but the last value published is {}", value,
+                       ptx::load_relaxed<Scope>(&value_));
+                 });
+  }
+
+  /// Collective. One thread polls for the group.
+  template <class Group, class = decltype(&Group::num_threads)>
+  WARPLINE_DEVICE void await(const Group& group, unsigned value = 1, WARPLINE_SITE) const {
+    if (group.thread_rank() == 0) await(value, site);
+    group.sync();  // Passes the acquire on to the other members.
+  }
+
+ private:
+  unsigned value_;
+};
+
+WARPLINE_END

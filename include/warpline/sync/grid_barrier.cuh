@@ -1,0 +1,86 @@
+// A split barrier for all blocks of a grid.
+#pragma once
+
+#include <warpline/group/traits.cuh>
+#include <warpline/ptx/ordered.cuh>
+
+WARPLINE_BEGIN
+
+/// A barrier in global memory for a cooperative launch. Zero it once, as `workspace` does: it then
+/// serves any number of launches and graph replays of any grid size, one at a time.
+class alignas(128) grid_barrier {
+ public:
+  /// A thread's place in the phases. Every thread of the grid makes every call.
+  class handle {
+   public:
+    handle(const handle&) = delete;
+    handle& operator=(const handle&) = delete;
+
+    /// Synchronises the block and releases its writes. It waits for no other block.
+    WARPLINE_DEVICE void arrive(WARPLINE_SITE) {
+      detail::expect_reachable<detail::cg::grid_group>(site);
+      __syncthreads();  // The release below then covers the whole block's writes.
+      if (detail::rank_in_block() == 0) {
+        // A phase adds exactly 2^31: the top bit flips with the last arrival, and the other bits
+        // are zero between phases, whatever the grid's size and however often the counter wraps.
+        const unsigned share =
+            detail::block_in_grid() == 0 ? phase_bit - (detail::grid_blocks() - 1) : 1;
+        ptx::add_release<scope::device>(count_, share);
+      }
+    }
+
+    /// Once per arrival. Afterwards all writes made before the arrivals are visible.
+    WARPLINE_DEVICE void wait(WARPLINE_SITE) {
+      if (detail::rank_in_block() == 0) {
+        unsigned seen = 0;
+        detail::poll(
+            [&] {
+              seen = ptx::load_acquire<scope::device>(count_);
+              return (seen & phase_bit) != phase_;
+            },
+            [&] {
+              detail::fail(site, "", "grid barrier wait timed out|{} of {} blocks arrived",
+                           arrivals(seen), detail::grid_blocks());
+            });
+      }
+      phase_ ^= phase_bit;
+      __syncthreads();  // Passes the acquire on to the block's other threads.
+    }
+
+    WARPLINE_DEVICE void sync(WARPLINE_SITE) {
+      arrive(site);
+      wait(site);
+    }
+
+   private:
+    friend class grid_barrier;
+
+    // The phase cannot end before this block arrives, so any time before that will do to read it.
+    WARPLINE_DEVICE explicit handle(unsigned* count)
+        : count_(count), phase_(ptx::load_relaxed<scope::device>(count) & phase_bit) {}
+
+    WARPLINE_DEVICE static unsigned arrivals(unsigned count) {
+      const unsigned low = count & ~phase_bit;
+      return low < detail::grid_blocks() ? low : detail::grid_blocks() - (phase_bit - low);
+    }
+
+    unsigned* count_;
+    unsigned phase_;
+  };
+
+  /// Every thread calls it, and keeps the result for as long as it uses the barrier.
+  WARPLINE_DEVICE handle open(const detail::cg::grid_group& grid, WARPLINE_SITE) {
+    // Without the promise that all blocks are resident a wait could hang, so any build stops here.
+    if (!grid.is_valid()) {
+      detail::fail(site, "",
+                   "a grid barrier needs a cooperative launch; add .cooperative() to the config");
+    }
+    return handle(&count_);
+  }
+
+ private:
+  static constexpr unsigned phase_bit = 1U << 31;
+  unsigned count_;
+};
+
+WARPLINE_END

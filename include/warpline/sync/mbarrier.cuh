@@ -1,0 +1,158 @@
+// The phase barrier under `barrier` and the pipelines: hardware from sm_80, software before.
+#pragma once
+
+#include <warpline/core/check.cuh>
+#include <warpline/ptx/barrier.cuh>
+#include <warpline/ptx/cluster.cuh>
+#include <warpline/ptx/ordered.cuh>
+
+WARPLINE_BEGIN
+namespace detail {
+
+/// Below sm_80 the two counters are the barrier. A checked build keeps them up beside the
+/// hardware's state, which cannot be read, so that a report can say who is missing.
+class alignas(16) mbarrier {
+ public:
+  static constexpr unsigned max_participants = (1U << 20) - 1;
+
+  WARPLINE_DEVICE void init(unsigned participants) {
+#if WARPLINE_ARCH >= 800
+    cuda::ptx::mbarrier_init(&state_, participants);
+#endif
+    if constexpr (counted) {
+      expected_ = participants;
+      pending_ = participants;
+    }
+  }
+
+  WARPLINE_DEVICE void destroy() {
+#if WARPLINE_ARCH >= 800
+    ptx::mbarrier_inval(&state_);
+#endif
+  }
+
+  /// Returns a token for the phase that the arrival counted towards.
+  WARPLINE_DEVICE uint64_t arrive() {
+#if WARPLINE_ARCH >= 800
+    count_arrival();
+    return cuda::ptx::mbarrier_arrive(&state_);
+#else
+    return count_arrival();
+#endif
+  }
+
+  WARPLINE_DEVICE void arrive_and_drop() {
+    if constexpr (counted) atomicSub(&expected_, 1);
+    count_arrival();
+#if WARPLINE_ARCH >= 800
+    ptx::mbarrier_arrive_drop(&state_);
+#endif
+  }
+
+  /// Arrives, and holds the phase open until bulk copies have credited `bytes`.
+  WARPLINE_DEVICE void arrive_expecting([[maybe_unused]] unsigned bytes) {
+#if WARPLINE_ARCH >= 900
+    namespace p = cuda::ptx;
+    count_arrival();
+    p::mbarrier_arrive_expect_tx(p::sem_release, p::scope_cta, p::space_shared, &state_, bytes);
+#else
+    arrive();
+#endif
+  }
+
+  /// Arrives at block `rank`'s copy of this barrier, announcing `bytes`.
+  WARPLINE_DEVICE void arrive_at([[maybe_unused]] unsigned rank,
+                                 [[maybe_unused]] unsigned bytes = 0) {
+#if WARPLINE_ARCH >= 900
+    if constexpr (checked) ptx::peer_pointer(this, rank)->count_arrival();
+    if (bytes == 0) {
+      ptx::peer_arrive(ptx::peer_address(&state_, rank));
+    } else {
+      ptx::peer_arrive_expect_tx(ptx::peer_address(&state_, rank), bytes);
+    }
+#else
+    arrive();
+#endif
+  }
+
+  /// Holds the phase open for the caller's earlier cp.async copies. Its arrival must follow.
+  WARPLINE_DEVICE void track_copies() {
+#if WARPLINE_ARCH >= 800
+    ptx::mbarrier_track_copies(&state_);
+#endif
+  }
+
+  /// Whether the phase with this parity has ended. Never blocks.
+  WARPLINE_DEVICE bool ended(unsigned parity) {
+#if WARPLINE_ARCH >= 800
+    return cuda::ptx::mbarrier_test_wait_parity(&state_, parity);
+#else
+    return ptx::load_acquire<scope::block>(&pending_) >> 31 != parity;
+#endif
+  }
+
+  WARPLINE_DEVICE bool token_ended(uint64_t token) {
+#if WARPLINE_ARCH >= 800
+    return cuda::ptx::mbarrier_test_wait(&state_, token);
+#else
+    return ended(static_cast<unsigned>(token));
+#endif
+  }
+
+  /// The same tests for a polling loop: from sm_90 the thread sleeps a while before it gives up.
+  template <scope Scope = scope::block>
+  WARPLINE_DEVICE bool await(unsigned parity) {
+#if WARPLINE_ARCH >= 900
+    namespace p = cuda::ptx;
+    if constexpr (Scope == scope::cluster) {
+      return p::mbarrier_try_wait_parity(p::sem_acquire, p::scope_cluster, &state_, parity);
+    } else {
+      return p::mbarrier_try_wait_parity(&state_, parity);
+    }
+#else
+    return ended(parity);
+#endif
+  }
+
+  WARPLINE_DEVICE bool await_token(uint64_t token) {
+#if WARPLINE_ARCH >= 900
+    return cuda::ptx::mbarrier_try_wait(&state_, token);
+#else
+    return token_ended(token);
+#endif
+  }
+
+  WARPLINE_DEVICE uint64_t* native() { return &state_; }
+
+  // For reports only.
+  WARPLINE_DEVICE unsigned expected() const { return ptx::load_relaxed<scope::block>(&expected_); }
+  WARPLINE_DEVICE unsigned arrived() const {
+    return expected() - (ptx::load_relaxed<scope::block>(&pending_) & ~parity_bit);
+  }
+
+ private:
+  static constexpr unsigned parity_bit = 1U << 31;
+
+  static constexpr bool counted = checked || WARPLINE_ARCH < 800;
+
+  /// Returns the parity of the phase.
+  WARPLINE_DEVICE unsigned count_arrival() {
+    if constexpr (counted) {
+      // Release passes this thread's writes to the last arriver; acquire lets that one pass them
+      // on.
+      const unsigned old = ptx::fetch_add_acq_rel<scope::block>(&pending_, ~0U);
+      if ((old & ~parity_bit) == 1)
+        ptx::add_release<scope::block>(&pending_, parity_bit + expected());
+      return old >> 31;
+    } else {
+      return 0;
+    }
+  }
+
+  uint64_t state_;
+  unsigned pending_;  // The top bit is the parity of the current phase.
+  unsigned expected_;
+};
+
+}  // namespace detail
+WARPLINE_END

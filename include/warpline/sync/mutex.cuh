@@ -1,0 +1,113 @@
+// A fair lock.
+#pragma once
+
+#include <warpline/group/traits.cuh>
+#include <warpline/ptx/ordered.cuh>
+
+WARPLINE_BEGIN
+
+/// A first-come, first-served lock for the threads of `Scope`. Zeroed bytes are an unlocked mutex.
+/// Any lanes of a warp may contend. It is not recursive.
+template <scope Scope>
+class mutex {
+ public:
+  /// Collective. Prepares a mutex in shared memory.
+  template <class Group>
+  WARPLINE_DEVICE void init(const Group& group) {
+    if (group.thread_rank() == 0) next_ = serving_ = 0;
+    group.sync();  // Nobody may draw a ticket from garbage.
+  }
+
+  WARPLINE_DEVICE void lock(WARPLINE_SITE) {
+    const unsigned ticket = ptx::fetch_add_relaxed<Scope>(&next_, 1);
+    unsigned ahead = 0;
+    unsigned before = 0;
+    // A long queue is no hang: the limit starts afresh whenever the lock changes hands.
+    do {
+      before = ahead;
+      detail::poll(
+          [&] {
+            ahead = ticket - ptx::load_acquire<Scope>(&serving_);
+            // Those far back stay off the line that the holder has to write.
+            if (ahead > 1) __nanosleep(detail::smaller(ahead - 1, 2048U) * nap_ns);
+            return ahead == 0 || (detail::checked && ahead != before);
+          },
+          [&] {
+            detail::fail(
+                site, "",
+                "mutex wait timed out|the holder of ticket {} never unlocked; this is ticket {}",
+                ticket - ahead, ticket);
+          });
+    } while (ahead != 0);
+  }
+
+  /// Publishes what the holder wrote to the next holder.
+  WARPLINE_DEVICE void unlock(WARPLINE_SITE) {
+    if constexpr (detail::checked) {
+      detail::expect(ptx::load_relaxed<Scope>(&next_) != ptx::load_relaxed<Scope>(&serving_), site,
+                     "unlock of a mutex that is not locked");
+    }
+    ptx::add_release<Scope>(&serving_, 1);
+  }
+
+  /// Runs `body()` under the lock. Lanes that get here together share one ticket and take turns,
+  /// which is far faster than a guard each. `body` must not synchronise with other threads.
+  template <class Body>
+  WARPLINE_DEVICE void with_lock(Body body, WARPLINE_SITE) {
+    const auto lanes = detail::lanes_at(__activemask(), this);
+    const unsigned rank = lanes.rank();
+    if (rank == 0) lock(site);
+    for (unsigned turn = 0; turn < lanes.size(); ++turn) {
+      __syncwarp(lanes.mask());  // Hands the lock, and the writes made under it, to the next lane.
+      if (turn == rank) body();
+    }
+    __syncwarp(lanes.mask());  // The release below then covers every lane's writes.
+    if (rank == 0) unlock(site);
+  }
+
+ private:
+  static constexpr unsigned nap_ns = Scope == scope::block ? 32 : 256;
+  unsigned next_;
+  unsigned serving_;
+};
+
+/// Holds a mutex until the end of the scope, for one thread or for a whole group.
+template <scope Scope, class Group = void>
+class [[nodiscard]] lock_guard {
+ public:
+  /// Collective, as is the destructor: all members hold the lock together.
+  WARPLINE_DEVICE lock_guard(const Group& group, mutex<Scope>& m, WARPLINE_SITE)
+      : group_(group), mutex_(m) {
+    if (group_.thread_rank() == 0) mutex_.lock(site);
+    group_.sync();  // No member may enter before the lock is held.
+  }
+  WARPLINE_DEVICE ~lock_guard() {
+    group_.sync();  // No member may still be inside when it is released.
+    if (group_.thread_rank() == 0) mutex_.unlock();
+  }
+  lock_guard(const lock_guard&) = delete;
+  lock_guard& operator=(const lock_guard&) = delete;
+
+ private:
+  Group group_;
+  mutex<Scope>& mutex_;
+};
+
+template <scope Scope>
+class [[nodiscard]] lock_guard<Scope, void> {
+ public:
+  WARPLINE_DEVICE explicit lock_guard(mutex<Scope>& m, WARPLINE_SITE) : mutex_(m) {
+    mutex_.lock(site);
+  }
+  WARPLINE_DEVICE ~lock_guard() { mutex_.unlock(); }
+  lock_guard(const lock_guard&) = delete;
+  lock_guard& operator=(const lock_guard&) = delete;
+
+ private:
+  mutex<Scope>& mutex_;
+};
+
+template <scope Scope>
+lock_guard(mutex<Scope>&) -> lock_guard<Scope>;
+
+WARPLINE_END
