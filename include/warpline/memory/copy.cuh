@@ -1,0 +1,177 @@
+// Asynchronous copies from global to shared memory by a group.
+#pragma once
+
+#include <warpline/core/options.cuh>
+#include <warpline/memory/cache.cuh>
+#include <warpline/sync/barrier.cuh>
+
+WARPLINE_BEGIN
+
+/// Option: use cp.async even where TMA could do the copy.
+struct via_cp_async {};
+
+/// Option: use cp.async and keep the lines in L1. Copies of 4 and 8 bytes always do.
+struct through_l1 {};
+
+/// Option: both pointers are aligned to `Bytes` (4, 8 or 16), and each copy moves that much.
+template <int Bytes>
+struct width {};
+
+/// How much to copy: `valid` elements, followed by zeros up to `total`.
+struct copy_count {
+  int valid;
+  int total;
+
+  // NOLINTNEXTLINE(google-explicit-constructor): a plain number is the common case.
+  WARPLINE_HOST_DEVICE copy_count(int count) : valid(count), total(count) {}
+
+  /// `available` is clamped, so it may be what is left of a long array, or negative.
+  WARPLINE_HOST_DEVICE copy_count(int64_t available, int padded)
+      : valid(static_cast<int>(
+            detail::smaller<int64_t>(detail::larger<int64_t>(available, 0), padded))),
+        total(padded) {}
+};
+
+namespace detail {
+
+template <class... Options>
+inline constexpr bool allows_tma =
+    !is_one_of<via_cp_async, Options...> && !is_one_of<through_l1, Options...>;
+
+/// What a group has started and a barrier has to wait for.
+struct in_flight {
+  unsigned bulk_bytes = 0;  // The same in every member.
+  bool by_threads = false;
+};
+
+/// Copies `valid` bytes and zeroes the rest of `Bytes`. Both pointers are aligned to `Bytes`.
+template <int Bytes, bool ThroughL1>
+WARPLINE_DEVICE void copy_unit(void* to, const void* from, int valid) {
+  if constexpr (WARPLINE_ARCH >= 800 && Bytes >= 4) {
+    ptx::cp_async<Bytes, Bytes == 16 && !ThroughL1>(to, from, valid);
+  } else if (valid == Bytes) {
+    *static_cast<unit<Bytes>*>(to) = *static_cast<const unit<Bytes>*>(from);
+  } else {
+    *static_cast<unit<Bytes>*>(to) = {};
+#pragma unroll 1
+    for (int i = 0; i < valid; ++i) static_cast<char*>(to)[i] = static_cast<const char*>(from)[i];
+  }
+}
+
+template <int Bytes, bool ThroughL1, class Group>
+WARPLINE_DEVICE void copy_units(const Group& group, char* to, const char* from, int valid,
+                                int total) {
+  const unsigned whole = static_cast<unsigned>(valid) / Bytes;
+  for_each(group, whole, [&](unsigned i) {
+    copy_unit<Bytes, ThroughL1>(to + (i * Bytes), from + (i * Bytes), Bytes);
+  });
+  const int step = static_cast<int>(group.num_threads()) * Bytes;
+#pragma unroll 1
+  for (int at = static_cast<int>(whole + group.thread_rank()) * Bytes; at < total; at += step) {
+    if (at < valid && at + Bytes <= total) {
+      copy_unit<Bytes, ThroughL1>(to + at, from + at, valid - at);
+    } else if (at + Bytes <= total) {
+      *reinterpret_cast<unit<Bytes>*>(to + at) = {};
+    } else {  // Less than a unit is left, and the bytes after it are not ours.
+#pragma unroll 1
+      for (int i = at; i < total; ++i) to[i] = i < valid ? from[i] : char{0};
+    }
+  }
+}
+
+/// Starts a copy. With a barrier, TMA takes the part that it can and credits its bytes there.
+template <class... Options, class Group, class T>
+WARPLINE_DEVICE void start_copy(const Group& group, T* to, const T* from, copy_count count,
+                                [[maybe_unused]] mbarrier* bar, [[maybe_unused]] cache_hint hint,
+                                in_flight& started, call_site site) {
+  constexpr int promised = number_of<width, 0, Options...>;
+  constexpr bool l1 = is_one_of<through_l1, Options...>;
+  static_assert(
+      (is_one_of<Options, via_cp_async, through_l1, width<4>, width<8>, width<16>> && ...),
+      "warpline: a copy's options are width<4>, width<8>, width<16>, through_l1 and via_cp_async");
+  static_assert(is_plain_data<T>, "warpline: a copy needs a trivially copyable type");
+  static_assert(within_block<Group>, "warpline: a copy's group lies within one block");
+  auto* dst = reinterpret_cast<char*>(to);
+  const auto* src = reinterpret_cast<const char*>(from);
+  int valid = count.valid * static_cast<int>(sizeof(T));
+  int total = count.total * static_cast<int>(sizeof(T));
+  const unsigned low_bits =
+      ptx::shared_address(to) | static_cast<unsigned>(reinterpret_cast<cuda::std::uintptr_t>(from));
+  expect(__isShared(to) != 0 && (valid == 0 || __isGlobal(from) != 0), site,
+         "an async copy goes from global to shared memory");
+  expect(total >= 0, site, "a copy of {} elements", count.total);
+  if constexpr (promised != 0) {
+    expect(low_bits % promised == 0, site, "a copy of width {} needs both pointers aligned to that",
+           promised);
+  }
+  const auto fits = [&](int bytes) {
+    return promised != 0 ? promised == bytes : alignof(T) >= bytes || low_bits % bytes == 0;
+  };
+
+  if constexpr (WARPLINE_ARCH >= 900 && allows_tma<Options...>) {
+    const int bulk = valid & ~15;
+    if (bar != nullptr && fits(16) && bulk > 0) {
+      if (is_leader(group)) ptx::bulk_load(dst, src, bulk, bar->native(), policy_of(hint));
+      started.bulk_bytes += bulk;
+      if (bulk == total) return;
+      dst += bulk;
+      src += bulk;
+      valid -= bulk;
+      total -= bulk;
+    }
+  }
+  started.by_threads = true;
+  if (fits(16)) {
+    copy_units<16, l1>(group, dst, src, valid, total);
+  } else if (fits(8)) {
+    copy_units<8, l1>(group, dst, src, valid, total);
+  } else if (fits(4)) {
+    copy_units<4, l1>(group, dst, src, valid, total);
+  } else {
+    copy_units<smaller(alignof(T), size_t{2}), l1>(group, dst, src, valid, total);
+  }
+}
+
+}  // namespace detail
+
+/// Collective. Starts copying from global to shared memory, by the widest copies that the pointers
+/// allow. Finish it with `wait_copies`. Until then leave both ends alone.
+template <class... Options, class Group, class T>
+WARPLINE_DEVICE void copy_async(const Group& group, T* to, const detail::same<T>* from,
+                                copy_count count, WARPLINE_SITE) {
+  detail::in_flight started;
+  detail::start_copy<Options...>(group, to, from, count, nullptr, {}, started, site);
+}
+
+/// The same, but the current phase of `bar` lasts until the data has landed, and sm_90 uses TMA,
+/// which alone takes the hint. Every member of `group` is a participant of `bar`, and arrives
+/// afterwards as usual.
+template <class... Options, class Group, class T>
+WARPLINE_DEVICE void copy_async(const Group& group, T* to, const detail::same<T>* from,
+                                copy_count count, barrier& bar, cache_hint hint = {},
+                                WARPLINE_SITE) {
+  detail::mbarrier& core = detail::barrier_access::core(bar);
+  // TMA must not overtake the ordinary accesses to `to` that the caller has synchronised with.
+  if constexpr (detail::allows_tma<Options...>) ptx::fence_async_proxy();
+  detail::in_flight started;
+  detail::start_copy<Options...>(group, to, from, count, &core, hint, started, site);
+  if constexpr (WARPLINE_ARCH >= 900) {
+    if (started.bulk_bytes != 0 && detail::is_leader(group))
+      ptx::mbarrier_expect_tx(core.native(), started.bulk_bytes);
+  }
+  if (started.by_threads) core.track_copies();
+}
+
+/// Closes the calling thread's batch of copies, which may be empty.
+WARPLINE_DEVICE void commit_copies() { ptx::cp_async_commit(); }
+
+/// Collective. Waits until every member's copies have landed, and makes them visible to all.
+/// With `Pending` above 0, the newest that many committed batches may stay in flight.
+template <int Pending = 0, class Group>
+WARPLINE_DEVICE void wait_copies(const Group& group) {
+  if constexpr (Pending == 0) commit_copies();
+  ptx::cp_async_wait<Pending>();
+  group.sync();  // The wait covers only the caller's own copies.
+}
+
+WARPLINE_END

@@ -1,0 +1,50 @@
+// Filling a tile's rows from scattered addresses.
+#pragma once
+
+#include <warpline/memory/copy.cuh>
+#include <warpline/memory/tile.cuh>
+
+WARPLINE_BEGIN
+namespace detail {
+
+template <class Group, class Tile, class RowAt>
+WARPLINE_DEVICE void start_gather(const Group& group, Tile& to, RowAt row_at,
+                                  [[maybe_unused]] cache_hint hint, [[maybe_unused]] mbarrier& bar,
+                                  in_flight& started, call_site site) {
+  using layout = typename Tile::layout;
+  static_assert(Tile::rank == 2 && layout::margin(0) == 0,
+                "warpline: gather fills a rank-2 tile without a halo");
+  constexpr unsigned per_row = layout::row_bytes / 16;
+  const auto row = [&](unsigned r) {
+    const typename Tile::value_type* at = row_at(static_cast<int>(r));
+    expect(is_aligned(at, 16), site, "gathered row {} is not 16-byte aligned", r);
+    return reinterpret_cast<const uint4*>(at);
+  };
+  const auto piece = [&](unsigned i) { return reinterpret_cast<uint4*>(&to.vector(i)); };
+
+  // TMA starts too few copies a second to keep up on short rows.
+  if constexpr (WARPLINE_ARCH >= 900 && layout::swizzle == 0 && layout::row_bytes >= 256) {
+    for_each(group, unsigned{layout::rows}, [&](unsigned r) {
+      if (const uint4* from = row(r)) {
+        ptx::bulk_load(piece(r * per_row), from, layout::row_bytes, bar.native(), policy_of(hint));
+      } else {
+#pragma unroll 1
+        for (unsigned i = 0; i < per_row; ++i) *piece((r * per_row) + i) = {};
+        ptx::mbarrier_complete_tx(bar.native(), layout::row_bytes);  // In place of the copy's.
+      }
+    });
+    started.bulk_bytes += layout::bytes;
+  } else {
+    for_each(group, unsigned{Tile::vectors}, [&](unsigned i) {
+      if (const uint4* from = row(i / per_row)) {
+        copy_unit<16, false>(piece(i), from + (i % per_row), 16);
+      } else {
+        *piece(i) = {};
+      }
+    });
+    started.by_threads = true;
+  }
+}
+
+}  // namespace detail
+WARPLINE_END

@@ -1,0 +1,129 @@
+// Sources and sinks: strided arrays in global memory, seen as tiles.
+#pragma once
+
+#include <warpline/memory/copy.cuh>
+#include <warpline/memory/tile.cuh>
+
+WARPLINE_BEGIN
+
+/// Option: the base, the strides and the coordinates need not be multiples of 16 bytes. TMA and
+/// 16-byte copies still serve the tiles for which they are.
+struct any_alignment {};
+
+/// Option for a source and for its ring: `Blocks` blocks of a cluster load the same tile, each
+/// fetching a slice of it for all.
+template <int Blocks>
+struct multicast {};
+
+namespace detail {
+
+/// The fields of a source or sink, which have the same layout on every architecture.
+template <int Rank>
+struct array_fields {
+  alignas(64) unsigned char map[128];  // A CUtensorMap, if `mapped`.
+  char* base;
+  int64_t extents[Rank];
+  int64_t strides[Rank];  // In bytes.
+  bool aligned;           // Base and strides are multiples of 16 bytes.
+  bool mapped;
+  bool empty;
+};
+
+template <class Tile, class... Options>
+class tiled_array {
+ public:
+  using tile_type = Tile;
+  using value_type = typename Tile::value_type;
+  static constexpr int rank = Tile::rank;
+
+  /// The array's size in elements along dimension `d`, outermost first.
+  WARPLINE_HOST_DEVICE int64_t extent(int d) const { return fields_.extents[d]; }
+
+  /// The number of tiles that cover dimension `d`, and that cover the array.
+  WARPLINE_HOST_DEVICE int64_t tiles(int d) const {
+    return ceil_div<uint64_t>(extent(d), Tile::extent(d));
+  }
+  WARPLINE_HOST_DEVICE int64_t tiles() const {
+    int64_t count = 1;
+    for (int d = 0; d < rank; ++d) count *= tiles(d);
+    return count;
+  }
+
+ private:
+  friend struct array_access;
+  array_fields<rank> fields_;
+};
+
+struct array_access {
+  template <class Tile, class... Options>
+  WARPLINE_HOST_DEVICE static array_fields<Tile::rank>& fields(
+      tiled_array<Tile, Options...>& array) {
+    return array.fields_;
+  }
+  template <class Tile, class... Options>
+  WARPLINE_HOST_DEVICE static const array_fields<Tile::rank>& fields(
+      const tiled_array<Tile, Options...>& array) {
+    return array.fields_;
+  }
+};
+
+/// How the tiles of an array move. One tensor copy moves a box: one slice of one panel.
+template <class Tile, class... Options>
+struct transfer {
+  using layout = typename Tile::layout;
+  static constexpr int rank = Tile::rank;
+  static constexpr int slices = number_of<multicast, 1, Options...>;
+  static constexpr bool unaligned = is_one_of<any_alignment, Options...>;
+  static constexpr bool l1 = is_one_of<through_l1, Options...>;
+  static constexpr bool tma = allows_tma<Options...>;
+  static constexpr int box_bytes = layout::bytes / layout::panels / slices;
+
+  /// A tensor map's elements have 8 bytes at most, so wider ones count as several.
+  static constexpr int map_element_bytes = smaller(layout::element_bytes, 8);
+  static constexpr int map_elements = layout::element_bytes / map_element_bytes;
+
+  WARPLINE_HOST_DEVICE static constexpr int box(int d) {
+    if (d == rank - 1) return layout::panel_width / map_element_bytes;
+    return d == 0 ? layout::stored(0) / slices : layout::stored(d);
+  }
+
+  WARPLINE_HOST_DEVICE static constexpr bool box_fits() {
+    for (int d = 0; d < rank; ++d) {
+      if (box(d) > 256) return false;
+    }
+    return true;
+  }
+
+  static_assert(
+      (is_one_of<Options, any_alignment, via_cp_async, through_l1, multicast<slices>> && ...),
+      "warpline: an array's options are any_alignment, via_cp_async, through_l1 and multicast<N>");
+  static_assert(
+      rank == 1 || !tma || box_fits(),
+      "warpline: above rank 1, TMA moves at most 256 elements along each dimension of a tile");
+  static_assert(slices == 1 || (rank > 1 && tma && !unaligned),
+                "warpline: multicast needs an aligned TMA source of rank 2 or more");
+  static_assert(slices == 1 ||
+                    (layout::stored(0) % slices == 0 && box_bytes % layout::alignment == 0),
+                "warpline: multicast cuts a tile along its first dimension into slices of whole "
+                "128-byte or swizzle periods");
+};
+
+}  // namespace detail
+
+/// An array to load tiles from; past its edges it reads as zeros. Make it with `make_source`, and
+/// pass it to the kernel as a `const __grid_constant__` parameter.
+template <class Tile, class... Options>
+class source : public detail::tiled_array<Tile, Options...> {
+  static_assert(detail::transfer<Tile, Options...>::rank > 0);
+};
+
+/// An array to store tiles to; what lies past its edges is dropped. Make it with `make_sink`, and
+/// pass it in the same way.
+template <class Tile, class... Options>
+class sink : public detail::tiled_array<Tile, Options...> {
+  static_assert(detail::transfer<Tile, Options...>::slices == 1,
+                "warpline: a sink cannot multicast");
+  static_assert(Tile::layout::margin(0) == 0, "warpline: a halo tile cannot be stored");
+};
+
+WARPLINE_END

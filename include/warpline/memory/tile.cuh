@@ -1,0 +1,167 @@
+// Tiles: boxes of elements in shared memory whose type fixes their layout.
+#pragma once
+
+#include <warpline/core/bits.cuh>
+#include <warpline/memory/vec.cuh>
+
+WARPLINE_BEGIN
+
+/// Signed element coordinates, outermost first. They have 64 bits at rank 1, and TMA's 32 above it.
+template <int Rank>
+struct coord {
+  using index = cuda::std::conditional_t<Rank == 1, int64_t, int>;
+  index at[Rank];
+
+  coord() = default;
+  template <class... Indices,
+            class = cuda::std::enable_if_t<sizeof...(Indices) == Rank &&
+                                           (cuda::std::is_integral_v<Indices> && ...)>>
+  // NOLINTNEXTLINE(google-explicit-constructor): a number is a coordinate of rank 1.
+  WARPLINE_HOST_DEVICE constexpr coord(Indices... indices) : at{static_cast<index>(indices)...} {}
+
+  WARPLINE_HOST_DEVICE constexpr index& operator[](int d) { return at[d]; }
+  WARPLINE_HOST_DEVICE constexpr index operator[](int d) const { return at[d]; }
+};
+
+namespace detail {
+
+/// Where each byte of a tile lies. A "row" is a run along the last dimension, margins included.
+template <size_t ElementBytes, int Swizzle, int Halo, int... Extents>
+struct tile_layout {
+  static constexpr int rank = sizeof...(Extents);
+  static constexpr int element_bytes = ElementBytes;
+  static constexpr int swizzle = Swizzle;
+  static constexpr int alignment = Swizzle == 0 ? 128 : 8 * Swizzle;
+
+  WARPLINE_HOST_DEVICE static constexpr int extent(int d) {
+    constexpr int extents[] = {Extents...};
+    return extents[d];
+  }
+
+  /// Elements kept on each side. A row's margin is widened so that its start stays 16-byte aligned.
+  WARPLINE_HOST_DEVICE static constexpr int margin(int d) {
+    return d == rank - 1 ? round_up(Halo * element_bytes, 16) / element_bytes : Halo;
+  }
+  WARPLINE_HOST_DEVICE static constexpr int stored(int d) { return extent(d) + (2 * margin(d)); }
+
+  static constexpr int row_bytes = stored(rank - 1) * element_bytes;
+  static constexpr int rows = ((Extents + (2 * Halo)) * ...) / (extent(rank - 1) + (2 * Halo));
+  static constexpr int bytes = rows * row_bytes;
+
+  /// Rows wider than the swizzle are cut into panels, stored one after another.
+  static constexpr int panel_width = Swizzle == 0 ? row_bytes : Swizzle;
+  static constexpr int panels = row_bytes / panel_width;
+
+  WARPLINE_HOST_DEVICE static constexpr unsigned offset(unsigned row, unsigned byte) {
+    if constexpr (Swizzle == 0) {
+      return (row * row_bytes) + byte;
+    } else {
+      const unsigned twist = (row * Swizzle / 128) % (Swizzle / 16) * 16;
+      return (byte / Swizzle * (rows * Swizzle)) + (row * Swizzle) + ((byte % Swizzle) ^ twist);
+    }
+  }
+};
+
+}  // namespace detail
+
+/// Use it as `tile`, `swizzled_tile` or `halo_tile`. The last extent is the contiguous one.
+template <class T, int Swizzle, int Halo, int... Extents>
+class alignas(Swizzle == 0 ? 128 : 8 * Swizzle) basic_tile {
+ public:
+  using value_type = T;
+  using layout = detail::tile_layout<sizeof(T), Swizzle, Halo, Extents...>;
+  static constexpr int rank = sizeof...(Extents);
+
+  /// The number of elements, and of 16-byte vectors, without the halo.
+  static constexpr int size = (Extents * ...);
+  static constexpr int vectors = size / vec<T>::size;
+
+  static_assert(detail::is_plain_data<T> && 16 % sizeof(T) == 0,
+                "warpline: a tile's element is trivially copyable and has 1, 2, 4, 8 or 16 bytes");
+  static_assert(rank >= 1 && rank <= 5, "warpline: a tile has rank 1 to 5");
+  static_assert(((Extents > 0) && ...) && Halo >= 0, "warpline: a tile's extents are positive");
+  static_assert(layout::row_bytes % 16 == 0, "warpline: a tile's rows are a multiple of 16 bytes");
+  static_assert(Swizzle == 0 || Swizzle == 32 || Swizzle == 64 || Swizzle == 128,
+                "warpline: a swizzle spans 32, 64 or 128 bytes");
+  static_assert(Swizzle == 0 || (Halo == 0 && layout::row_bytes % layout::panel_width == 0 &&
+                                 layout::rows % 8 == 0),
+                "warpline: a swizzled tile has a multiple of 8 rows, each a multiple of the "
+                "swizzle, and no halo");
+
+  WARPLINE_HOST_DEVICE static constexpr int extent(int d) { return layout::extent(d); }
+
+  /// One index per dimension. With a halo they run from -Halo to extent + Halo - 1.
+  template <class... Indices>
+  WARPLINE_HOST_DEVICE T& operator()(Indices... i) {
+    return *reinterpret_cast<T*>(bytes_ + offset(i...));
+  }
+  template <class... Indices>
+  WARPLINE_HOST_DEVICE const T& operator()(Indices... i) const {
+    return *reinterpret_cast<const T*>(bytes_ + offset(i...));
+  }
+
+  /// The 16 bytes that start at this element, whose last index is a multiple of `vec<T>::size`.
+  template <class... Indices>
+  WARPLINE_HOST_DEVICE vec<T>& vector_at(Indices... i) {
+    return *reinterpret_cast<vec<T>*>(bytes_ + offset(i...));
+  }
+  template <class... Indices>
+  WARPLINE_HOST_DEVICE const vec<T>& vector_at(Indices... i) const {
+    return *reinterpret_cast<const vec<T>*>(bytes_ + offset(i...));
+  }
+
+  /// Vector number `i` of `vectors`, counted row by row.
+  WARPLINE_HOST_DEVICE vec<T>& vector(unsigned i) {
+    return *reinterpret_cast<vec<T>*>(bytes_ + vector_offset(i));
+  }
+  WARPLINE_HOST_DEVICE const vec<T>& vector(unsigned i) const {
+    return *reinterpret_cast<const vec<T>*>(bytes_ + vector_offset(i));
+  }
+
+  /// The storage, which is row-major only without swizzle and halo.
+  WARPLINE_HOST_DEVICE T* data() { return reinterpret_cast<T*>(bytes_); }
+  WARPLINE_HOST_DEVICE const T* data() const { return reinterpret_cast<const T*>(bytes_); }
+
+ private:
+  template <class... Indices>
+  WARPLINE_HOST_DEVICE static constexpr unsigned offset(Indices... indices) {
+    static_assert(sizeof...(Indices) == rank,
+                  "warpline: give one index for each dimension of the tile");
+    const int i[] = {static_cast<int>(indices)...};
+    int row = 0;
+    for (int d = 0; d < rank - 1; ++d) row = (row * layout::stored(d)) + i[d] + Halo;
+    return layout::offset(row, (i[rank - 1] + layout::margin(rank - 1)) * layout::element_bytes);
+  }
+
+  WARPLINE_HOST_DEVICE static constexpr unsigned vector_offset(unsigned i) {
+    static_assert(Halo == 0, "warpline: index a halo tile by its coordinates");
+    constexpr unsigned per_row = layout::row_bytes / 16;
+    return Swizzle == 0 ? i * 16 : layout::offset(i / per_row, i % per_row * 16);
+  }
+
+  unsigned char bytes_[layout::bytes];
+};
+
+namespace detail {
+
+/// 0 for what is not a tile.
+template <class T>
+inline constexpr int rank_of = 0;
+template <class T, int Swizzle, int Halo, int... Extents>
+inline constexpr int rank_of<basic_tile<T, Swizzle, Halo, Extents...>> = sizeof...(Extents);
+
+}  // namespace detail
+
+/// A row-major tile.
+template <class T, int... Extents>
+using tile = basic_tile<T, 0, 0, Extents...>;
+
+/// A tile whose columns can be read without bank conflicts. `Swizzle` is 32, 64 or 128 bytes.
+template <class T, int Swizzle, int... Extents>
+using swizzled_tile = basic_tile<T, Swizzle, 0, Extents...>;
+
+/// A tile that is loaded with `Halo` more elements on every side.
+template <class T, int Halo, int... Extents>
+using halo_tile = basic_tile<T, 0, Halo, Extents...>;
+
+WARPLINE_END

@@ -1,0 +1,123 @@
+// Storing one tile: by TMA on sm_90, and by the group's own stores elsewhere.
+#pragma once
+
+#include <warpline/memory/tile_walk.cuh>
+
+WARPLINE_BEGIN
+namespace detail {
+
+template <bool Add, class Group, class Tile, class... Options>
+WARPLINE_DEVICE void store_by_threads(const Group& group, const placed_tile<Tile, Options...>& to,
+                                      const Tile& from, cache_hint hint) {
+  using T = typename Tile::value_type;
+  const char* const tile = reinterpret_cast<const char*>(from.data());
+  const auto store_element = [&](unsigned offset, char* at, int valid) {
+    if (valid == 0) return;
+    if constexpr (Add) {
+      using addend = cuda::std::conditional_t<is_float<T>, T, unsigned_of<sizeof(T)>>;
+      atomicAdd(reinterpret_cast<addend*>(at), *reinterpret_cast<const addend*>(tile + offset));
+    } else {
+      store(reinterpret_cast<T*>(at), *reinterpret_cast<const T*>(tile + offset), hint);
+    }
+  };
+  if (Add || !to.aligned()) {
+    to.template each_piece<sizeof(T)>(group, {}, store_element);
+    return;
+  }
+  to.template each_piece<16>(group, {}, [&](unsigned offset, char* at, int valid) {
+    if (valid == 16) {
+      store(reinterpret_cast<uint4*>(at), *reinterpret_cast<const uint4*>(tile + offset), hint);
+    } else {
+#pragma unroll 1
+      for (int i = 0; i < valid; i += sizeof(T)) store_element(offset + i, at + i, 1);
+    }
+  });
+}
+
+/// One thread calls it.
+template <bool Add, class Tile, class... Options>
+WARPLINE_DEVICE void store_by_tma(const placed_tile<Tile, Options...>& to, const Tile& from,
+                                  cache_hint hint) {
+  using T = typename Tile::value_type;
+  const char* const tile = reinterpret_cast<const char*>(from.data());
+  if constexpr (Tile::rank == 1) {
+    ptx::bulk_store<T, Add>(reinterpret_cast<T*>(to.address()), tile, Tile::layout::bytes,
+                            policy_of(hint));
+  } else {
+    to.each_box(0, [&](int offset, const int (&c)[5]) {
+      ptx::tensor_store<Tile::rank, Add>(tile + offset, to.map(), c, policy_of(hint));
+    });
+  }
+}
+
+template <bool Add, class Group, class Tile, class... Options>
+WARPLINE_DEVICE void start_store(const Group& group, const sink<Tile, Options...>& out,
+                                 coord<Tile::rank> at, const Tile& from, cache_hint hint,
+                                 call_site site) {
+  using T = typename Tile::value_type;
+  static_assert(within_block<Group>, "warpline: a store's group lies within one block");
+  static_assert(!Add || is_half<T> || cuda::std::is_same_v<T, float> ||
+                    (cuda::std::is_integral_v<T> && sizeof(T) >= 4),
+                "warpline: a reducing store adds half, bfloat16, float, or 32- or 64-bit integers");
+#pragma unroll
+  for (int d = 0; d < Tile::rank; ++d)
+    expect(at[d] >= 0, site, "a store cannot start at the negative coordinate {}", at[d]);
+  const placed_tile<Tile, Options...> to(out, at, site);
+  constexpr bool tma = WARPLINE_ARCH >= 900 && transfer<Tile, Options...>::tma;
+  if constexpr (tma) ptx::fence_async_proxy();  // TMA must see what this thread wrote to the tile.
+  group.sync();                                 // Every member has finished writing it.
+  if constexpr (tma) {
+    if (to.suits_tma()) {
+      if (is_leader(group)) store_by_tma<Add>(to, from, hint);
+    } else {
+      store_by_threads<Add>(group, to, from, hint);
+    }
+  } else {
+    store_by_threads<Add>(group, to, from, hint);
+  }
+#if WARPLINE_ARCH >= 900
+  // Even an empty batch, so that the waits count every store.
+  if (is_leader(group)) cuda::ptx::cp_async_bulk_commit_group();
+#endif
+}
+
+}  // namespace detail
+
+/// Collective. Starts storing `from`, with all that the members wrote to it, at `at`. Leave the
+/// tile alone until `wait_stores_read`, and call that or `wait_stores` before the block exits.
+template <class Group, class Tile, class... Options>
+WARPLINE_DEVICE void store_async(const Group& group, const sink<Tile, Options...>& out,
+                                 coord<Tile::rank> at, const Tile& from, cache_hint hint = {},
+                                 WARPLINE_SITE) {
+  detail::start_store<false>(group, out, at, from, hint, site);
+}
+
+/// The same, but adds each element to the array's, atomically. Float subnormals may be flushed.
+template <class Group, class Tile, class... Options>
+WARPLINE_DEVICE void add_async(const Group& group, const sink<Tile, Options...>& out,
+                               coord<Tile::rank> at, const Tile& from, cache_hint hint = {},
+                               WARPLINE_SITE) {
+  detail::start_store<true>(group, out, at, from, hint, site);
+}
+
+/// Collective. The tiles of all but the group's newest `Pending` stores may be reused. The data
+/// need not have reached global memory.
+template <int Pending = 0, class Group>
+WARPLINE_DEVICE void wait_stores_read(const Group& group) {
+#if WARPLINE_ARCH >= 900
+  if (detail::is_leader(group))
+    cuda::ptx::cp_async_bulk_wait_group_read(cuda::ptx::n32_t<Pending>{});
+#endif
+  group.sync();  // No member may write to a tile that TMA or another member is still reading.
+}
+
+/// Collective. All the group's stores are done, and visible to its members.
+template <class Group>
+WARPLINE_DEVICE void wait_stores(const Group& group) {
+#if WARPLINE_ARCH >= 900
+  if (detail::is_leader(group)) cuda::ptx::cp_async_bulk_wait_group(cuda::ptx::n32_t<0>{});
+#endif
+  group.sync();  // Passes the leader's view, or each member's own stores, on to the rest.
+}
+
+WARPLINE_END

@@ -1,0 +1,151 @@
+// Where a tile lies in its array, and a group's walk over its pieces where TMA does not serve.
+#pragma once
+
+#include <warpline/memory/source.cuh>
+
+WARPLINE_BEGIN
+namespace detail {
+
+/// Piece `index` of `count`, for a copy that is issued in several steps.
+struct part {
+  unsigned index = 0;
+  unsigned count = 1;
+};
+
+/// A tile's box, margins included, placed in an array.
+template <class Tile, class... Options>
+class placed_tile {
+ public:
+  using how = transfer<Tile, Options...>;
+  using layout = typename Tile::layout;
+  static constexpr int rank = Tile::rank;
+  static constexpr int last = rank - 1;
+
+  WARPLINE_DEVICE placed_tile(const tiled_array<Tile, Options...>& array, coord<rank> at,
+                              call_site site)
+      : array_(array_access::fields(array)),
+        origin_(at),
+        rows_(array_.extents[larger(last - 1, 0)]) {
+#pragma unroll
+    for (int d = 0; d < rank; ++d) origin_[d] -= layout::margin(d);
+    expect(!ptx::is_local(array_.map), site,
+           "a source or sink must be a const __grid_constant__ parameter, and never copied");
+    expect(how::unaligned || starts_aligned(), site,
+           "inner coordinate {} is not a multiple of 16 bytes; use a halo tile or any_alignment",
+           at[last]);
+  }
+
+  /// Treats the rows from `limit` on as past the edge.
+  WARPLINE_DEVICE void limit_rows(int64_t limit) { rows_ = smaller(rows_, limit); }
+
+  /// Moves on by one tile along dimension `d`.
+  WARPLINE_DEVICE void step(int d) { origin_[d] += layout::extent(d); }
+
+  WARPLINE_DEVICE bool aligned() const {
+    return !how::unaligned || (array_.aligned && starts_aligned());
+  }
+
+  WARPLINE_DEVICE bool inside() const {
+    bool all = true;
+#pragma unroll
+    for (int d = 0; d < rank; ++d) {
+      // One unsigned comparison, with a bound that does not change from tile to tile.
+      using index = cuda::std::make_unsigned_t<typename coord<rank>::index>;
+      all &= static_cast<index>(origin_[d]) <
+             static_cast<index>(larger<int64_t>(end(d) - layout::stored(d) + 1, 0));
+    }
+    return all;
+  }
+
+  /// Whether TMA can move it. Rank 1 uses plain bulk copies, which know no edges.
+  WARPLINE_DEVICE bool suits_tma() const {
+    if constexpr (rank == 1) {
+      return aligned() && inside();
+    } else {
+      return !how::unaligned || (array_.mapped && starts_aligned());
+    }
+  }
+
+  WARPLINE_DEVICE coord<rank> origin() const { return origin_; }
+  WARPLINE_DEVICE const void* map() const { return array_.map; }
+
+  WARPLINE_DEVICE char* address() const {
+    char* at = array_.base + (origin_[last] * int64_t{layout::element_bytes});
+#pragma unroll
+    for (int d = 0; d < last; ++d) at += origin_[d] * array_.strides[d];
+    return at;
+  }
+
+  /// Calls `issue(offset in the tile, TMA coordinates)` for each panel of one slice.
+  template <class Issue>
+  WARPLINE_DEVICE void each_box(int slice, Issue issue) const {
+    int c[5] = {};
+#pragma unroll
+    for (int d = 0; d < rank; ++d) c[last - d] = static_cast<int>(origin_[d]);
+    c[0] *= how::map_elements;
+    c[last] += slice * how::box(0);
+    // An empty array cannot be encoded. Its map has one element, which this box misses.
+    if (array_.empty) c[last] = 1;
+#pragma unroll
+    for (int panel = 0; panel < layout::panels; ++panel) {
+      issue(((panel * how::slices) + slice) * how::box_bytes, c);
+      c[0] += how::box(last);
+    }
+  }
+
+  /// Spreads the tile over `group` in pieces of `Bytes`, calling `move(offset in the tile, address,
+  /// bytes of it within the array)`. The address is valid even where no byte is.
+  template <int Bytes, class Group, class Move>
+  WARPLINE_DEVICE void each_piece(const Group& group, part share, Move move) const {
+    constexpr unsigned pieces = layout::bytes / Bytes;
+    char* const start = address();
+    const auto visit = [&](auto clipped, unsigned i) {
+      constexpr unsigned per_row = layout::row_bytes / Bytes;
+      const unsigned byte = i % per_row * Bytes;
+      const int64_t column = (origin_[last] * int64_t{layout::element_bytes}) + byte;
+      const int64_t left = (end(last) * layout::element_bytes) - column;
+      bool within = column >= 0 && left > 0;
+      char* at = start + byte;
+      unsigned rest = i / per_row;
+#pragma unroll
+      for (int d = last - 1; d >= 0; --d) {
+        const unsigned index = d == 0 ? rest : rest % layout::stored(d);
+        rest /= layout::stored(d);
+        at += index * array_.strides[d];
+        const int64_t where = origin_[d] + int64_t{index};
+        within = within && where >= 0 && where < end(d);
+      }
+      const unsigned offset = layout::offset(i / per_row, byte);
+      if constexpr (decltype(clipped)::value) {
+        move(offset, within ? at : array_.base,
+             within ? static_cast<int>(smaller<int64_t>(left, Bytes)) : 0);
+      } else {
+        move(offset, at, Bytes);
+      }
+    };
+    const unsigned first = pieces * share.index / share.count;
+    const unsigned count = (pieces * (share.index + 1) / share.count) - first;
+    if (Bytes == 16 && inside()) {
+      for_each(group, count, [&](unsigned i) { visit(cuda::std::false_type{}, first + i); });
+    } else {
+#pragma unroll 1
+      for (unsigned i = group.thread_rank(); i < count; i += group.num_threads())
+        visit(cuda::std::true_type{}, first + i);
+    }
+  }
+
+ private:
+  WARPLINE_DEVICE bool starts_aligned() const {
+    return origin_[last] % (16 / layout::element_bytes) == 0;
+  }
+  WARPLINE_DEVICE int64_t end(int d) const {
+    return d == larger(last - 1, 0) ? rows_ : array_.extents[d];
+  }
+
+  const array_fields<rank>& array_;
+  coord<rank> origin_;
+  int64_t rows_;
+};
+
+}  // namespace detail
+WARPLINE_END
