@@ -1,0 +1,172 @@
+// Atomic updates that CUDA lacks, and ones that combine a group's updates first.
+//
+// All are relaxed and device-wide, like `atomicAdd`, on global or shared memory.
+#pragma once
+
+#include <warpline/collective/reduce.cuh>
+#include <warpline/collective/shuffle.cuh>
+#include <warpline/collective/vote.cuh>
+
+WARPLINE_BEGIN
+
+/// Replaces `*at` with `update(*at)` and returns the old value. `update` may run more than once.
+/// `T` is any plain type of 2, 4 or 8 bytes, aligned to its size.
+template <class T, class Update>
+WARPLINE_DEVICE T atomic_update(T* at, Update update, WARPLINE_SITE) {
+  static_assert(detail::is_plain_data<T> && (sizeof(T) == 2 || sizeof(T) == 4 || sizeof(T) == 8),
+                "warpline: an atomic value is trivially copyable and has 2, 4 or 8 bytes");
+  detail::expect(detail::is_aligned(at, sizeof(T)), site,
+                 "an atomic of {} bytes must be aligned to that", sizeof(T));
+  using bits = detail::unsigned_of<sizeof(T)>;
+  auto* cell = reinterpret_cast<bits*>(at);
+  bits seen = *static_cast<volatile bits*>(cell);
+  for (;;) {
+    const T next = update(detail::from_bits<T>(seen));
+    const bits found = atomicCAS(cell, seen, detail::from_bits<bits>(next));
+    if (found == seen) return detail::from_bits<T>(seen);  // As bits, or a NaN would loop for ever.
+    seen = found;
+  }
+}
+
+namespace detail {
+
+template <class T>
+WARPLINE_DEVICE T fetch_add(T* at, T x) {
+  if constexpr (is_integer<T>) {
+    static_assert(sizeof(T) >= 4, "warpline: atomic addition of integers needs 32 or 64 bits");
+    using bits = unsigned_of<sizeof(T)>;
+    return static_cast<T>(atomicAdd(reinterpret_cast<bits*>(at), static_cast<bits>(x)));
+  } else {
+    return atomicAdd(at, x);
+  }
+}
+
+template <bool Max, class Cell>
+WARPLINE_DEVICE Cell fetch_extremum_of_bits(void* at, Cell x) {
+  return Max ? atomicMax(static_cast<Cell*>(at), x) : atomicMin(static_cast<Cell*>(at), x);
+}
+
+template <bool Max, class T>
+WARPLINE_DEVICE T fetch_extremum(T* at, T x) {
+  if constexpr (sizeof(T) == 2) {
+    return atomic_update(at, [x](T old) { return extremum<Max, true>{}(old, x); });
+  } else if constexpr (is_integer<T>) {
+    return static_cast<T>(fetch_extremum_of_bits<Max, wide_integer<T>>(at, x));
+  } else {
+    // Positive floats sort as signed integers, and negative ones backwards as unsigned. A NaN is
+    // given the sign at the winning end.
+    const auto bits = flip_negative(to_key<Max>(x));
+    return bits >= 0 ? from_bits<T>(fetch_extremum_of_bits<Max>(at, bits))
+                     : from_bits<T>(fetch_extremum_of_bits<!Max>(
+                           at, static_cast<unsigned_of<sizeof(T)>>(bits)));
+  }
+}
+
+/// False only if all active lanes have different addresses. `match` takes a step per distinct
+/// value, so where they rarely repeat a few votes on a hash are much cheaper.
+WARPLINE_DEVICE bool may_collide(unsigned active, const void* at) {
+  constexpr int hash_bits = 14;  // 32 random addresses then raise a false alarm 3% of the time.
+  const unsigned hash =
+      static_cast<unsigned>(reinterpret_cast<cuda::std::uintptr_t>(at)) * 0x9e3779b1U;
+  unsigned alike = active & ~(1U << ptx::lane());
+#pragma unroll
+  for (int bit = 32 - hash_bits; bit < 32; ++bit) {
+    const bool set = (hash & (1U << bit)) != 0;
+    const unsigned votes = __ballot_sync(active, static_cast<int>(set));
+    alike &= set ? votes : ~votes;
+  }
+  return __any_sync(active, static_cast<int>(alike != 0)) != 0;
+}
+
+}  // namespace detail
+
+/// Keeps the larger or smaller, as `maximum` and `minimum` do, and returns the old value. For
+/// integers and floating-point types. Start a floating-point cell at a number or an infinity.
+template <class T>
+WARPLINE_DEVICE T atomic_max(T* at, detail::same<T> x) {
+  return detail::fetch_extremum<true>(at, x);
+}
+
+template <class T>
+WARPLINE_DEVICE T atomic_min(T* at, detail::same<T> x) {
+  return detail::fetch_extremum<false>(at, x);
+}
+
+/// Collective: reduces the members' `x` and makes one atomic update. All pass the same `at`.
+template <class Group, class T>
+WARPLINE_DEVICE void atomic_add(const Group& group, T* at, detail::same<T> x, WARPLINE_SITE) {
+  x = reduce(group, x, plus{}, detail::no_scratch{}, site);
+  if (group.thread_rank() == 0) detail::fetch_add(at, x);
+}
+
+template <class Group, class T>
+WARPLINE_DEVICE void atomic_max(const Group& group, T* at, detail::same<T> x, WARPLINE_SITE) {
+  x = reduce(group, x, maximum{}, detail::no_scratch{}, site);
+  if (group.thread_rank() == 0) atomic_max(at, x);
+}
+
+template <class Group, class T>
+WARPLINE_DEVICE void atomic_min(const Group& group, T* at, detail::same<T> x, WARPLINE_SITE) {
+  x = reduce(group, x, minimum{}, detail::no_scratch{}, site);
+  if (group.thread_rank() == 0) atomic_min(at, x);
+}
+
+/// Adds 1 and returns the old value, the caller's own slot. Any threads may call it; lanes that do
+/// so together on one counter share one atomic.
+template <class T>
+WARPLINE_DEVICE T atomic_increment(T* counter) {
+  static_assert(detail::is_integer<T>, "warpline: a counter is an integer");
+  const auto lanes = detail::lanes_at(__activemask(), counter);
+  T first = 0;
+  if (lanes.rank() == 0) first = detail::fetch_add(counter, static_cast<T>(lanes.size()));
+  return detail::from_lane(lanes, first, lanes.lane_of(0)) + static_cast<T>(lanes.rank());
+}
+
+/// Collective: each member takes `n` slots, in rank order, with one atomic. Returns its first.
+template <class Group, class T>
+WARPLINE_DEVICE T atomic_reserve(const Group& group, T* counter, detail::same<T> n, WARPLINE_SITE) {
+  static_assert(detail::is_integer<T>, "warpline: a counter is an integer");
+  const auto [offset, total] =
+      exclusive_scan_with_total(group, n, T{0}, plus{}, detail::no_scratch{}, site);
+  T first = 0;
+  if (group.thread_rank() == 0 && total != 0) first = detail::fetch_add(counter, total);
+  return broadcast(group, first) + offset;
+}
+
+/// `*at += x`. Any threads may call it; lanes that do so together on one address share one atomic.
+template <class T>
+WARPLINE_DEVICE void atomic_add_keyed(T* at, detail::same<T> x) {
+  const unsigned active = __activemask();
+  bool adds = true;
+  if (detail::may_collide(active, at)) {
+    // All sets of equal addresses are summed at once, each along its own chain of lanes.
+    const unsigned equal = detail::lanes_at(active, at).mask();
+    const unsigned above = equal & ptx::lanes_above();
+    const detail::some_lanes lanes{active};
+    unsigned link = above == 0 ? detail::warp_size : __ffs(static_cast<int>(above)) - 1;
+    adds = (equal & ptx::lanes_below()) == 0;
+    while (detail::ballot(lanes, link < detail::warp_size) != 0) {
+      const bool linked = link < detail::warp_size;
+      const unsigned from = linked ? link : ptx::lane();
+      const T more = detail::from_lane(lanes, x, from);
+      link = detail::from_lane(lanes, link, from);
+      if (linked) x = plus{}(x, more);
+    }
+  }
+  if (adds) detail::fetch_add(at, x);
+}
+
+/// Adds `n` half or bfloat16 values to `at[0]` to `at[n - 1]`, two per atomic where alignment
+/// allows. It touches no other element.
+template <class T>
+WARPLINE_DEVICE void atomic_add_packed(T* at, const T* values, int n) {
+  static_assert(detail::is_half<T>, "warpline: packed addition is for half and bfloat16");
+  using pair = cuda::std::conditional_t<cuda::std::is_same_v<T, __half>, __half2, __nv_bfloat162>;
+  int i = 0;
+  if (n > 0 && !detail::is_aligned(at, sizeof(pair))) atomicAdd(at, values[i++]);
+  for (; i + 1 < n; i += 2)
+    atomicAdd(reinterpret_cast<pair*>(at + i), pair(values[i], values[i + 1]));
+  if (i < n) atomicAdd(at + i, values[i]);
+}
+
+WARPLINE_END

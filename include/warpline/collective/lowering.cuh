@@ -1,0 +1,194 @@
+// Turns a value and an operator into the form that the hardware combines fastest.
+//
+// Narrow integers widen, halves add in float, and floats compare as integer keys. A collective
+// packs once, works on the words at every level, and unpacks once.
+#pragma once
+
+#include <cooperative_groups.h>
+#include <cooperative_groups/details/functional.h>
+
+#include <cuda/std/functional>
+
+#include <warpline/collective/operators.cuh>
+
+WARPLINE_BEGIN
+namespace detail {
+
+template <class T>
+inline constexpr bool is_integer =
+    cuda::std::is_integral_v<T> && !cuda::std::is_same_v<T, bool> && sizeof(T) <= 8;
+
+template <class T>
+using wide_integer = cuda::std::conditional_t<cuda::std::is_signed_v<T>, order_key<T>,
+                                              unsigned_of<larger(sizeof(T), size_t{4})>>;
+
+/// The library's operator with the same result as `Op` on `T`, or `Op` itself.
+template <class T, class Op>
+WARPLINE_HOST_DEVICE constexpr auto canonical_tag() {
+  namespace groups = cooperative_groups;
+  namespace lib = cuda::std;
+  constexpr bool integer = is_integer<T>;
+  if constexpr ((integer || is_one_of<T, float, double>) &&
+                is_one_of<Op, lib::plus<>, lib::plus<T>, groups::plus<T>>) {
+    return static_cast<plus*>(nullptr);
+  } else if constexpr (integer && is_one_of<Op, groups::less<T>, minimum_number>) {
+    return static_cast<minimum*>(nullptr);
+  } else if constexpr (integer && is_one_of<Op, groups::greater<T>, maximum_number>) {
+    return static_cast<maximum*>(nullptr);
+  } else if constexpr (integer &&
+                       is_one_of<Op, lib::bit_and<>, lib::bit_and<T>, groups::bit_and<T>>) {
+    return static_cast<bit_and*>(nullptr);
+  } else if constexpr (integer && is_one_of<Op, lib::bit_or<>, lib::bit_or<T>, groups::bit_or<T>>) {
+    return static_cast<bit_or*>(nullptr);
+  } else if constexpr (integer &&
+                       is_one_of<Op, lib::bit_xor<>, lib::bit_xor<T>, groups::bit_xor<T>>) {
+    return static_cast<bit_xor*>(nullptr);
+  } else {
+    return static_cast<Op*>(nullptr);
+  }
+}
+
+/// Has `word`, `pack`, `unpack` and `op(user's operator)`, and `identity()` if `has_identity`.
+/// This one serves the user's own types and operators, and changes nothing.
+template <class T, class Op, class = void>
+struct lowering {
+  static constexpr bool has_identity = false;
+  using word = T;
+  WARPLINE_DEVICE static word pack(const T& x) { return x; }
+  WARPLINE_DEVICE static T unpack(const word& w) { return w; }
+  WARPLINE_DEVICE static Op op(const Op& given) { return given; }
+};
+
+template <class T, class Op>
+using lower = lowering<T, cuda::std::remove_pointer_t<decltype(canonical_tag<T, Op>())>>;
+
+template <class Word, class WordOp>
+struct builtin_lowering {
+  static constexpr bool has_identity = true;
+  using word = Word;
+  template <class Given>
+  WARPLINE_DEVICE static WordOp op(const Given&) {
+    return {};
+  }
+};
+
+template <class T, class Op>
+struct lowering<T, Op,
+                cuda::std::enable_if_t<is_integer<T> && is_one_of<Op, plus, minimum, maximum,
+                                                                  bit_and, bit_or, bit_xor>>>
+    : builtin_lowering<wide_integer<T>, Op> {
+  WARPLINE_DEVICE static wide_integer<T> pack(T x) { return x; }
+  WARPLINE_DEVICE static T unpack(wide_integer<T> w) { return static_cast<T>(w); }
+  WARPLINE_DEVICE static wide_integer<T> identity() {
+    if constexpr (cuda::std::is_same_v<Op, minimum>) {
+      return cuda::std::numeric_limits<T>::max();
+    } else if constexpr (cuda::std::is_same_v<Op, maximum>) {
+      return cuda::std::numeric_limits<T>::min();
+    } else {
+      return cuda::std::is_same_v<Op, bit_and> ? ~wide_integer<T>{0} : 0;
+    }
+  }
+};
+
+template <class T>
+struct lowering<T, plus, cuda::std::enable_if_t<is_float<T>>>
+    : builtin_lowering<cuda::std::conditional_t<is_half<T>, float, T>, plus> {
+  using word = cuda::std::conditional_t<is_half<T>, float, T>;
+  WARPLINE_DEVICE static word pack(T x) { return convert<word>(x); }
+  WARPLINE_DEVICE static T unpack(word w) {
+    // A double sum keeps the payload of one operand's NaN, and lanes differ in which that is.
+    if constexpr (sizeof(T) == 8)
+      w = is_nan(w) ? cuda::std::numeric_limits<double>::quiet_NaN() : w;
+    return convert<T>(w);
+  }
+  WARPLINE_DEVICE static word identity() { return -0.0F; }
+};
+
+template <class T, bool Max, bool NanWins>
+struct lowering<T, extremum<Max, NanWins>, cuda::std::enable_if_t<is_float<T>>>
+    : builtin_lowering<order_key<T>, extremum<Max, true>> {
+  WARPLINE_DEVICE static order_key<T> pack(T x) { return to_key<Max == NanWins>(x); }
+  WARPLINE_DEVICE static T unpack(order_key<T> w) { return from_key<T>(w); }
+  WARPLINE_DEVICE static order_key<T> identity() {
+    using limits = cuda::std::numeric_limits<float>;
+    return pack(convert<T>(NanWins ? (Max ? -limits::infinity() : limits::infinity())
+                                   : limits::quiet_NaN()));
+  }
+};
+
+template <class T, class Index, bool Max>
+struct lowering<indexed<T, Index>, arg_extremum<Max>,
+                cuda::std::enable_if_t<is_float<T> || is_integer<T>>>
+    : builtin_lowering<
+          indexed<typename lowering<T, extremum<Max, true>>::word, wide_integer<Index>>,
+          arg_extremum<Max>> {
+  using inner = lowering<T, extremum<Max, true>>;
+  using word = indexed<typename inner::word, wide_integer<Index>>;
+  WARPLINE_DEVICE static word pack(indexed<T, Index> x) { return {inner::pack(x.value), x.index}; }
+  WARPLINE_DEVICE static indexed<T, Index> unpack(word w) {
+    return {inner::unpack(w.value), w.index};
+  }
+  WARPLINE_DEVICE static word identity() {
+    return {inner::identity(), cuda::std::numeric_limits<Index>::max()};
+  }
+};
+
+template <class T, size_t N, class Op>
+struct lowering<cuda::std::array<T, N>, elementwise_op<Op>> {
+  using inner = lower<T, Op>;
+  static constexpr bool has_identity = inner::has_identity;
+  using word = cuda::std::array<typename inner::word, N>;
+
+  WARPLINE_DEVICE static word pack(const cuda::std::array<T, N>& x) {
+    word w;
+    for (size_t i = 0; i < N; ++i) w[i] = inner::pack(x[i]);
+    return w;
+  }
+  WARPLINE_DEVICE static cuda::std::array<T, N> unpack(const word& w) {
+    cuda::std::array<T, N> x;
+    for (size_t i = 0; i < N; ++i) x[i] = inner::unpack(w[i]);
+    return x;
+  }
+  WARPLINE_DEVICE static auto op(const elementwise_op<Op>& given) {
+    return elementwise(inner::op(given.op));
+  }
+  WARPLINE_DEVICE static word identity() {
+    word w;
+    for (size_t i = 0; i < N; ++i) w[i] = inner::identity();
+    return w;
+  }
+};
+
+/// A word that may be absent, which gives any operator an identity.
+template <class Word>
+struct maybe {
+  Word word;
+  int present;
+};
+
+template <class Op>
+struct maybe_op {
+  static constexpr bool commutative = is_commutative<Op>;
+  Op op;
+
+  template <class Word>
+  WARPLINE_DEVICE maybe<Word> operator()(const maybe<Word>& a, const maybe<Word>& b) const {
+    if (b.present == 0) return a;
+    if (a.present == 0) return b;
+    return {op(a.word, b.word), 1};
+  }
+};
+
+/// The size of the largest word that any operator makes of a `T`.
+template <class T>
+inline constexpr size_t word_bytes = round_up(sizeof(T), 4);
+template <class T, size_t N>
+inline constexpr size_t word_bytes<cuda::std::array<T, N>> = N * word_bytes<T>;
+
+/// Room for one such word, absent or not, in a scratch area.
+template <class T>
+inline constexpr size_t slot_bytes =
+    round_up(word_bytes<T> + larger(alignof(T), size_t{4}), larger(alignof(T), size_t{4}));
+
+}  // namespace detail
+WARPLINE_END

@@ -1,0 +1,26 @@
+// Reductions over any group.
+#pragma once
+
+#include <warpline/collective/dispatch.cuh>
+
+WARPLINE_BEGIN
+namespace detail {
+
+struct reduce_fn {
+  template <class Group, class T, class Op, class Scratch = no_scratch>
+  WARPLINE_DEVICE T operator()(const Group& group, const T& x, Op op, Scratch&& given = {},
+                               WARPLINE_SITE) const {
+    using part = contribution<Group, T, Op>;
+    return part::unpack(
+        reduce_words(part::members(group), part::pack(group, x), part::op(op), given, site));
+  }
+};
+
+}  // namespace detail
+
+/// `reduce(group, x, op[, scratch])` combines every member's `x`, in rank order unless `op` is
+/// commutative. All members call it and get the same bits. `op` must be associative. A cluster or
+/// grid needs its opened scratch. Do not rely on it to order other memory accesses.
+WARPLINE_FUNCTION_OBJECT detail::reduce_fn reduce{};
+
+WARPLINE_END

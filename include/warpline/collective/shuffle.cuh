@@ -1,0 +1,70 @@
+// Passing values between the members of a group.
+#pragma once
+
+#include <warpline/collective/dispatch.cuh>
+
+WARPLINE_BEGIN
+namespace detail {
+
+struct shuffle_fn {
+  template <class Group, class T>
+  WARPLINE_DEVICE T operator()(const Group& group, const T& x, unsigned from, WARPLINE_SITE) const {
+    static_assert(reach_of<Group> == span::lanes,
+                  "warpline: shuffle works within one warp; use broadcast beyond it");
+    static_assert(is_plain_data<T>, "warpline: a collective's value must be trivially copyable");
+    expect(from < group.num_threads(), site, "rank {} is not in a group of {}", from,
+           group.num_threads());
+    const auto lanes = lanes_of(group);
+    return from_lane(lanes, x, lanes.lane_of(from));
+  }
+};
+
+struct broadcast_fn {
+  template <class Group, class T, class Scratch = no_scratch>
+  WARPLINE_DEVICE T operator()(const Group& group, const T& x, unsigned root = 0,
+                               [[maybe_unused]] Scratch&& given = {}, WARPLINE_SITE) const {
+    static_assert(is_plain_data<T>, "warpline: a collective's value must be trivially copyable");
+    require_scratch<Group, cuda::std::decay_t<Scratch>>();
+    expect_reachable<Group>(site);
+    expect(root < group.num_threads(), site, "rank {} is not in a group of {}", root,
+           group.num_threads());
+    if constexpr (reach_of<Group> == span::lanes) {
+      return shuffle_fn{}(group, x, root, site);
+    } else if constexpr (reach_of<Group> == span::warps) {
+      return broadcast_warps(group, x, root, given);
+    } else {
+      return across_blocks::broadcast<Group>(x, root, given, site);
+    }
+  }
+};
+
+struct match_fn {
+  template <class Group, class T>
+  WARPLINE_DEVICE cg::coalesced_group operator()(const Group& group, const T& x) const {
+    static_assert(reach_of<Group> == span::lanes, "warpline: match works within one warp");
+    static_assert(is_plain_data<T>, "warpline: a collective's value must be trivially copyable");
+    const unsigned members = lanes_of(group).mask();
+    const words<T> w(x);
+    unsigned equal = members;
+#pragma unroll
+    for (int i = 0; i < words<T>::count; ++i) equal &= __match_any_sync(members, w.at[i]);
+    return cg::details::_coalesced_group_data_access::construct_from_mask<cg::coalesced_group>(
+        equal);
+  }
+};
+
+}  // namespace detail
+
+/// `shuffle(group, x, from)` returns the `x` of rank `from`, which each member chooses for itself.
+/// The group lies within a warp, and `x` may have any size.
+WARPLINE_FUNCTION_OBJECT detail::shuffle_fn shuffle{};
+
+/// `broadcast(group, x[, root[, scratch]])` returns the `x` of rank `root`, the same for all
+/// members.
+WARPLINE_FUNCTION_OBJECT detail::broadcast_fn broadcast{};
+
+/// `match(group, x)` returns the group of the members whose `x` has the same bytes, padding
+/// included. The group lies within a warp.
+WARPLINE_FUNCTION_OBJECT detail::match_fn match{};
+
+WARPLINE_END

@@ -1,0 +1,57 @@
+// Operators for softmax and for mean and variance in a single pass.
+#pragma once
+
+#include <cuda/std/limits>
+
+#include <warpline/core/config.cuh>
+
+WARPLINE_BEGIN
+
+/// The largest of some values, and the sum of `exp(value - max)`. `{}` stands for no values.
+struct softmax_state {
+  float max = -cuda::std::numeric_limits<float>::infinity();
+  float sum = 0;
+
+  WARPLINE_HOST_DEVICE static softmax_state of(float x) { return {x, 1}; }
+};
+
+/// Merges two `softmax_state`s.
+struct online_softmax {
+  static constexpr bool commutative = true;
+
+  WARPLINE_HOST_DEVICE softmax_state operator()(softmax_state a, softmax_state b) const {
+    // Equal maxima may be infinite, and their difference NaN.
+    const float scale = a.max == b.max ? 1.0F : expf(-fabsf(a.max - b.max));
+    return a.max < b.max ? softmax_state{b.max, fmaf(a.sum, scale, b.sum)}
+                         : softmax_state{a.max, fmaf(b.sum, scale, a.sum)};
+  }
+};
+
+/// How many values, their mean, and their summed squared distance from it. `{}` stands for none.
+template <class T = float>
+struct moments {
+  T count = 0;
+  T mean = 0;
+  T squares = 0;
+
+  WARPLINE_HOST_DEVICE static moments of(T x) { return {1, x, 0}; }
+
+  /// The population variance.
+  WARPLINE_HOST_DEVICE T variance() const { return count > 0 ? squares / count : 0; }
+};
+
+/// Merges two `moments` without the cancellation that a sum of squares suffers.
+struct welford {
+  static constexpr bool commutative = true;
+
+  template <class T>
+  WARPLINE_HOST_DEVICE moments<T> operator()(moments<T> a, moments<T> b) const {
+    const T count = a.count + b.count;
+    const T share = count > 0 ? b.count / count : 0;
+    const T step = b.mean - a.mean;
+    return {count, a.mean + (step * share),
+            a.squares + b.squares + (step * share * (step * a.count))};
+  }
+};
+
+WARPLINE_END

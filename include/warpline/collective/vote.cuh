@@ -1,0 +1,66 @@
+// Votes over a group up to a block. All members call, and get the same answer.
+#pragma once
+
+#include <warpline/collective/scan.cuh>
+
+WARPLINE_BEGIN
+namespace detail {
+
+template <class Lanes>
+WARPLINE_DEVICE unsigned ballot(Lanes lanes, bool vote) {
+  return __ballot_sync(lanes.mask(), static_cast<int>(vote)) & lanes.mask();
+}
+
+struct count_fn {
+  template <class Group>
+  WARPLINE_DEVICE int operator()(const Group& group, bool vote, WARPLINE_SITE) const {
+    static_assert(within_block<Group>,
+                  "warpline: votes reach a block at most; reduce an int beyond it");
+    expect_reachable<Group>(site);
+    if constexpr (reach_of<Group> == span::lanes) {
+      return __popc(ballot(lanes_of(group), vote));
+    } else if constexpr (group_traits<Group>::owns_barrier) {
+      return group_traits<Group>::count(group, vote);
+    } else {
+      no_scratch own;
+      return reduce_warps(group, static_cast<int>(vote), plus{}, own);
+    }
+  }
+};
+
+template <bool All>
+struct quorum_fn {
+  template <class Group>
+  WARPLINE_DEVICE bool operator()(const Group& group, bool vote, WARPLINE_SITE) const {
+    return (count_fn{}(group, vote != All, site) == 0) == All;
+  }
+};
+
+struct rank_among_true_fn {
+  template <class Group>
+  WARPLINE_DEVICE scan_result<int> operator()(const Group& group, bool vote, WARPLINE_SITE) const {
+    static_assert(within_block<Group>,
+                  "warpline: votes reach a block at most; scan an int beyond it");
+    if constexpr (reach_of<Group> == span::lanes) {
+      const unsigned votes = ballot(lanes_of(group), vote);
+      return {__popc(votes & ptx::lanes_below()), __popc(votes)};
+    } else {
+      return exclusive_scan_fn<true>{}(group, static_cast<int>(vote), 0, plus{}, no_scratch{},
+                                       site);
+    }
+  }
+};
+
+}  // namespace detail
+
+/// `count(group, vote)` is the number of members that voted true.
+WARPLINE_FUNCTION_OBJECT detail::count_fn count{};
+
+/// `any(group, vote)` and `all(group, vote)`.
+WARPLINE_FUNCTION_OBJECT detail::quorum_fn<false> any{};
+WARPLINE_FUNCTION_OBJECT detail::quorum_fn<true> all{};
+
+/// `rank_among_true(group, vote)`: `.value` counts the true votes below the caller, `.total` all.
+WARPLINE_FUNCTION_OBJECT detail::rank_among_true_fn rank_among_true{};
+
+WARPLINE_END
