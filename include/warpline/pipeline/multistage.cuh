@@ -1,0 +1,154 @@
+// The multi-stage loop, in which every thread both copies and computes.
+#pragma once
+
+#include <warpline/core/needs.cuh>
+#include <warpline/pipeline/position.cuh>
+#include <warpline/pipeline/schedule.cuh>
+#include <warpline/pipeline/slot.cuh>
+
+WARPLINE_BEGIN
+
+/// Asks `multistage::run` to interleave each stage's copies with its use in `Count` steps.
+template <int Count>
+struct in_parts {};
+
+/// `Stages` stages in shared memory, filled `Stages - 1` items ahead of their use. `Stage` is as
+/// for `pipeline`. `run` sets everything up and leaves the bytes free.
+template <int Stages, class Stage>
+class multistage {
+  static_assert(Stages >= 1, "warpline: a pipeline has at least one stage");
+  static_assert(cuda::std::is_trivially_default_constructible_v<Stage>,
+                "warpline: a type in shared memory must be trivially constructible");
+
+ public:
+  /// Collective. For each item i below `count`, in order, calls `fill(slot, i)` and later
+  /// `use(stage, i)`, with a `slot<Group, Stage>&` and a `Stage&`.
+  template <class Group, class Index, class Fill, class Use>
+  WARPLINE_DEVICE void run(const Group& group, Index count, Fill fill, Use use, WARPLINE_SITE) {
+    run(
+        group, count, in_parts<1>{}, [&](auto& s, Index i) { fill(s, i); },
+        [&](Stage& s, Index i, int) { use(s, i); }, site);
+  }
+
+  /// The same in unrolled steps: each calls `fill(slot, i)`, whose loads issue their next share,
+  /// and then `use(stage, i, part)`.
+  template <class Group, class Index, int Parts, class Fill, class Use>
+  WARPLINE_DEVICE void run(const Group& group, Index count, in_parts<Parts>, Fill fill, Use use,
+                           WARPLINE_SITE) {
+    static_assert(detail::within_block<Group>,
+                  "warpline: a pipeline's group lies within one block");
+    static_assert(cuda::std::is_integral_v<Index> && Parts >= 1,
+                  "warpline: count items with an integer, in one part or more");
+    detail::expect_reachable<Group>(site);
+    constexpr int ahead = Stages - 1;
+    each_barrier(group, [](detail::mbarrier& full) { full.init(1); });
+
+    detail::position write = {};
+    detail::position read = {};
+    // Fills item i if there is one, calling `between(part)` after each share.
+    const auto produce = [&](auto parts, Index i, bool exists, auto between) {
+      slot<Group, Stage> filling(group, stages_[write.index], full_[write.index]);
+#pragma unroll
+      for (unsigned part = 0; part < parts.value; ++part) {
+        filling.share_ = {part, parts.value};
+        if (exists) fill(filling, i);
+        if (part + 1 == parts.value) commit(group, filling, exists);
+        between(static_cast<int>(part));
+      }
+      write.advance<Stages>();
+    };
+    const cuda::std::integral_constant<unsigned, 1> whole;
+    const cuda::std::integral_constant<unsigned, Parts> shares;
+
+#pragma unroll 1
+    for (Index i = 0; i < ahead; ++i) produce(whole, i, i < count, [](int) {});
+    for (Index i = 0; i < count; ++i) {
+      if constexpr (ahead == 0) produce(whole, i, true, [](int) {});
+      wait_for(read, site);
+      hand_over(group);
+      const auto use_part = [&](int part) { use(stages_[read.index], i, part); };
+      if constexpr (ahead == 0) {
+#pragma unroll
+        for (int part = 0; part < Parts; ++part) use_part(part);
+        hand_over(group);
+      } else {
+        produce(shares, i + ahead, count - i > ahead, use_part);
+      }
+      read.advance<Stages>();
+    }
+    group.sync();  // Nobody may still be waiting or reading.
+    each_barrier(group, [](detail::mbarrier& full) { full.destroy(); });
+  }
+
+  /// Collective. Streams this block's tiles of `in`, as `tiles_of_block` deals them, through
+  /// `use(tile, at)`.
+  template <class Group, class... Options, class Use>
+  WARPLINE_DEVICE void run(const Group& group, const source<Stage, Options...>& in, Use use,
+                           WARPLINE_SITE) {
+    const auto tiles = tiles_of_block(in);
+    auto to_load = tiles.begin();
+    auto to_use = tiles.begin();
+    run(
+        group, tiles.size(),
+        [&](auto& filling, int64_t) {
+          filling.load(in, *to_load, {}, site);
+          ++to_load;
+        },
+        [&](Stage& stage, int64_t) {
+          use(stage, *to_use);
+          ++to_use;
+        },
+        site);
+  }
+
+ private:
+  // Barriers serve TMA alone; cp.async batches count the rest.
+  static constexpr bool has_barriers = WARPLINE_ARCH >= 900;
+
+  template <class Group, class Change>
+  WARPLINE_DEVICE void each_barrier(const Group& group, Change change) {
+    if (has_barriers && group.thread_rank() == 0) {
+      for (detail::mbarrier& full : full_) change(full);
+    }
+    hand_over(group);
+  }
+
+  /// Shows each member what the others copied, and ends their use of the stage to be refilled.
+  template <class Group>
+  WARPLINE_DEVICE static void hand_over(const Group& group) {
+    ptx::fence_async_proxy();  // TMA must not overtake this thread's ordinary accesses.
+    group.sync();
+  }
+
+  template <class Group>
+  WARPLINE_DEVICE static void commit(const Group& group, slot<Group, Stage>& filled, bool exists) {
+    ptx::cp_async_commit();  // Past the last item too, or the wait would count the wrong batches.
+    if (has_barriers && exists && detail::is_leader(group))
+      filled.full_.arrive_expecting(filled.started_.bulk_bytes);
+  }
+
+  WARPLINE_DEVICE void wait_for(detail::position at, [[maybe_unused]] detail::call_site site) {
+    ptx::cp_async_wait<detail::larger(Stages - 2, 0)>();
+    if constexpr (has_barriers) {
+      detail::poll([&] { return full_[at.index].await(at.parity); },
+                   [&] {
+                     detail::fail(
+                         site, "",
+                         "pipeline wait timed out|stage {}, pass {}: its copies have not landed",
+                         at.index, at.count / Stages);
+                   });
+    }
+  }
+
+  Stage stages_[Stages];
+  detail::mbarrier full_[Stages];
+};
+
+namespace detail {
+
+template <int Stages, class Stage>
+inline constexpr launch_needs needs_of<multistage<Stages, Stage>> =
+    with_stages({}, Stages, sizeof(Stage), 0);
+
+}  // namespace detail
+WARPLINE_END

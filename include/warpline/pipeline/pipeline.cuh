@@ -1,0 +1,285 @@
+// The producer/consumer ring.
+#pragma once
+
+#include <warpline/pipeline/slot.cuh>
+#include <warpline/pipeline/stage.cuh>
+#include <warpline/pipeline/turns.cuh>
+
+WARPLINE_BEGIN
+
+/// Options for a pipeline: the roles, by position, that fill it (default 0) and read it (default
+/// 1).
+template <int Role>
+struct filled_by {};
+template <int Role>
+struct read_by {};
+
+/// Option for a pipeline: each stage goes to the one consumer team that holds the turn, not to all.
+struct in_turns {};
+
+/// A ring of `Stages` stages in shared memory that one role fills and another reads, in order.
+/// `Stage` is a tile, or a trivially constructible struct of tiles and payloads.
+template <int Stages, class Roles, class Stage, class... Options>
+class pipeline {
+  static constexpr int from = detail::number_of<filled_by, 0, Options...>;
+  static constexpr int to = detail::number_of<read_by, 1, Options...>;
+  static constexpr int blocks = detail::number_of<multicast, 1, Options...>;
+  static constexpr bool taking_turns = detail::is_one_of<in_turns, Options...>;
+  static_assert(Stages >= 1, "warpline: a pipeline has at least one stage");
+  static_assert(
+      (detail::is_one_of<Options, filled_by<from>, read_by<to>, multicast<blocks>, in_turns> &&
+       ...),
+      "warpline: a pipeline's options are filled_by<I>, read_by<I>, multicast<N> and in_turns");
+  static_assert(from != to && from < Roles::count && to < Roles::count,
+                "warpline: a pipeline connects two different roles");
+  static_assert(cuda::std::is_trivially_default_constructible_v<Stage>,
+                "warpline: a type in shared memory must be trivially constructible");
+
+  using filler = typename Roles::template role<from>;
+  using reader = typename Roles::template role<to>;
+  using order = turns<Roles, to>;
+  static_assert(filler::team_count == 1, "warpline: one team fills a pipeline");
+
+ public:
+  using producer_team = typename Roles::template team<from>;
+  using consumer_team = typename Roles::template team<to>;
+
+  /// A full stage, released when it is destroyed.
+  using stage = held_stage<Stage, blocks>;
+
+  /// An empty stage, committed when it is destroyed.
+  class [[nodiscard]] slot : public warpline::slot<producer_team, Stage, blocks> {
+   public:
+    WARPLINE_DEVICE ~slot() {
+      if (this->started_.by_threads) this->full_.track_copies();
+      if (this->written_) ptx::fence_async_proxy();  // The reader may be wgmma or a TMA store.
+      __syncwarp();  // The arrival below then covers the whole warp.
+      if (ptx::elect())
+        this->full_.arrive_expecting(this->group_.warp_rank() == 0 ? this->started_.bulk_bytes : 0);
+    }
+
+   private:
+    friend class pipeline;
+    WARPLINE_DEVICE slot(const producer_team& own, Stage& filling, detail::mbarrier& full)
+        : warpline::slot<producer_team, Stage, blocks>(own, filling, full) {}
+  };
+
+  /// The filling role's handle. The whole team makes each call.
+  class producer {
+   public:
+    producer(const producer&) = delete;
+    producer& operator=(const producer&) = delete;
+
+    WARPLINE_DEVICE const producer_team& team() const { return team_; }
+
+    /// Waits for the next stage to be empty.
+    WARPLINE_DEVICE slot acquire(WARPLINE_SITE) {
+      const detail::position at = at_;
+      detail::mbarrier& empty = ring_.empty_[at.index];
+      // On the first pass this waits for the phase before the first, which passes at once.
+      detail::poll(
+          [&] { return empty.await(at.parity ^ 1); },
+          [&] {
+            detail::fail(
+                site, filler::name(),
+                "pipeline wait timed out|stage {}, pass {}: {} of {} warps released the stage",
+                at.index, at.count / Stages, empty.arrived(), empty.expected());
+          });
+      at_.template advance<Stages>();
+      return ring_.slot_at(team_, at.index);
+    }
+
+    /// Acquires a stage that is one tile, loads it and commits it.
+    template <class... SourceOptions>
+    WARPLINE_DEVICE void load(const source<Stage, SourceOptions...>& in,
+                              coord<detail::rank_of<Stage>> at, load_options options = {},
+                              WARPLINE_SITE) {
+      acquire(site).load(in, at, options, site);
+    }
+
+   private:
+    friend struct detail::runner;
+    WARPLINE_DEVICE producer(pipeline& ring, producer_team own) : ring_(ring), team_(own) {}
+
+    WARPLINE_DEVICE bool finish() {
+      if (!closed_ && team_.thread_rank() == 0) {
+        ring_.produced_ = at_.count;
+        ring_.closed_.arrive();
+      }
+      closed_ = true;
+      return true;
+    }
+
+    pipeline& ring_;
+    producer_team team_;
+    detail::position at_ = {};
+    bool closed_ = false;
+  };
+
+  /// The reading role's handle. The whole team makes each call. If the role returns early, the rest
+  /// of the stages are dropped for it.
+  class consumer {
+   public:
+    consumer(const consumer&) = delete;
+    consumer& operator=(const consumer&) = delete;
+
+    WARPLINE_DEVICE const consumer_team& team() const { return place_.team_; }
+
+    /// Waits for the next stage to be full. Several may be held at once.
+    [[nodiscard]] WARPLINE_DEVICE stage next(WARPLINE_SITE) {
+      expect_turn(site);
+      detail::poll([&] { return full().await(at().parity); }, [&] { report(site); });
+      return take();
+    }
+
+    /// Waits until the next stage is full (true) or the producer has returned without it (false).
+    WARPLINE_DEVICE bool more(WARPLINE_SITE) {
+      expect_turn(site);
+      if (full().ended(at().parity)) return true;
+      for (detail::watchdog dog; !exhausted();) {
+        if (full().await(at().parity)) return true;
+        if (dog.expired()) report(site);
+      }
+      return false;
+    }
+
+    /// For a range-based `for`: every stage until the producer returns, or the next `count`. Each
+    /// is released after its iteration, unless it has been moved away.
+    WARPLINE_DEVICE stage_range<consumer, stage, false> stages(WARPLINE_SITE) {
+      return {*this, 0, site};
+    }
+    WARPLINE_DEVICE stage_range<consumer, stage, true> stages(int64_t count, WARPLINE_SITE) {
+      return {*this, count, site};
+    }
+
+    /// Releases the next `count` stages unread.
+    WARPLINE_DEVICE void drop(int count = 1, WARPLINE_SITE) {
+      for (int i = 0; i < count; ++i) next(site).release();
+    }
+
+    /// With `in_turns`: waits for the turn, and goes on from where the last team stopped.
+    WARPLINE_DEVICE void take_turn(WARPLINE_SITE) {
+      static_assert(taking_turns, "warpline: this pipeline needs the in_turns option");
+      place_.take(site);
+    }
+
+    /// With `in_turns`: leaves the following stages to the next team. Held stages stay held.
+    WARPLINE_DEVICE void pass_turn(WARPLINE_SITE) {
+      static_assert(taking_turns, "warpline: this pipeline needs the in_turns option");
+      place_.pass(site);
+    }
+
+   private:
+    friend struct detail::runner;
+    template <class, class, bool>
+    friend class stage_range;
+
+    WARPLINE_DEVICE consumer(pipeline& ring, consumer_team own)
+        : ring_(ring), place_(ring.order_, own) {}
+
+    // The position lives in the baton, so that it travels with the turn.
+    WARPLINE_DEVICE detail::position& at() { return place_.baton_.at; }
+    WARPLINE_DEVICE detail::mbarrier& full() { return ring_.full_[at().index]; }
+    WARPLINE_DEVICE bool exhausted() {
+      return ring_.closed_.ended(0) && ring_.produced_ == at().count;
+    }
+
+    WARPLINE_DEVICE stage take() {
+      const unsigned index = at().index;
+      at().template advance<Stages>();
+      return stage(ring_.stages_[index], ring_.empty_[index]);
+    }
+
+    WARPLINE_DEVICE bool finish() {
+      if constexpr (taking_turns) {
+        if (!place_.finish()) return false;
+        if (place_.left()) return true;  // The last team to leave drains the ring.
+      }
+      // Draining also keeps the block alive until every copy into it has landed.
+      while (detail::whole_warp_saw(full().ended(at().parity))) take().release();
+      return detail::whole_warp_saw(exhausted());
+    }
+
+    WARPLINE_DEVICE void expect_turn(detail::call_site site) const {
+      detail::expect(!taking_turns || place_.holding_, site,
+                     "a team read an in_turns pipeline without holding the turn");
+    }
+
+    WARPLINE_DEVICE void report(detail::call_site site) {
+      detail::fail(site, reader::name(),
+                   exhausted() ? "pipeline wait timed out|stage {}, pass {}: the producer returned "
+                                 "after filling {} stages"
+                               : "pipeline wait timed out|stage {}, pass {}: stage number {} has "
+                                 "been committed by {} of {} warps",
+                   at().index, at().count / Stages, at().count, full().arrived(),
+                   full().expected());
+    }
+
+    pipeline& ring_;
+    typename order::member place_;
+  };
+
+  /// For a block with this one ring and two roles. See `together` for the contract, and for more.
+  template <class First, class Second>
+  WARPLINE_DEVICE void run(First&& first, Second&& second, WARPLINE_SITE) {
+    detail::runner::run<Roles>(site, cuda::std::tuple<pipeline&>(*this), first, second);
+  }
+
+ private:
+  friend struct detail::runner;
+  template <class...>
+  friend struct detail::part_list;
+
+  using roles_type = Roles;
+  static constexpr bool spans_cluster = blocks > 1;
+  template <int I>
+  using handle = cuda::std::conditional_t<I == from, producer,
+                                          cuda::std::conditional_t<I == to, consumer, void>>;
+
+  WARPLINE_DEVICE slot slot_at(const producer_team& own, unsigned index) {
+    return slot(own, stages_[index], full_[index]);
+  }
+
+  WARPLINE_DEVICE void init(detail::call_site site) {
+    const unsigned sharers = spans_cluster ? cluster::num_blocks() : 1;
+    // Slices of tiles would be missing, so any build stops here.
+    if (sharers != 1 && sharers != blocks) {
+      detail::fail(site, "", "a multicast<{}> pipeline was launched in clusters of {} blocks",
+                   blocks, sharers);
+    }
+    detail::expect(__isShared(this) != 0, site, "a pipeline must be in shared memory");
+    for (int i = 0; i < Stages; ++i) {
+      full_[i].init(filler::warps);
+      empty_[i].init(reader::warps * (taking_turns ? 1 : reader::team_count) * sharers);
+    }
+    closed_.init(1);
+    if constexpr (taking_turns) order_.init(site);
+    ptx::fence_async_proxy();  // TMA must not overtake whatever used these bytes before.
+  }
+
+  WARPLINE_DEVICE void destroy() {
+    for (int i = 0; i < Stages; ++i) {
+      full_[i].destroy();
+      empty_[i].destroy();
+    }
+    closed_.destroy();
+    if constexpr (taking_turns) order_.destroy();
+  }
+
+  Stage stages_[Stages];
+  detail::mbarrier full_[Stages];
+  detail::mbarrier empty_[Stages];
+  detail::mbarrier
+      closed_;  // Its one phase ends when the producer has returned and set `produced_`.
+  unsigned produced_;
+  order order_;
+};
+
+namespace detail {
+
+template <int Stages, class Roles, class Stage, class... Options>
+inline constexpr launch_needs needs_of<pipeline<Stages, Roles, Stage, Options...>> =
+    with_stages(needs_of<Roles>, Stages, sizeof(Stage), number_of<multicast, 0, Options...>);
+
+}  // namespace detail
+WARPLINE_END

@@ -1,0 +1,152 @@
+// Roles: which warps of a block do what, and with how many registers.
+#pragma once
+
+#include <cuda/std/tuple>
+
+#include <warpline/core/needs.cuh>
+#include <warpline/core/options.cuh>
+#include <warpline/group/team.cuh>
+
+WARPLINE_BEGIN
+
+/// Option for a role: this many equal teams run the same code.
+template <int Count>
+struct teams {};
+
+/// Option for a role: its registers per thread on sm_90a. If one role has a budget, all need one.
+template <int Count>
+struct registers {};
+
+namespace detail {
+
+template <bool Produces, int Warps, class... Options>
+struct role {
+  static constexpr int warps = Warps;
+  static constexpr int team_count = number_of<teams, 1, Options...>;
+  static constexpr int budget = number_of<registers, 0, Options...>;
+  WARPLINE_HOST_DEVICE static constexpr const char* name() {
+    return Produces ? "producer" : "consumer";
+  }
+
+  static_assert((is_one_of<Options, teams<team_count>, registers<budget>> && ...),
+                "warpline: a role's options are teams<N> and registers<N>");
+  static_assert(budget == 0 || (budget >= 24 && budget <= 256 && budget % 8 == 0),
+                "warpline: a register budget is a multiple of 8 from 24 to 256");
+  static_assert(budget == 0 || Warps * team_count % 4 == 0,
+                "warpline: a role with a register budget needs a multiple of 4 warps");
+};
+
+/// The placement of roles, and their registers.
+template <class... Roles>
+struct role_table {
+  static constexpr int count = sizeof...(Roles);
+  static constexpr int threads = warp_size * ((Roles::warps * Roles::team_count) + ...);
+  static constexpr int register_total =
+      warp_size * ((Roles::warps * Roles::team_count * Roles::budget) + ...);
+
+  /// Teams of whole warpgroups go first, because wgmma needs them aligned.
+  WARPLINE_HOST_DEVICE static constexpr int first_warp(int index) {
+    constexpr int warps[] = {Roles::warps...};
+    constexpr int copies[] = {Roles::team_count...};
+    int first = 0;
+    for (int i = 0; i < count; ++i) {
+      const bool whole = warps[i] % 4 == 0;
+      if (whole == (warps[index] % 4 == 0) ? i < index : whole) first += warps[i] * copies[i];
+    }
+    return first;
+  }
+
+  WARPLINE_HOST_DEVICE static constexpr int barriers_before(int index) {
+    constexpr int barriers[] = {(barriers_of_team(Roles::warps) * Roles::team_count)...};
+    int sum = 0;
+    for (int i = 0; i < index; ++i) sum += barriers[i];
+    return sum;
+  }
+
+  /// The registers per thread at entry when `blocks` blocks share an SM.
+  WARPLINE_HOST_DEVICE static constexpr int entry_registers(int blocks) {
+    return smaller(registers_per_sm / (blocks * threads) / 8 * 8, 256);
+  }
+
+  /// The same for the most blocks that the budgets allow. Roles above it raise theirs.
+  WARPLINE_HOST_DEVICE static constexpr int least_entry_registers() {
+    int blocks = 1;
+    while (register_total > 0 && entry_registers(blocks + 1) * threads >= register_total) ++blocks;
+    return entry_registers(blocks);
+  }
+
+  WARPLINE_HOST_DEVICE static constexpr launch_needs needs() {
+    launch_needs n;
+    n.threads = threads;
+    n.register_total = register_total;
+    n.registers_to = 256;
+    constexpr int budgets[] = {Roles::budget...};
+    for (const int budget : budgets) {
+      if (budget > least_entry_registers()) {
+        n.registers_to = smaller(n.registers_to, budget);
+      } else {
+        n.registers_from = larger(n.registers_from, budget);
+      }
+    }
+    return n;
+  }
+};
+
+}  // namespace detail
+
+/// A role of `Warps` warps per team. The two differ only in how reports name them.
+template <int Warps, class... Options>
+using producer = detail::role<true, Warps, Options...>;
+template <int Warps, class... Options>
+using consumer = detail::role<false, Warps, Options...>;
+
+/// A block divided into roles, whose barrier ids start at `FirstBarrier`. The library places the
+/// warps.
+template <int FirstBarrier, class... Roles>
+class basic_roles {
+  using table = detail::role_table<Roles...>;
+
+ public:
+  static constexpr int count = table::count;
+
+  /// The block's size, for `__launch_bounds__(threads, 1)` and the launch.
+  static constexpr int threads = table::threads;
+
+  /// The lowest barrier id left for the kernel's own use.
+  static constexpr int next_barrier = FirstBarrier + table::barriers_before(count);
+
+  template <int I>
+  using role = cuda::std::tuple_element_t<I, cuda::std::tuple<Roles...>>;
+
+  template <int I>
+  using team = warpline::team<role<I>::warps, table::first_warp(I),
+                              FirstBarrier + table::barriers_before(I), role<I>::team_count>;
+
+  static_assert(threads <= 1024, "warpline: a block has at most 32 warps");
+  static_assert(next_barrier <= detail::barrier_ids,
+                "warpline: a block has only 16 barrier ids; use fewer teams");
+  static_assert(table::register_total == 0 || ((Roles::budget > 0) && ...),
+                "warpline: if one role has a register budget, all need one");
+  static_assert(table::register_total <= table::entry_registers(1) * threads,
+                "warpline: the register budgets add up to more than the block can own");
+};
+
+/// Roles that take barrier ids from 1 up.
+template <class... Roles>
+using roles = basic_roles<1, Roles...>;
+
+namespace detail {
+
+template <int FirstBarrier, class... Roles>
+inline constexpr launch_needs needs_of<basic_roles<FirstBarrier, Roles...>> =
+    role_table<Roles...>::needs();
+
+template <int I, int FirstBarrier, class... Roles>
+WARPLINE_DEVICE void set_budget(basic_roles<FirstBarrier, Roles...>) {
+  constexpr int budget = basic_roles<FirstBarrier, Roles...>::template role<I>::budget;
+  if constexpr (budget > 0)
+    ptx::set_registers<budget, (budget > role_table<Roles...>::least_entry_registers())>();
+}
+
+}  // namespace detail
+WARPLINE_END

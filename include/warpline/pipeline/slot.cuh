@@ -1,0 +1,123 @@
+// A stage while it is being filled.
+#pragma once
+
+#include <warpline/memory/gather.cuh>
+#include <warpline/memory/tile_load.cuh>
+
+WARPLINE_BEGIN
+
+/// Walks a source tile by tile along its last dimension, from `at`. A slot that loads from it moves
+/// it on.
+template <class Tile, class... Options>
+class cursor {
+ public:
+  WARPLINE_DEVICE cursor(const source<Tile, Options...>& in, coord<Tile::rank> at, WARPLINE_SITE)
+      : place_(in, at, site) {}
+
+ private:
+  template <class, class, int>
+  friend class slot;
+  detail::placed_tile<Tile, Options...> place_;
+};
+
+/// The stage that `Group` is filling. `Stage` is a tile, or a struct of tiles and small payloads,
+/// whose members are named as `&Stage::member`. The whole group makes each load and copy.
+template <class Group, class Stage, int Multicast = 1>
+class slot {
+ public:
+  slot(const slot&) = delete;
+  slot& operator=(const slot&) = delete;
+
+  /// For ordinary stores. They must not overlap a load or copy.
+  WARPLINE_DEVICE Stage& tile() {
+    written_ = true;
+    return stage_;
+  }
+  WARPLINE_DEVICE Stage* operator->() { return &tile(); }
+
+  /// Loads the tile whose first element is at `at`.
+  template <class... Options>
+  WARPLINE_DEVICE void load(const source<Stage, Options...>& in, coord<detail::rank_of<Stage>> at,
+                            load_options options = {}, WARPLINE_SITE) {
+    start(stage_, detail::placed_tile<Stage, Options...>(in, at, site), options, site);
+  }
+
+  template <class Tile, class Owner, class... Options>
+  WARPLINE_DEVICE void load(Tile Owner::* member, const source<Tile, Options...>& in,
+                            coord<Tile::rank> at, load_options options = {}, WARPLINE_SITE) {
+    start(stage_.*member, detail::placed_tile<Tile, Options...>(in, at, site), options, site);
+  }
+
+  /// Loads the cursor's tile, and moves the cursor on.
+  template <class... Options>
+  WARPLINE_DEVICE void load(cursor<Stage, Options...>& from, load_options options = {},
+                            WARPLINE_SITE) {
+    follow(stage_, from, options, site);
+  }
+
+  template <class Tile, class Owner, class... Options>
+  WARPLINE_DEVICE void load(Tile Owner::* member, cursor<Tile, Options...>& from,
+                            load_options options = {}, WARPLINE_SITE) {
+    follow(stage_.*member, from, options, site);
+  }
+
+  /// `copy_async` into a part of the stage.
+  template <class T>
+  WARPLINE_DEVICE void copy(T* to, const detail::same<T>* from, copy_count count,
+                            cache_hint hint = {}, WARPLINE_SITE) {
+    if (share_.index == 0)
+      detail::start_copy(group_, to, from, count, &full_, hint, started_, site);
+  }
+
+  /// Fills row r of a rank-2 tile from `row_at(r)`, a 16-byte aligned pointer to a whole row in
+  /// global memory, or null for zeros. Any member may be asked for any row.
+  template <class RowAt>
+  WARPLINE_DEVICE void gather(RowAt row_at, cache_hint hint = {}, WARPLINE_SITE) {
+    gather_into(stage_, row_at, hint, site);
+  }
+
+  template <class Tile, class Owner, class RowAt>
+  WARPLINE_DEVICE void gather(Tile Owner::* member, RowAt row_at, cache_hint hint = {},
+                              WARPLINE_SITE) {
+    gather_into(stage_.*member, row_at, hint, site);
+  }
+
+ protected:
+  template <int, class>
+  friend class multistage;
+
+  WARPLINE_DEVICE slot(const Group& group, Stage& stage, detail::mbarrier& full)
+      : group_(group), stage_(stage), full_(full) {}
+
+  Group group_;
+  Stage& stage_;
+  detail::mbarrier& full_;
+  detail::in_flight started_;
+  detail::part share_;
+  bool written_ = false;
+
+ private:
+  template <class Tile, class... Options>
+  WARPLINE_DEVICE void start(Tile& to, const detail::placed_tile<Tile, Options...>& from,
+                             load_options options, detail::call_site site) {
+    constexpr int slices = detail::transfer<Tile, Options...>::slices;
+    static_assert(slices == 1 || slices == Multicast,
+                  "warpline: a multicast source needs a pipeline with the same multicast<N>");
+    detail::start_load(group_, to, from, options, share_, full_, started_, site);
+  }
+
+  template <class Tile, class... Options>
+  WARPLINE_DEVICE void follow(Tile& to, cursor<Tile, Options...>& from, load_options options,
+                              detail::call_site site) {
+    start(to, from.place_, options, site);
+    if (share_.index + 1 == share_.count) from.place_.step(Tile::rank - 1);
+  }
+
+  template <class Tile, class RowAt>
+  WARPLINE_DEVICE void gather_into(Tile& to, RowAt row_at, cache_hint hint,
+                                   detail::call_site site) {
+    if (share_.index == 0) detail::start_gather(group_, to, row_at, hint, full_, started_, site);
+  }
+};
+
+WARPLINE_END

@@ -1,0 +1,70 @@
+// Tiles on their way out, so that writing one overlaps storing the last.
+#pragma once
+
+#include <warpline/memory/tile_store.cuh>
+
+WARPLINE_BEGIN
+
+/// `Stages` tiles in shared memory that one group fills and stores in turn. It needs no set-up.
+template <int Stages, class Tile>
+class store_ring {
+  static_assert(Stages >= 1, "warpline: a pipeline has at least one stage");
+
+ public:
+  /// The whole group makes each call, and destroys it together. A group has one open at a time.
+  template <class Group>
+  class writer {
+   public:
+    writer(const writer&) = delete;
+    writer& operator=(const writer&) = delete;
+    WARPLINE_DEVICE ~writer() { wait_stores_read(group_); }
+
+    /// The next tile, once its last store has read it. It holds stale data.
+    WARPLINE_DEVICE Tile& acquire(WARPLINE_SITE) {
+      detail::expect(!acquired_, site,
+                     "a store ring's tile was acquired before the last one was stored");
+      acquired_ = true;
+      wait_stores_read<Stages - 1>(group_);
+      return ring_.tiles_[index_];
+    }
+
+    /// `store_async` or `add_async` of the acquired tile.
+    template <class... Options>
+    WARPLINE_DEVICE void store(const sink<Tile, Options...>& out, coord<Tile::rank> at,
+                               cache_hint hint = {}, WARPLINE_SITE) {
+      store_async(group_, out, at, filled(site), hint, site);
+    }
+    template <class... Options>
+    WARPLINE_DEVICE void add(const sink<Tile, Options...>& out, coord<Tile::rank> at,
+                             cache_hint hint = {}, WARPLINE_SITE) {
+      add_async(group_, out, at, filled(site), hint, site);
+    }
+
+   private:
+    friend class store_ring;
+    WARPLINE_DEVICE writer(store_ring& ring, const Group& group) : ring_(ring), group_(group) {}
+
+    WARPLINE_DEVICE const Tile& filled(detail::call_site site) {
+      detail::expect(acquired_, site, "a store ring's tile was stored without being acquired");
+      acquired_ = false;
+      const Tile& tile = ring_.tiles_[index_];
+      index_ = index_ + 1 == Stages ? 0 : index_ + 1;
+      return tile;
+    }
+
+    store_ring& ring_;
+    Group group_;
+    unsigned index_ = 0;
+    bool acquired_ = false;
+  };
+
+  template <class Group>
+  WARPLINE_DEVICE writer<Group> open(const Group& group) {
+    return writer<Group>(*this, group);
+  }
+
+ private:
+  Tile tiles_[Stages];
+};
+
+WARPLINE_END

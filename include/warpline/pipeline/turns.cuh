@@ -1,0 +1,138 @@
+// Turn-taking between the teams of one role.
+#pragma once
+
+#include <warpline/pipeline/position.cuh>
+#include <warpline/pipeline/run.cuh>
+#include <warpline/sync/mbarrier.cuh>
+
+WARPLINE_BEGIN
+
+template <int Stages, class Roles, class Stage, class... Options>
+class pipeline;
+
+/// Shared memory that gives the teams of role `Role` the turn one after another, team 0 first.
+/// What a team wrote before passing the turn is visible to the next.
+template <class Roles, int Role = 1>
+class turns {
+  using role = typename Roles::template role<Role>;
+  static constexpr int team_count = role::team_count;
+
+  /// Travels with the turn.
+  struct baton {
+    unsigned gone;  // One bit per team that has left.
+    detail::position at;
+  };
+
+ public:
+  /// A team's place in the order. The whole team makes each call.
+  class member {
+   public:
+    using team_type = typename Roles::template team<Role>;
+
+    member(const member&) = delete;
+    member& operator=(const member&) = delete;
+
+    WARPLINE_DEVICE const team_type& team() const { return team_; }
+
+    /// Waits for the turn.
+    WARPLINE_DEVICE void take(WARPLINE_SITE) {
+      detail::expect(!holding_ && !left(), site,
+                     "a team took the turn while holding it, or after leaving");
+      if (!alone()) {
+        detail::poll([&] { return mine().await(parity_); }, [&] { report(site); });
+        receive();
+      }
+      holding_ = true;
+    }
+
+    /// Gives the turn to the next team that has not left. Never blocks.
+    WARPLINE_DEVICE void pass(WARPLINE_SITE) {
+      detail::expect(holding_, site, "a team passed a turn that it does not hold");
+      holding_ = false;
+      if (alone()) return;
+      int next = (team_.index() + 1) % team_count;
+      while (team_count > 2 && (baton_.gone >> next & 1) != 0) next = (next + 1) % team_count;
+      __syncwarp();  // The arrival below then covers the whole warp.
+      if (ptx::elect()) {
+        if (team_.warp_rank() == 0) order_.batons_[next] = baton_;
+        order_.ready_[next].arrive();
+      }
+    }
+
+    /// Takes the team out of the order, at its next turn. Returning from the role does the same.
+    WARPLINE_DEVICE void leave(WARPLINE_SITE) {
+      detail::poll([&] { return finish(); }, [&] { report(site); });
+    }
+
+   private:
+    friend struct detail::runner;
+    template <int, class, class, class...>
+    friend class pipeline;
+
+    WARPLINE_DEVICE member(turns& order, team_type own)
+        : order_(order), team_(own), parity_(own.index() == 0 ? 1 : 0) {}
+
+    WARPLINE_DEVICE detail::mbarrier& mine() const { return order_.ready_[team_.index()]; }
+    WARPLINE_DEVICE unsigned bit() const { return 1U << team_.index(); }
+    WARPLINE_DEVICE bool left() const { return (baton_.gone & bit()) != 0; }
+    WARPLINE_DEVICE bool alone() const {
+      return (baton_.gone | bit()) == detail::all_lanes >> (32 - team_count);
+    }
+
+    WARPLINE_DEVICE void receive() {
+      parity_ ^= 1;
+      baton_ = order_.batons_[team_.index()];
+    }
+
+    WARPLINE_DEVICE bool finish() {
+      if (left() || alone()) return true;
+      if (!holding_) {
+        if (!detail::whole_warp_saw(mine().ended(parity_))) return false;
+        receive();
+        holding_ = true;
+        if (alone()) return true;
+      }
+      baton_.gone |= bit();
+      pass();
+      return true;
+    }
+
+    WARPLINE_DEVICE void report(detail::call_site site) const {
+      detail::fail(
+          site, role::name(),
+          "turn wait timed out|team {}: {} of {} warps of the team before it passed the turn",
+          team_.index(), mine().arrived(), mine().expected());
+    }
+
+    turns& order_;
+    team_type team_;
+    baton baton_ = {};
+    unsigned parity_;
+    bool holding_ = false;
+  };
+
+ private:
+  friend struct detail::runner;
+  template <class...>
+  friend struct detail::part_list;
+  template <int, class, class, class...>
+  friend class pipeline;
+
+  using roles_type = Roles;
+  static constexpr bool spans_cluster = false;
+  template <int I>
+  using handle = cuda::std::conditional_t<I == Role, member, void>;
+
+  WARPLINE_DEVICE void init(detail::call_site) {
+    for (detail::mbarrier& ready : ready_) ready.init(role::warps);
+    batons_[0] = {};
+  }
+  WARPLINE_DEVICE void destroy() {
+    for (detail::mbarrier& ready : ready_) ready.destroy();
+  }
+
+  detail::mbarrier ready_[team_count];
+  baton batons_[team_count];  // One each, so that a slow warp can still read its own.
+};
+
+WARPLINE_END
