@@ -1,0 +1,128 @@
+// The description of a launch.
+#pragma once
+
+#include <warpline/core/needs.cuh>
+#include <warpline/host/l2_window.cuh>
+#include <warpline/memory/shared.cuh>
+
+WARPLINE_BEGIN
+namespace detail {
+
+struct launch_settings {
+  cudaStream_t stream = nullptr;
+  dim3 grid;
+  dim3 block;
+  size_t shared = 0;
+  int64_t fill_up_to = 0;  // 0 to use `grid`.
+  dim3 cluster;
+  cudaClusterSchedulingPolicy cluster_policy = cudaClusterSchedulingPolicyDefault;
+  int priority = 0;
+  bool has_priority = false;
+  cudaAccessPolicyWindow window{};
+  bool large_cluster = false;
+  bool cooperative = false;
+  bool dependent = false;
+  launch_needs needs;
+};
+
+inline int64_t volume(dim3 d) { return int64_t{d.x} * d.y * d.z; }
+
+}  // namespace detail
+
+/// Everything about a launch but the kernel and its arguments. Setters chain, and `launch` checks.
+class config {
+ public:
+  explicit config(cudaStream_t queue = nullptr) { stream(queue); }
+
+  config& stream(cudaStream_t queue) { return set(settings_.stream, queue); }
+
+  config& grid(dim3 blocks) {
+    settings_.grid = blocks;
+    settings_.fill_up_to = 0;
+    return *this;
+  }
+
+  /// A one-dimensional grid. A count that `dim3` cannot hold is refused, not truncated.
+  template <class Count, class = std::enable_if_t<std::is_integral_v<Count>>>
+  config& grid(Count blocks) {
+    require(static_cast<uint64_t>(blocks) <= 0x7fffffff, "grid is ", blocks,
+            " blocks; it must be 1 to 2147483647");
+    return grid(dim3(static_cast<unsigned>(blocks)));
+  }
+
+  /// As many blocks as can be resident at once, but no more than `at_most` (rounded up to whole
+  /// clusters) and at least one.
+  config& fill_device(int64_t at_most = 0x7fffffff) {
+    return set(settings_.fill_up_to, detail::larger<int64_t>(at_most, 1));
+  }
+
+  config& block(dim3 threads) { return set(settings_.block, threads); }
+
+  /// Dynamic shared memory. The opt-in above 48 KB is made for you.
+  config& shared(size_t bytes) { return set(settings_.shared, bytes); }
+
+  /// Room for `dynamic_shared<T>()`. If `T` is a pipeline, this also does what `roles` does.
+  template <class T>
+  config& shared() {
+    if constexpr (detail::needs_of<T>.stages != 0) roles<T>();
+    return shared(dynamic_shared_bytes<T>);
+  }
+
+  /// Sets the block size from roles, or from a pipeline's, and has the launch check their needs.
+  template <class Roles>
+  config& roles() {
+    constexpr detail::launch_needs needs = detail::needs_of<Roles>;
+    static_assert(needs.threads != 0 || needs.stages != 0,
+                  "warpline: config::roles takes roles or a pipeline");
+    if (needs.threads != 0 && detail::volume(settings_.block) == 1) block(needs.threads);
+    return set(settings_.needs, needs);
+  }
+
+  /// Blocks per cluster, up to 8. A cluster of one block is allowed on any GPU.
+  config& cluster(dim3 blocks) { return set(settings_.cluster, blocks); }
+
+  /// Allows clusters of up to 16 blocks, which not every GPU can run.
+  config& large_cluster() { return set(settings_.large_cluster, true); }
+
+  config& cluster_scheduling(cudaClusterSchedulingPolicy policy) {
+    return set(settings_.cluster_policy, policy);
+  }
+
+  /// All blocks are resident at once, as grid barriers and grid collectives need.
+  config& cooperative() { return set(settings_.cooperative, true); }
+
+  /// Lower numbers run first; `device_facts` has the range.
+  config& priority(int level) {
+    return set(settings_.priority, level).set(settings_.has_priority, true);
+  }
+
+  config& l2_window(const warpline::l2_window& window) {
+    return set(settings_.window, window.native());
+  }
+
+  /// The kernel may start before the previous one in the stream has ended, and must call
+  /// `wait_for_previous_kernel`. A kernel compiled below sm_90 keeps plain stream order.
+  config& dependent() { return set(settings_.dependent, true); }
+
+ private:
+  friend const detail::launch_settings& settings_of(const config& c) { return c.settings_; }
+
+  template <class Field, class Value>
+  config& set(Field& field, const Value& value) {
+    field = value;
+    return *this;
+  }
+
+  detail::launch_settings settings_;
+};
+
+/// How a host thread waits for `stream`: by spinning, yielding or blocking. CUDA accepts this
+/// policy for a stream, not for a launch.
+inline void set_synchronization_policy(cudaStream_t stream, cudaSynchronizationPolicy policy) {
+  cudaStreamAttrValue value{};
+  value.syncPolicy = policy;
+  check(cudaStreamSetAttribute(stream, cudaStreamAttributeSynchronizationPolicy, &value),
+        "setting a stream's synchronisation policy");
+}
+
+WARPLINE_END

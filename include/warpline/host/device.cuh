@@ -1,0 +1,113 @@
+// What the library needs to know about a GPU, as plain values.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <shared_mutex>
+#include <string>
+
+#include <warpline/host/error.cuh>
+
+WARPLINE_BEGIN
+
+/// Sizes are in bytes. Planning and checking are functions of these alone, so they need no GPU.
+struct device_facts {
+  std::string name;
+  int arch = 0;  ///< 90 for sm_90.
+  int sms = 0;
+  int threads_per_sm = 0;
+  int blocks_per_sm = 0;
+  size_t shared_per_sm = 0;
+  size_t shared_per_block = 0;  ///< With the opt-in.
+  size_t shared_reserved = 0;   ///< Taken by the driver in each block.
+  size_t l2 = 0;
+  size_t max_set_aside = 0;
+  size_t max_window = 0;
+  int least_priority = 0;
+  int greatest_priority = 0;  ///< Numerically the lowest.
+  bool cooperative = true;
+  bool mig = false;
+  bool mps = false;
+};
+
+namespace detail {
+
+/// Remembers answers that are slow to get and never change. References to them stay valid.
+template <class Key, class Value>
+class memo {
+ public:
+  template <class Compute>
+  const Value& get(const Key& key, Compute compute) {
+    {
+      const std::shared_lock<std::shared_mutex> reading(mutex_);
+      if (const auto found = known_.find(key); found != known_.end()) return found->second;
+    }
+    Value value = compute();
+    const std::unique_lock<std::shared_mutex> writing(mutex_);
+    return known_.emplace(key, std::move(value)).first->second;
+  }
+
+ private:
+  std::shared_mutex mutex_;
+  std::map<Key, Value> known_;
+};
+
+inline int current_device() {
+  int device = 0;
+  check(cudaGetDevice(&device), "finding the current GPU");
+  return device;
+}
+
+/// Makes a device current for a while, without throwing.
+class device_scope {
+ public:
+  explicit device_scope(int device) noexcept {
+    switched_ =
+        succeeded(cudaGetDevice(&before_)) && before_ != device && succeeded(cudaSetDevice(device));
+  }
+  ~device_scope() {
+    if (switched_) succeeded(cudaSetDevice(before_));
+  }
+  device_scope(const device_scope&) = delete;
+  device_scope& operator=(const device_scope&) = delete;
+
+ private:
+  int before_ = 0;
+  bool switched_;
+};
+
+inline device_facts query_device(int device) {
+  cudaDeviceProp p{};
+  check(cudaGetDeviceProperties(&p, device),
+        text("reading the properties of GPU ", device).c_str());
+  device_facts f;
+  f.name = p.name;
+  f.arch = (10 * p.major) + p.minor;
+  f.sms = p.multiProcessorCount;
+  f.threads_per_sm = p.maxThreadsPerMultiProcessor;
+  f.blocks_per_sm = p.maxBlocksPerMultiProcessor;
+  f.shared_per_sm = p.sharedMemPerMultiprocessor;
+  f.shared_per_block = p.sharedMemPerBlockOptin;
+  f.shared_reserved = p.reservedSharedMemPerBlock;
+  f.l2 = p.l2CacheSize;
+  f.max_set_aside = p.persistingL2CacheMaxSize;
+  f.max_window = p.accessPolicyMaxWindowSize;
+  f.cooperative = p.cooperativeLaunch != 0;
+  f.mig = f.name.find("MIG") != std::string::npos;
+  int mps = 0;
+  f.mps = succeeded(cudaDeviceGetAttribute(&mps, cudaDevAttrMpsEnabled, device)) && mps != 0;
+  const device_scope on(device);
+  check(cudaDeviceGetStreamPriorityRange(&f.least_priority, &f.greatest_priority),
+        "reading the range of priorities");
+  return f;
+}
+
+}  // namespace detail
+
+/// The facts of GPU number `device`, by default the current one. They are read once.
+inline const device_facts& facts(int device = detail::current_device()) {
+  static detail::memo<int, device_facts> known;
+  return known.get(device, [&] { return detail::query_device(device); });
+}
+
+WARPLINE_END

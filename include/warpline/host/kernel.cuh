@@ -1,0 +1,39 @@
+// What the library needs to know about a compiled kernel.
+#pragma once
+
+#include <utility>
+
+#include <warpline/host/device.cuh>
+
+WARPLINE_BEGIN
+
+struct kernel_facts {
+  int arch = 0;  ///< What it was compiled for, which may be older than the device.
+  int registers = 0;
+  int max_threads = 1024;
+  size_t static_shared = 0;
+  dim3 fixed_cluster{0, 0, 0};  ///< From `__cluster_dims__`, or zeros.
+};
+
+namespace detail {
+
+inline const kernel_facts& facts_of_kernel(const void* kernel, int device) {
+  static memo<std::pair<const void*, int>, kernel_facts> known;
+  return known.get({kernel, device}, [&] {
+    cudaFuncAttributes a{};
+    check(cudaFuncGetAttributes(&a, kernel), "loading the kernel for this GPU");
+    return kernel_facts{
+        a.ptxVersion, a.numRegs, a.maxThreadsPerBlock, a.sharedSizeBytes,
+        dim3(a.requiredClusterWidth, a.requiredClusterHeight, a.requiredClusterDepth)};
+  });
+}
+
+}  // namespace detail
+
+/// The facts of `kernel` as the current GPU would run it. They are read once.
+template <class... Parameters>
+const kernel_facts& facts(void (*kernel)(Parameters...)) {
+  return detail::facts_of_kernel(reinterpret_cast<const void*>(kernel), detail::current_device());
+}
+
+WARPLINE_END

@@ -1,0 +1,121 @@
+// Why a launch is impossible: rules over facts, with no call to CUDA.
+#pragma once
+
+#include <warpline/host/config.cuh>
+#include <warpline/host/kernel.cuh>
+
+WARPLINE_BEGIN
+namespace detail {
+
+/// Prints as (x,y,z).
+struct shown {
+  dim3 d;
+  friend std::ostream& operator<<(std::ostream& out, shown s) {
+    return out << '(' << s.d.x << ',' << s.d.y << ',' << s.d.z << ')';
+  }
+};
+
+inline bool within(dim3 d, dim3 most) {
+  return volume(d) > 0 && d.x <= most.x && d.y <= most.y && d.z <= most.z;
+}
+
+inline dim3 cluster_of(const kernel_facts& kernel, const launch_settings& s) {
+  return volume(kernel.fixed_cluster) > 0 ? kernel.fixed_cluster : s.cluster;
+}
+
+inline void check_block(const kernel_facts& kernel, const launch_settings& s) {
+  const int64_t threads = volume(s.block);
+  require(within(s.block, {1024, 1024, 64}) && threads <= 1024, "block is ", shown{s.block},
+          "; it must have 1 to 1024 threads, and at most 64 along z");
+  require(s.needs.threads == 0 || threads == s.needs.threads, "block has ", threads,
+          " threads but its roles have ", s.needs.threads, "; launch with .block(roles::threads)");
+  require(threads <= kernel.max_threads, "block has ", threads, " threads but this kernel, with ",
+          kernel.registers, " registers per thread, allows ", kernel.max_threads,
+          "; use fewer threads or change its __launch_bounds__");
+}
+
+inline void check_shared(const device_facts& device, const kernel_facts& kernel,
+                         const launch_settings& s) {
+  const size_t room = device.shared_per_block - kernel.static_shared;
+  if (s.shared <= room) return;
+  std::string remedy = "use less";
+  if (s.needs.stages != 0) {
+    const auto excess = static_cast<int64_t>(ceil_div(s.shared - room, s.needs.stage_bytes));
+    remedy = text(larger<int64_t>(s.needs.stages - excess, 0), " of the ", s.needs.stages,
+                  " stages fit");
+  }
+  require(false, "dynamic shared memory is ", s.shared, " bytes but ", device.name,
+          " has room for ", room, " beside the kernel's ", kernel.static_shared, " static bytes; ",
+          remedy);
+}
+
+/// A warpgroup that asks for registers the block does not own waits for ever.
+inline void check_registers(const kernel_facts& kernel, const launch_needs& needs) {
+  if (needs.register_total == 0 || kernel.arch < 90) return;
+  const int entry = round_up(kernel.registers, 8);
+  require(entry * needs.threads >= needs.register_total && entry >= needs.registers_from &&
+              entry <= needs.registers_to,
+          "the kernel starts with ", kernel.registers,
+          " registers per thread, which does not suit budgets of ", needs.register_total,
+          " in all, so setmaxnreg was dropped or would hang; compile for sm_90a without -rdc or "
+          "-G, and give it __launch_bounds__(",
+          needs.threads, ", ", registers_per_sm / needs.register_total, ")");
+}
+
+inline void check_cluster(const device_facts& device, const kernel_facts& kernel,
+                          const launch_settings& s) {
+  const dim3 c = cluster_of(kernel, s);
+  const int64_t blocks = volume(c);
+  require(
+      volume(s.cluster) == 1 || (s.cluster.x == c.x && s.cluster.y == c.y && s.cluster.z == c.z),
+      "cluster is ", shown{s.cluster}, " but the kernel's __cluster_dims__ fix it at ", shown{c},
+      "; leave it out of the config");
+  if (blocks == 1) return;
+  require(device.arch >= 90, "cluster has ", blocks, " blocks but ", device.name, " (sm_",
+          device.arch, ") has no clusters; use 1 block");
+  require(kernel.arch >= 90, "cluster has ", blocks,
+          " blocks but the kernel was compiled for compute_", kernel.arch,
+          ", which has no clusters; compile for sm_90a or use 1 block");
+  require(blocks >= 1 && blocks <= 16, "cluster has ", blocks, " blocks; it must have 1 to 16");
+  require(blocks <= 8 || s.large_cluster, "cluster has ", blocks,
+          " blocks but the portable limit is 8; add .large_cluster()");
+  require(s.needs.cluster_blocks == 0 || blocks == s.needs.cluster_blocks, "cluster has ", blocks,
+          " blocks but the pipeline multicasts to ", s.needs.cluster_blocks,
+          "; use that many, or 1");
+  const dim3 grid = s.fill_up_to > 0 ? dim3(c.x) : s.grid;
+  require(grid.x % c.x == 0 && grid.y % c.y == 0 && grid.z % c.z == 0, "grid ", shown{grid},
+          " is not a multiple of cluster ", shown{c}, "; round each dimension up");
+}
+
+inline void check_launch(const device_facts& device, const kernel_facts& kernel,
+                         const launch_settings& s) {
+  require(s.fill_up_to > 0 || within(s.grid, {0x7fffffff, 65535, 65535}), "grid is ", shown{s.grid},
+          "; each dimension must be at least 1, and at most (2147483647,65535,65535)");
+  check_block(kernel, s);
+  check_shared(device, kernel, s);
+  check_registers(kernel, s.needs);
+  check_cluster(device, kernel, s);
+  require(!s.cooperative || device.cooperative, device.name,
+          " does not support cooperative launches here; use separate launches");
+  require(s.priority >= device.greatest_priority && s.priority <= device.least_priority,
+          "priority is ", s.priority, "; it must lie between ", device.greatest_priority,
+          " (first) and ", device.least_priority);
+  require(s.window.num_bytes <= device.max_window, "the L2 window has ", s.window.num_bytes,
+          " bytes but ", device.name, " allows ", device.max_window,
+          "; take it from an l2_reservation");
+}
+
+inline void check_resident(int64_t blocks, int64_t capacity) {
+  if (blocks <= capacity) return;
+  throw error(cudaErrorCooperativeLaunchTooLarge,
+              text("a cooperative grid has ", blocks, " blocks but only ", capacity,
+                   " can be resident; use .fill_device() and loop over the work"));
+}
+
+inline void check_stream_device(int of_stream, int current) {
+  require(of_stream == current, "the stream belongs to GPU ", of_stream, " but the current one is ",
+          current, "; call cudaSetDevice(", of_stream, ") first");
+}
+
+}  // namespace detail
+WARPLINE_END

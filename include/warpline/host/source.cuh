@@ -1,0 +1,130 @@
+// Making sources and sinks.
+#pragma once
+
+#include <array>
+
+#include <warpline/host/tensor_map.cuh>
+
+WARPLINE_BEGIN
+
+/// An array's extents, outermost first, and its strides in elements for all but the last dimension.
+template <int Rank>
+struct shape {
+  std::array<int64_t, Rank> extents;
+  std::array<int64_t, Rank - 1> strides;
+
+  /// Without gaps.
+  static shape packed(const std::array<int64_t, Rank>& sizes) {
+    shape s{sizes, {}};
+    uint64_t stride = 1;
+    for (int d = Rank - 1; d > 0; --d) s.strides[d - 1] = static_cast<int64_t>(stride *= sizes[d]);
+    return s;
+  }
+};
+
+namespace detail {
+
+/// Checks every rule, with no call to CUDA.
+template <class Tile, class... Options>
+array_fields<Tile::rank> describe(const typename Tile::value_type* data, const shape<Tile::rank>& s,
+                                  bool writable) {
+  using how = transfer<Tile, Options...>;
+  using T = typename Tile::value_type;
+  constexpr int rank = Tile::rank;
+  constexpr int64_t size = sizeof(T);
+  constexpr const char* remedy = "; pad the array, or use the any_alignment option";
+  // A tile may hang over the edge, and its coordinates must still fit 32 bits.
+  constexpr int64_t most =
+      rank == 1 ? int64_t{1} << 56 : ((int64_t{1} << 31) - 65536) / how::map_elements;
+  array_fields<rank> array{};
+  array.base = reinterpret_cast<char*>(const_cast<T*>(data));
+  for (int d = 0; d < rank; ++d) {
+    require(s.extents[d] >= 0 && s.extents[d] <= most, "extent ", d, " is ", s.extents[d],
+            "; at rank ", rank, " it must be 0 to ", most);
+    array.extents[d] = s.extents[d];
+    array.empty = array.empty || s.extents[d] == 0;
+  }
+  array.aligned = true;
+  if (array.empty) return array;
+  require(data != nullptr, "data is null, but the array is not empty");
+  require(is_aligned(data, alignof(T)), "data is not aligned to its element type's ", alignof(T),
+          " bytes");
+  array.aligned = is_aligned(data, 16);
+  require(array.aligned || how::unaligned, "data is ", reinterpret_cast<uintptr_t>(data) % 16,
+          " bytes past a 16-byte boundary, but must lie on one", remedy);
+  array.strides[rank - 1] = size;
+  for (int d = rank - 2; d >= 0; --d) {
+    const int64_t stride = s.extents[d] == 1 ? 16 : s.strides[d];  // A single row's is never used.
+    const std::string_view field =
+        rank == 2 ? "pitch" : std::array{"stride 0", "stride 1", "stride 2", "stride 3"}[d];
+    require(stride >= 0 && stride < (int64_t{1} << 40) / size, field, " is ", stride,
+            " elements; it must be at least 0 and below 2^40 bytes");
+    require(s.extents[d] == 1 || stride >= s.extents[rank - 1] || (!writable && stride == 0), field,
+            " is ", stride, " elements, less than a row of ", s.extents[rank - 1]);
+    array.strides[d] = stride * size;
+    array.aligned = array.aligned && array.strides[d] % 16 == 0;
+    require(array.aligned || how::unaligned, field, " is ", stride, " elements (", stride * size,
+            " bytes), but must be a multiple of 16 bytes", remedy);
+  }
+  return array;
+}
+
+template <template <class, class...> class Array, class Tile, class... Options>
+Array<Tile, Options...> make_array(const typename Tile::value_type* data,
+                                   const shape<Tile::rank>& s) {
+  Array<Tile, Options...> made;
+  auto& fields = array_access::fields(made);
+  fields =
+      describe<Tile, Options...>(data, s, std::is_same_v<decltype(made), sink<Tile, Options...>>);
+  if (fields.empty) fields.base = address_of_nothing();
+  if constexpr (Tile::rank > 1 && transfer<Tile, Options...>::tma) {
+    if (fields.aligned && facts().arch >= 90) encode_map<Tile, Options...>(fields);
+  }
+  return made;
+}
+
+}  // namespace detail
+
+/// Describes `data` as a source of `Tile`s for the current GPU, or throws `error` with the rule
+/// that it breaks. An array with no elements is valid. It allocates nothing and may run during
+/// capture.
+template <class Tile, class... Options>
+source<Tile, Options...> make_source(const typename Tile::value_type* data,
+                                     const shape<Tile::rank>& s) {
+  return detail::make_array<source, Tile, Options...>(data, s);
+}
+
+template <class Tile, class... Options>
+source<Tile, Options...> make_source(const typename Tile::value_type* data, int64_t count) {
+  static_assert(Tile::rank == 1, "warpline: a count describes an array of rank 1");
+  return make_source<Tile, Options...>(data, shape<1>{{count}, {}});
+}
+
+/// `pitch` is the distance between rows, in elements.
+template <class Tile, class... Options>
+source<Tile, Options...> make_source(const typename Tile::value_type* data, int64_t rows,
+                                     int64_t columns, int64_t pitch) {
+  static_assert(Tile::rank == 2, "warpline: rows, columns and pitch describe an array of rank 2");
+  return make_source<Tile, Options...>(data, shape<2>{{rows, columns}, {pitch}});
+}
+
+/// The same for a sink.
+template <class Tile, class... Options>
+sink<Tile, Options...> make_sink(typename Tile::value_type* data, const shape<Tile::rank>& s) {
+  return detail::make_array<sink, Tile, Options...>(data, s);
+}
+
+template <class Tile, class... Options>
+sink<Tile, Options...> make_sink(typename Tile::value_type* data, int64_t count) {
+  static_assert(Tile::rank == 1, "warpline: a count describes an array of rank 1");
+  return make_sink<Tile, Options...>(data, shape<1>{{count}, {}});
+}
+
+template <class Tile, class... Options>
+sink<Tile, Options...> make_sink(typename Tile::value_type* data, int64_t rows, int64_t columns,
+                                 int64_t pitch) {
+  static_assert(Tile::rank == 2, "warpline: rows, columns and pitch describe an array of rank 2");
+  return make_sink<Tile, Options...>(data, shape<2>{{rows, columns}, {pitch}});
+}
+
+WARPLINE_END
