@@ -1,0 +1,6 @@
+warpline_own_flags()
+file(GLOB mains CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */main.cu)
+list(TRANSFORM mains REPLACE "/main.cu" "" OUTPUT_VARIABLE examples)
+foreach(example IN LISTS examples)
+  add_subdirectory(${example})
+endforeach()

@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.25)
+if(NOT TARGET warpline::warpline)
+  set(CMAKE_CUDA_ARCHITECTURES "80;90a-real" CACHE STRING "CUDA architectures")
+  project(multistage_stream LANGUAGES CXX CUDA)
+  find_package(warpline REQUIRED)
+endif()
+add_executable(multistage_stream main.cu)
+target_link_libraries(multistage_stream PRIVATE warpline::warpline)
