@@ -1,0 +1,23 @@
+set(INSTALL_GTEST OFF)
+set(BUILD_GMOCK OFF)
+warpline_find_or_fetch(GTest google/googletest v1.15.2)
+warpline_own_flags()
+include(GoogleTest)
+
+add_library(warpline_test_support INTERFACE)
+target_include_directories(warpline_test_support INTERFACE . ${PROJECT_SOURCE_DIR}/examples)
+target_link_libraries(warpline_test_support INTERFACE warpline::warpline GTest::gtest_main)
+
+file(GLOB sources CONFIGURE_DEPENDS collective/*.cu examples/*.cu host/*.cu memory/*.cu pipeline/*.cu sync/*.cu)
+add_executable(warpline_tests ${sources})
+target_link_libraries(warpline_tests PRIVATE warpline_test_support)
+gtest_discover_tests(warpline_tests DISCOVERY_TIMEOUT 60)
+
+add_executable(with_gpu support/with_gpu.cpp)
+target_include_directories(with_gpu PRIVATE .)
+target_link_libraries(with_gpu PRIVATE CUDA::cudart_static)
+get_directory_property(examples DIRECTORY ${PROJECT_SOURCE_DIR}/examples DEFINITION examples)
+foreach(example IN LISTS examples)
+  add_test(NAME Example.${example} COMMAND with_gpu $<TARGET_FILE:${example}>)
+  set_tests_properties(Example.${example} PROPERTIES SKIP_RETURN_CODE 77)
+endforeach()
