@@ -37,12 +37,15 @@ struct cuda_barrier {
   }
 };
 
+/// The independent work goes before the barrier or after it.
+template <bool WorkFirst>
 struct whole_barrier {
   using shared = int;
   template <class Between>
   __device__ static void cross(shared&, Between between) {
+    if (WorkFirst) between();
     __syncthreads();
-    between();
+    if (!WorkFirst) between();
   }
   __device__ static void init(shared&) {}
 };
@@ -52,8 +55,14 @@ __host__ __device__ unsigned churn(unsigned x, int steps) {
   return x;
 }
 
-/// Each round a thread passes a value on. One warp has `Steps` of work before it can; the others
-/// have as much that needs no barrier.
+/// Now and then, at random, a warp has work in one of the two places of a round.
+__host__ __device__ bool busy(unsigned round, unsigned thread, unsigned place) {
+  const unsigned x = ((round * 16) + (thread / 32 * 2) + place) * 0x9e3779b1U;
+  return (x ^ (x >> 15)) * 0x85ebca6bU >> 28 == 0;
+}
+
+/// Each round a thread passes a value on. Work before that delays the others; work after it need
+/// not.
 template <class Barrier, int Steps>
 __global__ void __launch_bounds__(threads) pass_values(unsigned* out) {
   __shared__ typename Barrier::shared bar;
@@ -63,9 +72,9 @@ __global__ void __launch_bounds__(threads) pass_values(unsigned* out) {
   unsigned own = threadIdx.x;
 #pragma unroll 2
   for (unsigned round = 0; round < rounds; ++round) {
-    const bool slow = threadIdx.x / 32 == round / 64 % 8;
-    values[round % 2][threadIdx.x] = (slow ? churn(passed, Steps) : passed) + round;
-    Barrier::cross(bar, [&] { own = slow ? own : churn(own, Steps); });
+    values[round % 2][threadIdx.x] =
+        (busy(round, threadIdx.x, 0) ? churn(passed, Steps) : passed) + round;
+    Barrier::cross(bar, [&] { own = busy(round, threadIdx.x, 1) ? churn(own, Steps) : own; });
     passed = values[round % 2][(threadIdx.x + 33) % threads];
   }
   out[threadIdx.x] = passed + own;
@@ -78,8 +87,8 @@ void split_barrier() {
   std::vector<unsigned> want = passed;
   for (unsigned round = 0; round < rounds; ++round) {
     for (unsigned t = 0; t < threads; ++t) {
-      unsigned& worked = t / 32 == round / 64 % 8 ? passed[t] : want[t];
-      worked = churn(worked, Steps);
+      if (busy(round, t, 0)) passed[t] = churn(passed[t], Steps);
+      if (busy(round, t, 1)) want[t] = churn(want[t], Steps);
       passed[t] += round;
     }
     std::rotate(passed.begin(), passed.begin() + 33, passed.end());
@@ -92,7 +101,8 @@ void split_barrier() {
   };
   bench::measure({{with("warpline", pass_values<our_barrier, Steps>),
                    with("cuda_barrier", pass_values<cuda_barrier, Steps>),
-                   with("syncthreads", pass_values<whole_barrier, Steps>)},
+                   with("syncthreads", pass_values<whole_barrier<false>, Steps>),
+                   with("syncthreads_last", pass_values<whole_barrier<true>, Steps>)},
                   bench::zeroing(out),
                   [&] { return out.to_host() == want; },
                   bench::l2::warm,
@@ -101,7 +111,7 @@ void split_barrier() {
 
 const bench::family family([] {
   bench::add("split_barrier/256", split_barrier<0>);
-  bench::add("split_barrier/256_uneven_work", split_barrier<64>);
+  bench::add("split_barrier/256_uneven_work", split_barrier<256>);
 });
 
 }  // namespace

@@ -15,9 +15,10 @@ struct streamed {
   explicit streamed(size_t bytes = gib, int times = 1)
       : in(bench::random_words(bytes / 4)), passes(times) {}
 
-  template <int Words, int Warps, int Stages, class... Options>
+  template <int Words, int Warps, int Stages, bool Counted = true, class... Options>
   contender ours(const std::string& name = "warpline") const {
-    return bench::ring_contender<Words, Warps, Stages, Options...>(name, in, passes, out.data());
+    return bench::ring_contender<Words, Warps, Stages, Counted, Options...>(name, in, passes,
+                                                                            out.data());
   }
 
   template <class Kernel>
@@ -66,14 +67,14 @@ void from_memory() {
 
 void by_cp_async() {
   const streamed s;
-  s.measure({s.ours<4096, 8, 4, wl::via_cp_async>(), s.by_hand<4096, 8, 4, false>()});
+  s.measure({s.ours<4096, 8, 4, true, wl::via_cp_async>(), s.by_hand<4096, 8, 4, false>()});
 }
 
 /// Small tiles and many stages, so that what each stage costs is the limit.
 void from_l2() {
   const streamed s(8 * bench::mib, 64);
-  s.measure(
-      {s.ours<512, 4, 16>(), s.by_hand<512, 4, 16, true>(), s.by_hand<512, 4, 16, true, false>()});
+  s.measure({s.ours<512, 4, 16>(), s.ours<512, 4, 16, false>("warpline_until_end"),
+             s.by_hand<512, 4, 16, true>(), s.by_hand<512, 4, 16, true, false>()});
 }
 
 template <int Stages>

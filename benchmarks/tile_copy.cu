@@ -3,13 +3,13 @@
 
 namespace {
 
+using tile = wl::tile<unsigned, 2048>;
 using roles = wl::roles<wl::producer<1>, wl::consumer<1>>;
+using ring = wl::pipeline<4, roles, tile>;
 
-template <class Tile, int Stages>
 __global__ void __launch_bounds__(roles::threads)
-    copy_tiles(const __grid_constant__ wl::source<Tile> in,
-               const __grid_constant__ wl::sink<Tile> out) {
-  using ring = wl::pipeline<Stages, roles, Tile>;
+    copy_tiles(const __grid_constant__ wl::source<tile> in,
+               const __grid_constant__ wl::sink<tile> out) {
   wl::dynamic_shared<ring>().run(
       [&](auto& p) {
         for (auto at : wl::tiles_of_block(in)) p.load(in, at);
@@ -23,38 +23,25 @@ __global__ void __launch_bounds__(roles::threads)
       });
 }
 
-template <class Tile, int Stages>
-bench::contender variant(const std::string& name, const wl::buffer<unsigned>& in,
-                         const wl::buffer<unsigned>& out, int per_block) {
-  const auto count = static_cast<int64_t>(in.size());
-  const auto source = wl::make_source<Tile>(in.data(), count);
-  auto how = wl::config().shared<wl::pipeline<Stages, roles, Tile>>();
-  if (per_block > 0)
-    how.grid(wl::ceil_div(source.tiles(), per_block));
-  else
-    how.grid(-per_block * wl::facts().sms);
-  return bench::launching(name, how, copy_tiles<Tile, Stages>, source,
-                          wl::make_sink<Tile>(out.data(), count));
-}
-
 void tile_copy() {
   const auto in = bench::random_words(bench::gib / 4);
   const wl::buffer<unsigned> out(in.size());
-  bench::measure({{variant<wl::tile<unsigned, 4096>, 4>("warpline", in, out, -1),
-                   variant<wl::tile<unsigned, 4096>, 2>("warpline_16k2_p1", in, out, -1),
-                   variant<wl::tile<unsigned, 4096>, 3>("warpline_16k3_p1", in, out, -1),
-                   variant<wl::tile<unsigned, 2048>, 4>("warpline_8k4_p1", in, out, -1),
-                   variant<wl::tile<unsigned, 2048>, 4>("warpline_8k4_p2", in, out, -2),
-                   variant<wl::tile<unsigned, 4096>, 2>("warpline_16k2_b2", in, out, 2),
-                   variant<wl::tile<unsigned, 4096>, 4>("warpline_16k4_b1", in, out, 1),
-                   variant<wl::tile<unsigned, 2048>, 4>("warpline_8k4_b1", in, out, 1),
-                   bench::copying(in, out)},
-                  bench::zeroing(out),
-                  [&] { return bench::equal_words(in.data(), out.data(), in.size()); },
-                  bench::l2::cold,
-                  1,
-                  bench::bound::copy,
-                  2.0 * bench::gib});
+  const auto source = wl::make_source<tile>(in.data(), static_cast<int64_t>(in.size()));
+  const auto sink = wl::make_sink<tile>(out.data(), static_cast<int64_t>(out.size()));
+  const auto with = [&](const char* name, int64_t blocks) {
+    return bench::launching(name, wl::config().grid(blocks).shared<ring>(), copy_tiles, source,
+                            sink);
+  };
+  // Short-lived blocks start in order, so they keep to fewer memory pages than persistent ones do.
+  bench::measure(
+      {{with("warpline", source.tiles()), with("warpline_persistent", 2 * int64_t{wl::facts().sms}),
+        bench::copying(in, out)},
+       bench::zeroing(out),
+       [&] { return bench::equal_words(in.data(), out.data(), in.size()); },
+       bench::l2::cold,
+       1,
+       bench::bound::copy,
+       2.0 * bench::gib});
 }
 
 const bench::family family([] { bench::add("tile_copy/1GiB", tile_copy); });

@@ -13,11 +13,25 @@ add_executable(warpline_tests ${sources})
 target_link_libraries(warpline_tests PRIVATE warpline_test_support)
 gtest_discover_tests(warpline_tests DISCOVERY_TIMEOUT 60)
 
+add_executable(warpline_mistakes checked/pipeline_mistakes.cu checked/sync_mistakes.cu)
+target_link_libraries(warpline_mistakes PRIVATE warpline_test_support)
+target_compile_definitions(warpline_mistakes PRIVATE WARPLINE_CHECKED)
+gtest_discover_tests(warpline_mistakes DISCOVERY_TIMEOUT 60)
+
 add_executable(with_gpu support/with_gpu.cpp)
 target_include_directories(with_gpu PRIVATE .)
 target_link_libraries(with_gpu PRIVATE CUDA::cudart_static)
 get_directory_property(examples DIRECTORY ${PROJECT_SOURCE_DIR}/examples DEFINITION examples)
+list(REMOVE_ITEM examples occupancy)
+add_test(NAME Example.occupancy COMMAND occupancy A100 256 64 48 512 32 0)
+set_tests_properties(Example.occupancy PROPERTIES
+  PASS_REGULAR_EXPRESSION "3 blocks.*limited by shared memory.*beside them: 1")
 foreach(example IN LISTS examples)
   add_test(NAME Example.${example} COMMAND with_gpu $<TARGET_FILE:${example}>)
   set_tests_properties(Example.${example} PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()
+
+# These name their own architectures, so the builds for other paths need not repeat them.
+if(NOT WARPLINE_ARCHITECTURES AND NOT WARPLINE_CHECKED)
+  include(compiler_tests.cmake)
+endif()

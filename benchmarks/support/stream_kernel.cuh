@@ -21,7 +21,8 @@ template <int Words, int Warps, int Stages>
 using stream_ring = wl::pipeline<Stages, wl::roles<wl::producer<1>, wl::consumer<Warps>>,
                                  wl::tile<unsigned, Words>>;
 
-template <int Words, int Warps, int Stages, class Source>
+/// With `Counted` the consumer counts its stages, as the peers do; without, it reads to the end.
+template <int Words, int Warps, int Stages, bool Counted, class Source>
 static __global__ void __launch_bounds__(32 * (Warps + 1), 1)
     ring_sum(const __grid_constant__ Source in, int passes, unsigned* out) {
   wl::dynamic_shared<stream_ring<Words, Warps, Stages>>().run(
@@ -32,14 +33,21 @@ static __global__ void __launch_bounds__(32 * (Warps + 1), 1)
       },
       [&](auto& c) {
         unsigned sum = 0;
-        for (auto& stage : c.stages())
-          sum += sum_share<Words, 32 * Warps>(stage.tile().data(), c.team().thread_rank());
+        const auto add_up = [&](auto&& stages) {
+          for (auto& stage : stages)
+            sum += sum_share<Words, 32 * Warps>(stage.tile().data(), c.team().thread_rank());
+        };
+        if constexpr (Counted) {
+          add_up(c.stages(passes * wl::tiles_of_block(in).size()));
+        } else {
+          add_up(c.stages());
+        }
         wl::atomic_add(c.team(), out, sum);
       });
 }
 
 /// One block per SM reads `in` `passes` times.
-template <int Words, int Warps, int Stages, class... Options>
+template <int Words, int Warps, int Stages, bool Counted = true, class... Options>
 static contender ring_contender(const std::string& name, const wl::buffer<unsigned>& in, int passes,
                                 unsigned* out) {
   using tile = wl::tile<unsigned, Words>;
@@ -47,7 +55,7 @@ static contender ring_contender(const std::string& name, const wl::buffer<unsign
   skip_unless(wl::dynamic_shared_bytes<ring> <= wl::facts().shared_per_block,
               "the stages do not fit in shared memory");
   return launching(name, wl::config().grid(wl::facts().sms).shared<ring>(),
-                   ring_sum<Words, Warps, Stages, wl::source<tile, Options...>>,
+                   ring_sum<Words, Warps, Stages, Counted, wl::source<tile, Options...>>,
                    wl::make_source<tile, Options...>(in.data(), static_cast<int64_t>(in.size())),
                    passes, out);
 }

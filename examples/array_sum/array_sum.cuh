@@ -8,6 +8,7 @@ namespace array_sum {
 namespace wl = warpline;
 
 constexpr int threads = 512;
+constexpr int loads = 4;  // In flight in each thread before the first is used.
 using workspace = wl::workspace<wl::grid_scratch<unsigned>>;
 
 static __global__ void __launch_bounds__(threads)
@@ -23,10 +24,12 @@ static __global__ void __launch_bounds__(threads)
   unsigned sum = (rank < head ? in[rank] : 0) + (tail < count ? 0U + in[tail] : 0);
 
   const auto* body = reinterpret_cast<const vector*>(in + head);
-  for (int64_t i = rank; i < vectors; i += 4 * stride) {
-    vector loaded[4] = {};  // Four loads in flight before the first is used.
-    for (int j = 0; j < 4; ++j) {
-      if (i + (j * stride) < vectors) loaded[j] = body[i + (j * stride)];
+  for (int64_t i = (int64_t{blockIdx.x} * loads * threads) + threadIdx.x; i < vectors;
+       i += loads * stride) {
+    vector loaded[loads] = {};
+    for (int j = 0; j < loads; ++j) {
+      const int64_t at = i + (int64_t{j} * threads);
+      if (at < vectors) loaded[j] = body[at];
     }
     for (const vector& v : loaded) {
       for (const int x : v) sum += x;
@@ -40,7 +43,8 @@ static __global__ void __launch_bounds__(threads)
 inline void sum(const int* in, int64_t count, int* out, const workspace& scratch,
                 cudaStream_t stream) {
   wl::require(count >= 0, "count is ", count, "; it must not be negative");
-  wl::launch(wl::config(stream).block(threads).fill_device(wl::ceil_div(count, 16 * threads)),
+  wl::launch(wl::config(stream).block(threads).fill_device(
+                 wl::ceil_div(count, int64_t{4} * loads * threads)),
              kernel, in, count, scratch.get(), out);
 }
 

@@ -10,7 +10,7 @@ namespace cg = cooperative_groups;
 
 constexpr int side = 256;  // Cells along each edge of the unit square.
 constexpr int cells = side * side;
-constexpr int threads = 512;
+constexpr int threads = 1024;
 using workspace = wl::workspace<wl::grid_scratch<int>>;
 
 /// Device arrays. After a step, cell c holds the particles `sorted[start[c]]` up to

@@ -42,10 +42,14 @@ struct plan {
 
   void launch(int steps, unsigned* chased, unsigned* churned, cudaStream_t one,
               cudaStream_t other) const {
-    wl::launch(
-        wl::config(one).grid(chase_threads() / 256).block(256).shared<unsigned[table_size]>(),
-        chase, steps, chased);
-    wl::launch(wl::config(other).grid(churn_threads() / 256).block(256), churn, steps, churned);
+    wl::launch(wl::config(one)
+                   .grid(chase_threads() / 256)
+                   .block(256)
+                   .carve_out(100)
+                   .shared<unsigned[table_size]>(),
+               chase, steps, chased);
+    wl::launch(wl::config(other).grid(churn_threads() / 256).block(256).carve_out(100), churn,
+               steps, churned);
   }
 };
 

@@ -70,6 +70,14 @@ TEST_F(Launch, TwoThreadsAlternateSmallAndLargeSharedMemory) {
   EXPECT_EQ(count.to_host()[0], 2 * launches);
 }
 
+TEST_F(Launch, AnOptInThatWasUndoneIsMadeAgain) {
+  const wl::buffer<int> count(1);
+  run(wl::config().shared(65536), touch_shared, 65536, count.data());
+  wl::check(cudaFuncSetAttribute(touch_shared, cudaFuncAttributeMaxDynamicSharedMemorySize, 1024));
+  run(wl::config().shared(65536), touch_shared, 65536, count.data());
+  EXPECT_EQ(count.to_host()[0], 2);
+}
+
 __global__ void with_big_ring(int* count) {
   wl::dynamic_shared<big_ring>().run([](auto&) {},
                                      [&](auto& c) { wl::atomic_add(c.team(), count, 1); });

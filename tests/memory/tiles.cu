@@ -151,7 +151,7 @@ template <int Stages, class Tile, int Halo = 0, class... Options>
 void expect_loads() {
   using T = typename Tile::value_type;
   using all = box<Tile, Halo>;
-  for (unsigned seed = 0; seed < 6; ++seed) {
+  for (unsigned seed = 0; seed < (light() ? 2 : 6); ++seed) {
     const scene<Tile> s(seed, wl::detail::is_one_of<wl::any_alignment, Options...>, true);
     const auto data = random_bits<T>(s.span, seed);
     std::vector<T> want;
@@ -185,7 +185,7 @@ void expect_stores() {
       return random_bits<T>(count, seed);
     }
   };
-  for (unsigned seed = 0; seed < 6; ++seed) {
+  for (unsigned seed = 0; seed < (light() ? 2 : 6); ++seed) {
     const scene<Tile> s(seed, wl::detail::is_one_of<wl::any_alignment, Options...>, false);
     const auto tiles = values(s.jobs.size() * Tile::size, seed);
     auto want = values(s.span, seed + 50);

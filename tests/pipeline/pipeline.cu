@@ -189,7 +189,7 @@ __global__ void fill_or_compare(unsigned* data, size_t count, bool compare, int*
 }
 
 TEST_F(Pipeline, TwoStagesCopy256MiBExactly) {
-  const int64_t rows = is_set("WARPLINE_LIGHT_TESTS") ? 40 : 16384;
+  const int64_t rows = light() ? 40 : 16384;
   const wl::buffer<unsigned> in(rows * 4096);
   const wl::buffer<unsigned> out(in.size());
   const wl::buffer<int> wrong(1);
@@ -218,8 +218,7 @@ TEST_F(Pipeline, RankOneReachesPast2To31) {
   size_t free = 0;
   size_t total = 0;
   wl::check(cudaMemGetInfo(&free, &total));
-  if (is_set("WARPLINE_LIGHT_TESTS") || free < 3 * count)
-    GTEST_SKIP() << "needs 6 GiB and no sanitizer";
+  if (light() || free < 3 * count) GTEST_SKIP() << "needs 6 GiB and no sanitizer";
   const wl::buffer<unsigned char> in(count);
   const wl::buffer<unsigned char> out(count);
   const auto end = random_bits<unsigned char>(40'000, 1);

@@ -32,13 +32,21 @@ struct layout {
 };
 
 inline std::vector<layout> layouts() {
+  // Racecheck cannot follow the barrier of a CG tile that is wider than a warp.
+  if (light())
+    return {{level::tile4, 64},
+            {level::coalesced, 64},
+            {level::team, 448},
+            {level::block, 45},
+            {level::block, 288}};
   std::vector<layout> all = {{level::tile4, 64},
                              {level::warp, 96},
                              {level::tile64, 192},
                              {level::coalesced, 128},
                              {level::team, 448}};
-  for (const dim3 block : {dim3(1), dim3(11), dim3(32), dim3(96), dim3(129), dim3(180),
-                           dim3(16, 16), dim3(5, 7, 3), dim3(288), dim3(1023), dim3(1024)}) {
+  for (const dim3 block :
+       {dim3(1), dim3(3), dim3(34), dim3(11), dim3(32), dim3(96), dim3(129), dim3(180),
+        dim3(16, 16), dim3(5, 7, 3), dim3(288), dim3(1023), dim3(1024)}) {
     all.push_back({level::block, block});
   }
   return all;

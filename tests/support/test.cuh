@@ -17,14 +17,20 @@
 namespace wl = warpline;
 namespace cg = cooperative_groups;
 
+/// Sanitizers slow a kernel down a hundredfold, so WARPLINE_LIGHT_TESTS cuts the work.
+inline bool light() { return is_set("WARPLINE_LIGHT_TESTS"); }
+
+inline void require_gpu() {
+  if (has_gpu()) return;
+  ASSERT_FALSE(gpu_required()) << "no GPU, and WARPLINE_REQUIRE_GPU is set";
+  GTEST_SKIP() << "no GPU";
+}
+
 class gpu_test : public testing::Test {
  protected:
   void SetUp() override {
-    if (!has_gpu()) {
-      ASSERT_FALSE(gpu_required()) << "no GPU, and WARPLINE_REQUIRE_GPU is set";
-      GTEST_SKIP() << "no GPU";
-    }
-    wl::enable_checks(std::chrono::seconds(is_set("WARPLINE_LIGHT_TESTS") ? 600 : 20));
+    require_gpu();
+    if (has_gpu()) wl::enable_checks(std::chrono::seconds(light() ? 600 : 20));
   }
 };
 
@@ -33,10 +39,7 @@ static __global__ void architecture_probe() {}
 /// What this build runs as, which may be older than the GPU.
 static inline int compiled_arch() { return wl::facts(architecture_probe).arch; }
 
-/// Sanitizers slow a kernel down a hundredfold, so WARPLINE_LIGHT_TESTS cuts the repetitions.
-inline int repetitions(int full) {
-  return is_set("WARPLINE_LIGHT_TESTS") ? std::min(full, 10 + (full / 500)) : full;
-}
+inline int repetitions(int full) { return light() ? std::min(full, 4 + (full / 1000)) : full; }
 
 /// Launches, waits, and reports a checked build's findings.
 template <class Kernel, class... Arguments>

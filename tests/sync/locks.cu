@@ -26,7 +26,7 @@ __global__ void increment(form how, device_mutex* lock, int* counter) {
 
 TEST_F(Mutex, GuardsAPlainIncrementFromEveryLane) {
   const wl::workspace<device_mutex> lock;
-  const int count = is_set("WARPLINE_LIGHT_TESTS") ? 2 : 264;
+  const int count = light() ? 2 : 264;
   for (const form how : {form::with_lock, form::guard}) {
     const wl::buffer<int> counter(1);
     run(blocks(count, 256), increment, how, lock.get(), counter.data());
@@ -58,25 +58,21 @@ TEST_F(Mutex, LanesOfAWarpMayWantDifferentLocks) {
   EXPECT_EQ(out.to_host(), (std::vector<int>{102, 100}));
 }
 
-/// Block 0 holds the lock while the others join the queue one by one.
-__global__ void queue_up(device_mutex* lock, wl::flag<wl::scope::device>* held, int* log) {
-  if (blockIdx.x > 0) {
-    held->await();
-    delay(static_cast<int>(gridDim.x - blockIdx.x) * 2'000'000);
-  }
+/// Block 0 holds the lock while the others join the queue, last block first.
+__global__ void queue_up(device_mutex* lock, int* log) {
+  const auto wait_for_tickets = [&](unsigned drawn) {
+    while (*reinterpret_cast<volatile unsigned*>(lock) != drawn) delay(100);  // Its first word.
+  };
+  if (blockIdx.x > 0) wait_for_tickets(gridDim.x - blockIdx.x);
   const wl::lock_guard guard(*lock);
-  if (blockIdx.x == 0) {
-    held->publish();
-    delay(static_cast<int>(gridDim.x) * 2'000'000);
-  }
+  if (blockIdx.x == 0) wait_for_tickets(gridDim.x);
   log[++log[0]] = static_cast<int>(blockIdx.x);
 }
 
 TEST_F(Mutex, ServesInOrderOfArrival) {
   const wl::workspace<device_mutex> lock;
-  const wl::workspace<wl::flag<wl::scope::device>> held;
   const wl::buffer<int> log(6);
-  run(blocks(5, 1).cooperative(), queue_up, lock.get(), held.get(), log.data());
+  run(blocks(5, 1).cooperative(), queue_up, lock.get(), log.data());
   EXPECT_EQ(log.to_host(), (std::vector<int>{5, 0, 4, 3, 2, 1}));
 }
 

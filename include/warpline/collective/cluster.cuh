@@ -52,8 +52,10 @@ class cluster_scratch {
           landed.arrive();
         }
       } else {
-        if (detail::rank_in_block() == 0)
-          landed.arrive_expecting(blocks * detail::sent_bytes<Word>);
+        if (detail::rank_in_block() == 0) {
+          landed.expect_bytes(blocks * detail::sent_bytes<Word>);
+          landed.arrive();
+        }
 #pragma unroll 1
         for (unsigned peer = detail::rank_in_block(); peer < blocks;
              peer += detail::block_threads()) {

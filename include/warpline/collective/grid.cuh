@@ -56,7 +56,8 @@ class alignas(128) grid_scratch {
   /// Every thread of any launch calls it, once. The block that finishes last gets the reduction of
   /// all threads' `x`, in rank order, and sees all that the others wrote before; they get nothing.
   template <class Op>
-  WARPLINE_DEVICE cuda::std::optional<T> reduce_to_last_block(const T& x, Op op, WARPLINE_SITE) {
+  WARPLINE_DEVICE cuda::std::optional<T> reduce_to_last_block(const T& x, const Op& op,
+                                                              WARPLINE_SITE) {
     using low = detail::lower<T, Op>;
     using word = typename low::word;
     const auto block = detail::cg::this_thread_block();
@@ -64,17 +65,32 @@ class alignas(128) grid_scratch {
     require_room(site);
     // Its barriers also put the whole block's writes before the release below.
     const word mine = detail::reduce_words(block, low::pack(x), low::op(op), own, site);
-    word* partials = slots<word>(0);
-    bool last = false;
-    if (block.thread_rank() == 0) {
-      partials[detail::block_in_grid()] = mine;
-      // Release publishes this partial, acquire sees the others, and the wrap spares a memset.
-      const unsigned others = detail::grid_blocks() - 1;
-      last = ptx::fetch_increment_acq_rel<scope::device>(&finished_, others) == others;
+    if constexpr (detail::is_one_of<word, int, unsigned> &&
+                  cuda::std::is_same_v<decltype(low::op(op)), plus>) {
+      // An integer sum rides in the upper half of the counter, which saves the trip for the
+      // partials.
+      uint64_t tally = 0;
+      if (block.thread_rank() == 0) {
+        const uint64_t share = (static_cast<uint64_t>(mine) << 32) + 1;
+        tally = ptx::fetch_add_acq_rel<scope::device>(&tally_, share) + share;
+      }
+      tally = detail::broadcast_warps(block, tally, 0, own);  // Passes the acquire on.
+      if (static_cast<unsigned>(tally) != detail::grid_blocks()) return {};
+      if (block.thread_rank() == 0) tally_ = 0;
+      return low::unpack(static_cast<word>(tally >> 32));
+    } else {
+      word* partials = slots<word>(0);
+      bool last = false;
+      if (block.thread_rank() == 0) {
+        partials[detail::block_in_grid()] = mine;
+        // Release publishes this partial, acquire sees the others, and the wrap spares a memset.
+        const unsigned others = detail::grid_blocks() - 1;
+        last = ptx::fetch_increment_acq_rel<scope::device>(&finished_, others) == others;
+      }
+      if (__syncthreads_or(static_cast<int>(last)) == 0) return {};  // Passes the acquire on.
+      return low::unpack(detail::across_blocks::fold(detail::grid_blocks(), low::op(op),
+                                                     [&](unsigned i) { return partials[i]; }));
     }
-    if (__syncthreads_or(static_cast<int>(last)) == 0) return {};  // Passes the acquire on.
-    return low::unpack(detail::across_blocks::fold(detail::grid_blocks(), low::op(op),
-                                                   [&](unsigned i) { return partials[i]; }));
   }
 
  private:
@@ -104,6 +120,7 @@ class alignas(128) grid_scratch {
 
   unsigned capacity_;
   unsigned finished_;
+  uint64_t tally_;
   grid_barrier barrier_;
 };
 

@@ -83,6 +83,17 @@ WARPLINE_DEVICE cuda::std::array<Word, N> redux(unsigned mask, cuda::std::array<
   return w;
 }
 
+/// `first ? a : b`, in registers. The compiler would choose between addresses, in local memory.
+template <class Word>
+WARPLINE_DEVICE Word choose(bool first, const Word& a, const Word& b) {
+  words<Word> chosen(a);
+  const words<Word> other(b);
+#pragma unroll
+  for (int i = 0; i < words<Word>::count; ++i)
+    chosen.at[i] = ptx::select(first, chosen.at[i], other.at[i]);
+  return chosen.value();
+}
+
 /// One butterfly step. Both lanes compute the same bits: the lower lane's word goes first.
 template <class Lanes, class Word, class Op>
 WARPLINE_DEVICE Word combine_with_partner(Lanes lanes, const Word& w, Op op, int distance) {
@@ -91,9 +102,7 @@ WARPLINE_DEVICE Word combine_with_partner(Lanes lanes, const Word& w, Op op, int
     return op(w, other);
   } else {
     const bool upper = (ptx::lane() & distance) != 0;
-    const Word first = upper ? other : w;
-    const Word second = upper ? w : other;
-    return op(first, second);
+    return op(choose(upper, other, w), choose(upper, w, other));
   }
 }
 
@@ -118,9 +127,10 @@ WARPLINE_DEVICE auto halve(aligned_lanes<Size> lanes, const cuda::std::array<Wor
     cuda::std::array<Word, (N + 1) / 2> kept;
 #pragma unroll
     for (size_t i = 0; i < kept.size(); ++i) {
-      const Word even = w[2 * i];
-      const Word odd = w[smaller((2 * i) + 1, N - 1)];
-      kept[i] = op(upper ? odd : even, from_partner(lanes, upper ? even : odd, Distance));
+      const Word& even = w[2 * i];
+      const Word& odd = w[smaller((2 * i) + 1, N - 1)];
+      kept[i] =
+          op(choose(upper, odd, even), from_partner(lanes, choose(upper, even, odd), Distance));
     }
     return halve<Distance * 2>(lanes, kept, op);
   }

@@ -5,6 +5,7 @@
 #include <cuda/std/limits>
 
 #include <warpline/core/bits.cuh>
+#include <warpline/ptx/warp.cuh>
 
 WARPLINE_BEGIN
 
@@ -53,6 +54,13 @@ template <bool NanHigh, class T>
 WARPLINE_HOST_DEVICE order_key<T> to_key(T x) {
   using key = order_key<T>;
   using limits = cuda::std::numeric_limits<key>;
+#if WARPLINE_ARCH >= 800
+  if constexpr (cuda::std::is_same_v<T, float>) {
+    // The canonical NaN has the highest key, and negating a number complements its key.
+    const key high = flip_negative(from_bits<key>(ptx::canonical_nan(NanHigh ? x : -x)));
+    return NanHigh ? high : ~high;
+  }
+#endif
   key bits = 0;
   if constexpr (is_half<T>) {
     bits = static_cast<key>(static_cast<unsigned>(from_bits<unsigned short>(x)) << 16);

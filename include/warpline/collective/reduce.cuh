@@ -8,7 +8,7 @@ namespace detail {
 
 struct reduce_fn {
   template <class Group, class T, class Op, class Scratch = no_scratch>
-  WARPLINE_DEVICE T operator()(const Group& group, const T& x, Op op, Scratch&& given = {},
+  WARPLINE_DEVICE T operator()(const Group& group, const T& x, const Op& op, Scratch&& given = {},
                                WARPLINE_SITE) const {
     using part = contribution<Group, T, Op>;
     return part::unpack(

@@ -27,8 +27,8 @@ WARPLINE_DEVICE auto unpack_scan(const scanned<Word>& s) {
 template <bool Total>
 struct inclusive_scan_fn {
   template <class Group, class T, class Op, class Scratch = no_scratch>
-  WARPLINE_DEVICE auto operator()(const Group& group, const T& x, Op op, Scratch&& given = {},
-                                  WARPLINE_SITE) const {
+  WARPLINE_DEVICE auto operator()(const Group& group, const T& x, const Op& op,
+                                  Scratch&& given = {}, WARPLINE_SITE) const {
     using part = contribution<Group, T, Op>;
     return unpack_scan<Total, part>(scan_words<scan_kind<true, Total>>(
         part::members(group), part::pack(group, x), part::op(op), given, site));
@@ -38,7 +38,7 @@ struct inclusive_scan_fn {
 template <bool Total>
 struct exclusive_scan_fn {
   template <class Group, class T, class Op, class Scratch = no_scratch>
-  WARPLINE_DEVICE auto operator()(const Group& group, const T& x, const same<T>& init, Op op,
+  WARPLINE_DEVICE auto operator()(const Group& group, const T& x, const same<T>& init, const Op& op,
                                   Scratch&& given = {}, WARPLINE_SITE) const {
     using part = contribution<Group, T, Op>;
     using kind = scan_kind<false, Total>;

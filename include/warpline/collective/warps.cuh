@@ -4,6 +4,7 @@
 #pragma once
 
 #include <warpline/collective/lanes.cuh>
+#include <warpline/memory/vec.cuh>
 
 WARPLINE_BEGIN
 
@@ -79,37 +80,16 @@ WARPLINE_DEVICE Word reduce_downwards(warps_view<Group> view, Word w, Op op) {
   return w;
 }
 
-/// Eight slots in registers, of which the first `count` matter.
-template <class Word>
-struct eight {
-  static constexpr unsigned size = 8;
-  Word w[size];
-
-  /// With `read_all` it loads all eight, as vectors. A team must not: they may be its neighbour's.
-  WARPLINE_DEVICE eight(const Word* slots, unsigned count, bool read_all) {
-#pragma unroll
-    for (unsigned i = 0; i < size; ++i) w[i] = slots[read_all || i < count ? i : 0];
+/// Combines `Count` slots as a tree.
+template <int Count, class Word, class Op>
+WARPLINE_DEVICE Word fold_tree(const Word* slots, Op op) {
+  if constexpr (Count == 1) {
+    return slots[0];
+  } else {
+    return op(fold_tree<Count / 2>(slots, op),
+              fold_tree<Count - (Count / 2)>(slots + (Count / 2), op));
   }
-
-  template <class Op>
-  WARPLINE_DEVICE Word fold(unsigned count, Op op) {
-    if constexpr (is_integer<Word>) {
-      // A flat expression lets the compiler use three-operand instructions.
-#pragma unroll
-      for (unsigned i = 1; i < size; ++i) w[i] = i < count ? w[i] : lowering<Word, Op>::identity();
-      return op(op(op(op(w[0], w[1]), w[2]), op(op(w[3], w[4]), w[5])), op(w[6], w[7]));
-    } else {
-#pragma unroll
-      for (unsigned d = 1; d < size; d *= 2) {
-#pragma unroll
-        for (unsigned i = 0; i < size; i += 2 * d) {
-          if (i + d < count) w[i] = op(w[i], w[i + d]);
-        }
-      }
-      return w[0];
-    }
-  }
-};
+}
 
 template <class Word, class Op>
 WARPLINE_DEVICE Word fold_serially(const Word* slots, unsigned count, Op op) {
@@ -122,24 +102,19 @@ WARPLINE_DEVICE Word fold_serially(const Word* slots, unsigned count, Op op) {
 /// Combines `count` slots across the lanes of a whole warp.
 template <class Word, class Op>
 WARPLINE_DEVICE Word fold_across_lanes(const Word* slots, unsigned count, Op op) {
-  if constexpr (has_redux<Word, Op>) {
-    return redux(all_lanes,
-                 ptx::lane() < count ? slots[ptx::lane()] : lowering<Word, Op>::identity(), op);
-  } else {
-    // Every run of lanes as long as `count`, rounded up to a power of two, does the same work.
-    const unsigned index = ptx::lane() & ((1U << (32 - __clz(static_cast<int>(count) - 1))) - 1);
-    Word w = slots[smaller(index, count - 1)];
+  // Every run of lanes as long as `count`, rounded up to a power of two, does the same work.
+  const unsigned index = ptx::lane() & ((1U << (32 - __clz(static_cast<int>(count) - 1))) - 1);
+  Word w = slots[smaller(index, count - 1)];
 #pragma unroll
-    for (unsigned d = 1; d < warp_size; d *= 2) {
-      if (d >= count) break;
-      const Word other = from_partner(whole_warp{}, w, static_cast<int>(d));
-      const bool upper = (index & d) != 0;
-      const Word second = upper ? w : other;
-      w = upper ? other : w;
-      if (((index & ~(d - 1)) | d) < count) w = op(w, second);
-    }
-    return w;
+  for (unsigned d = 1; d < warp_size; d *= 2) {
+    if (d >= count) break;
+    const Word other = from_partner(whole_warp{}, w, static_cast<int>(d));
+    const bool upper = (index & d) != 0;
+    const Word second = choose(upper, w, other);
+    w = choose(upper, other, w);
+    if (((index & ~(d - 1)) | d) < count) w = op(w, second);
   }
+  return w;
 }
 
 /// Three shuffles leave each warp four partial results. One warp folds them column by column, and
@@ -149,26 +124,44 @@ template <class Group, class Word, class Op>
 WARPLINE_DEVICE Word reduce_in_columns(const Group& group, warps_view<Group> view, Word w, Op op) {
   constexpr int columns = 4;
   constexpr int pitch = max_warps + 4;  // Puts the columns in different banks.
-  Word* column =
-      shared_words<Word, columns * pitch, 1>() + (ptx::lane() % columns * pitch) + view.first;
+  constexpr int fixed_warps = group_traits<Group>::threads / warp_size;
+  const Word none = lowering<Word, Op>::identity();
+  const unsigned column = view.rank % columns;
+  const bool holds_partial = view.rank % warp_size < columns;
+  // A block's size is known only at run time. So that the fold needs no test, the first warp's
+  // other lanes pad each column to eight.
+  const bool pads = fixed_warps == 0 && view.rank < warp_size &&
+                    (view.rank / columns * warp_size) + column >= view.threads;
+  Word* const mine =
+      ptx::pinned(shared_words<Word, columns * pitch, 1>() + view.first + (column * pitch) +
+                  (holds_partial ? view.warp : view.rank / columns));
   // A group's totals are still being read when the call ends, so each barrier has its own.
-  Word* totals = shared_words<Word, columns * barrier_ids, 2>() +
-                 (group_traits<Group>::barrier(group) * columns);
+  Word* const totals = ptx::pinned(shared_words<Word, columns * barrier_ids, 2>() +
+                                   (group_traits<Group>::barrier(group) * columns));
 
   w = reduce_downwards<columns>(view, w, op);
-  if (ptx::lane() < columns) column[view.warp] = w;
+  if (holds_partial || pads) *mine = holds_partial ? w : none;
   group.sync();  // All partial results are written, and the last call's totals are read.
-  if (view.rank < columns) {
-    constexpr bool fixed = warps_view<Group>::fixed;
-    const unsigned count = fixed ? view.count : ceil_div(view.threads - view.rank, warp_size);
-    w = eight<Word>(column, count, !fixed).fold(count, op);
+  if (view.rank < columns) {  // For these threads `mine` is the top of a column.
+    if constexpr (fixed_warps > 0) {
+      w = fold_tree<fixed_warps>(mine, op);
+    } else {
+      const auto eight = *reinterpret_cast<const vec<Word, 8>*>(mine);
+      const Word own = w;
+      w = fold_tree<8>(eight.elements, op);
+      if (view.threads - warp_size > 7 * warp_size) {  // Too many warps, or too few lanes to pad.
+        if (view.threads < warp_size) w = own;
+#pragma unroll 4
+        for (unsigned i = 8; (i * warp_size) + column < view.threads; ++i) w = op(w, mine[i]);
 #pragma unroll 1
-    for (unsigned i = 8; i < count; i += 8)
-      w = op(w, eight<Word>(column + i, count - i, !fixed).fold(count - i, op));
-    totals[view.rank] = w;
+        for (unsigned i = view.threads + column; i < columns; i += view.threads) totals[i] = none;
+      }
+    }
+    totals[column] = w;
   }
   group.sync();  // The totals are written, and the partial results are read.
-  return eight<Word>(totals, columns, false).fold(smaller(view.threads, unsigned{columns}), op);
+  const auto four = *reinterpret_cast<const vec<Word, columns>*>(totals);
+  return fold_tree<columns>(four.elements, op);
 }
 
 template <class Group, class Word, class Op, class Scratch>
@@ -187,18 +180,16 @@ WARPLINE_DEVICE Word reduce_warps(const Group& group, Word w, Op op, Scratch& gi
     }
     if (ptx::lane() == 0) slots[view.warp] = w;
     group.sync();  // All slots are written.
-    const auto fold_any = [&] {
-      return view.ragged() ? fold_serially(slots, view.count, op)
-                           : fold_across_lanes(slots, view.count, op);
-    };
-    if constexpr (scalar && sizeof(Word) == 4) {
-      // Up to eight warps, each thread reading all slots beats a second round between lanes.
-      eight<Word> some(slots, view.count, !view.fixed);
-      if (view.count > some.size) some.w[0] = fold_any();
+    if constexpr (has_redux<Word, Op>) {
+      const Word none = lowering<Word, Op>::identity();
+      w = ptx::lane() < view.count ? slots[ptx::lane()] : none;
+      // A partial warp may lack the lanes to read every slot.
+      if (view.ragged()) w = ptx::lane() == 0 ? fold_serially(slots, view.count, op) : none;
       group.sync();  // All slots are read before the next call overwrites them.
-      return some.fold(view.count > some.size ? 1 : view.count, op);
+      return redux(all_lanes, w, op);
     } else {
-      w = fold_any();
+      w = view.ragged() ? fold_serially(slots, view.count, op)
+                        : fold_across_lanes(slots, view.count, op);
       group.sync();  // All slots are read before the next call overwrites them.
       return w;
     }

@@ -185,6 +185,8 @@ WARPLINE_DEVICE void expect([[maybe_unused]] bool holds, [[maybe_unused]] call_s
 }  // namespace detail
 WARPLINE_END
 
-/// The last parameter of a call that a checked build may have to name.
+/// The last parameter of a call that a checked build may have to name. No overload of such a call,
+/// or constructor of its arguments, may have a dependent default template argument: nvcc would
+/// report the line of that.
 #define WARPLINE_SITE \
   [[maybe_unused]] ::warpline::detail::call_site site = ::warpline::detail::call_site::here()

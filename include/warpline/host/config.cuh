@@ -18,6 +18,7 @@ struct launch_settings {
   cudaClusterSchedulingPolicy cluster_policy = cudaClusterSchedulingPolicyDefault;
   int priority = 0;
   bool has_priority = false;
+  int carve_out = -1;  // Negative to let CUDA choose.
   cudaAccessPolicyWindow window{};
   bool large_cluster = false;
   bool cooperative = false;
@@ -76,6 +77,13 @@ class config {
                   "warpline: config::roles takes roles or a pipeline");
     if (needs.threads != 0 && detail::volume(settings_.block) == 1) block(needs.threads);
     return set(settings_.needs, needs);
+  }
+
+  /// The percentage of an SM's memory to make shared memory and not L1. Kernels run side by side on
+  /// an SM only if they agree on it.
+  config& carve_out(int percent) {
+    require(percent >= 0 && percent <= 100, "carve_out is ", percent, "; it must be 0 to 100");
+    return set(settings_.carve_out, percent);
   }
 
   /// Blocks per cluster, up to 8. A cluster of one block is allowed on any GPU.

@@ -24,7 +24,8 @@ namespace detail {
 /// A checked launch in CUDA's terms, with the kernel's opt-ins made.
 class planned_launch {
  public:
-  planned_launch(const void* kernel, const launch_settings& s)
+  /// With `afresh`, it does not trust its memory of having made them.
+  planned_launch(const void* kernel, const launch_settings& s, bool afresh)
       : kernel_(kernel),
         device_(current_device()),
         gpu_(facts(device_)),
@@ -33,7 +34,7 @@ class planned_launch {
     check_launch(gpu_, code_, s);
     check_stream(s.stream);
     native_ = {s.grid, s.block, s.shared, s.stream, attributes_.data(), 0};
-    opt_in(s);
+    opt_in(afresh);
     if (volume(cluster_) > 1) {
       auto& dims = add(cudaLaunchAttributeClusterDimension).clusterDim;
       dims = {cluster_.x, cluster_.y, cluster_.z};
@@ -48,6 +49,8 @@ class planned_launch {
       check_resident(volume(native_.gridDim), capacity());
       add(cudaLaunchAttributeCooperative).cooperative = 1;
     }
+    if (s.carve_out >= 0)
+      add(cudaLaunchAttributePreferredSharedMemoryCarveout).sharedMemCarveout = s.carve_out;
     if (s.has_priority) add(cudaLaunchAttributePriority).priority = s.priority;
     if (s.window.num_bytes != 0)
       add(cudaLaunchAttributeAccessPolicyWindow).accessPolicyWindow = s.window;
@@ -71,6 +74,7 @@ class planned_launch {
         {kernel_, device_, volume(native_.blockDim), native_.dynamicSmemBytes, volume(cluster_)},
         [&] {
           int count = 0;
+          opt_in(true);
           if (volume(cluster_) == 1) {
             check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
                       &count, kernel_, static_cast<int>(volume(native_.blockDim)),
@@ -110,17 +114,21 @@ class planned_launch {
   }
 
   /// Always to the maximum, so that threads which launch one kernel with different sizes cannot
-  /// undo each other. Not remembered, because a device reset forgets it.
-  void opt_in(const launch_settings& s) const {
+  /// undo each other. Remembered, because it takes a microsecond.
+  void opt_in(bool afresh) const {
     constexpr size_t without_opt_in = size_t{48} * 1024;
-    if (s.shared + code_.static_shared > without_opt_in) {
-      check(cudaFuncSetAttribute(kernel_, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                 static_cast<int>(gpu_.shared_per_block - code_.static_shared)),
-            "raising the kernel's shared-memory limit");
-    }
-    if (volume(cluster_) > 8)
-      check(cudaFuncSetAttribute(kernel_, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
-            "allowing large clusters");
+    const auto set = [&](cudaFuncAttribute attribute, size_t value) {
+      static memo<std::tuple<const void*, int, cudaFuncAttribute>, bool> made;
+      const auto make = [&] {
+        check(cudaFuncSetAttribute(kernel_, attribute, static_cast<int>(value)),
+              "raising the kernel's shared-memory or cluster limit");
+        return true;
+      };
+      return afresh ? make() : made.get({kernel_, device_, attribute}, make);
+    };
+    if (native_.dynamicSmemBytes + code_.static_shared > without_opt_in)
+      set(cudaFuncAttributeMaxDynamicSharedMemorySize, gpu_.shared_per_block - code_.static_shared);
+    if (volume(cluster_) > 8) set(cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
   }
 
   const void* kernel_;
@@ -128,7 +136,7 @@ class planned_launch {
   const device_facts& gpu_;
   const kernel_facts& code_;
   dim3 cluster_;
-  std::array<cudaLaunchAttribute, 6> attributes_{};
+  std::array<cudaLaunchAttribute, 7> attributes_{};
   cudaLaunchConfig_t native_{};
 };
 
@@ -137,13 +145,19 @@ class planned_launch {
 /// Queues `kernel(arguments...)` on the current GPU, or throws `error` before anything starts. It
 /// never synchronises, and can be captured and called from any thread. Returns what it launched.
 template <class... Parameters, class... Arguments>
-launch_shape launch(const config& how, void (*kernel)(Parameters...), Arguments&&... arguments) {
+launch_shape launch(const config& how, void (*kernel)(Parameters...),
+                    const Arguments&... arguments) {
   static_assert(sizeof...(Parameters) == sizeof...(Arguments),
                 "warpline: give one argument for each parameter of the kernel");
-  const detail::planned_launch plan(reinterpret_cast<const void*>(kernel), settings_of(how));
-  check(cudaLaunchKernelEx(&plan.native(), kernel, std::forward<Arguments>(arguments)...),
-        "launching the kernel");
-  return plan.shape();
+  // A device reset, or the caller's own cudaFuncSetAttribute, can undo an opt-in: hence a second
+  // try.
+  for (bool afresh = false;; afresh = true) {
+    const detail::planned_launch plan(reinterpret_cast<const void*>(kernel), settings_of(how),
+                                      afresh);
+    const cudaError_t code = cudaLaunchKernelEx(&plan.native(), kernel, arguments...);
+    if (afresh) check(code, "launching the kernel");
+    if (detail::succeeded(code)) return plan.shape();
+  }
 }
 
 /// Makes the checks and opt-ins of `launch` for a `<<<>>>` launch. It refuses a config with
@@ -154,10 +168,12 @@ launch_shape prepare(void (*kernel)(Parameters...), const config& how) {
   const bool sets_cluster =
       detail::volume(s.cluster) > 1 && detail::volume(facts(kernel).fixed_cluster) == 0;
   require(!sets_cluster && s.cluster_policy == cudaClusterSchedulingPolicyDefault &&
-              !s.cooperative && !s.has_priority && s.window.num_bytes == 0 && !s.dependent,
-          "<<<>>> cannot carry a cluster, its scheduling, cooperative, priority, an L2 window or "
+              !s.cooperative && !s.has_priority && s.window.num_bytes == 0 && !s.dependent &&
+              s.carve_out < 0,
+          "<<<>>> cannot carry a cluster, its scheduling, cooperative, priority, a carve-out, an "
+          "L2 window or "
           "dependent; use launch");
-  return detail::planned_launch(reinterpret_cast<const void*>(kernel), s).shape();
+  return detail::planned_launch(reinterpret_cast<const void*>(kernel), s, true).shape();
 }
 
 WARPLINE_END

@@ -60,7 +60,9 @@ WARPLINE_DEVICE T load(const T* at, [[maybe_unused]] cache_hint hint) {
   units u;
 #pragma unroll
   for (int i = 0; i < units::count; ++i) {
-    u.at[i] = policy_of(hint).given ? ptx::load_hinted(from + i, policy_of(hint).bits) : from[i];
+    u.at[i] = WARPLINE_ARCH >= 800 && policy_of(hint).given
+                  ? ptx::load_hinted(from + i, policy_of(hint).bits)
+                  : from[i];
   }
   return detail::from_bits<T>(u);
 }
@@ -75,7 +77,7 @@ WARPLINE_DEVICE void store(T* at, const detail::same<T>& value, cache_hint hint)
   const auto u = detail::from_bits<units>(value);
 #pragma unroll
   for (int i = 0; i < units::count; ++i) {
-    if (policy_of(hint).given) {
+    if (WARPLINE_ARCH >= 800 && policy_of(hint).given) {
       ptx::store_hinted(to + i, u.at[i], policy_of(hint).bits);
     } else {
       to[i] = u.at[i];

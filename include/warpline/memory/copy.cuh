@@ -38,23 +38,30 @@ template <class... Options>
 inline constexpr bool allows_tma =
     !is_one_of<via_cp_async, Options...> && !is_one_of<through_l1, Options...>;
 
-/// What a group has started and a barrier has to wait for.
-struct in_flight {
-  unsigned bulk_bytes = 0;  // The same in every member.
-  bool by_threads = false;
-};
-
-/// Copies `valid` bytes and zeroes the rest of `Bytes`. Both pointers are aligned to `Bytes`.
+/// Both pointers are aligned to `Bytes`.
 template <int Bytes, bool ThroughL1>
-WARPLINE_DEVICE void copy_unit(void* to, const void* from, int valid) {
+WARPLINE_DEVICE void copy_unit(void* to, const void* from) {
   if constexpr (WARPLINE_ARCH >= 800 && Bytes >= 4) {
-    ptx::cp_async<Bytes, Bytes == 16 && !ThroughL1>(to, from, valid);
-  } else if (valid == Bytes) {
-    *static_cast<unit<Bytes>*>(to) = *static_cast<const unit<Bytes>*>(from);
+    ptx::cp_async<Bytes, Bytes == 16 && !ThroughL1>(to, from);
   } else {
-    *static_cast<unit<Bytes>*>(to) = {};
+    *static_cast<unit<Bytes>*>(to) = *static_cast<const unit<Bytes>*>(from);
+  }
+}
+
+/// Copies `valid` bytes and zeroes the rest. cp.async could do that itself, but at the end of an
+/// allocation memcheck reports it as a read of the whole unit.
+template <int Bytes, bool ThroughL1>
+WARPLINE_DEVICE void copy_unit(char* to, const char* from, int valid) {
+  if (valid == Bytes) {
+    copy_unit<Bytes, ThroughL1>(to, from);
+  } else if (valid == 0) {
+    *reinterpret_cast<unit<Bytes>*>(to) = {};
+  } else if constexpr (Bytes > 1) {
+    int at = 0;
 #pragma unroll 1
-    for (int i = 0; i < valid; ++i) static_cast<char*>(to)[i] = static_cast<const char*>(from)[i];
+    for (; at + 4 <= valid; at += 4) copy_unit<4, true>(to + at, from + at);
+#pragma unroll 1
+    for (; at < Bytes; ++at) to[at] = at < valid ? from[at] : char{0};
   }
 }
 
@@ -62,16 +69,13 @@ template <int Bytes, bool ThroughL1, class Group>
 WARPLINE_DEVICE void copy_units(const Group& group, char* to, const char* from, int valid,
                                 int total) {
   const unsigned whole = static_cast<unsigned>(valid) / Bytes;
-  for_each(group, whole, [&](unsigned i) {
-    copy_unit<Bytes, ThroughL1>(to + (i * Bytes), from + (i * Bytes), Bytes);
-  });
+  for_each(group, whole,
+           [&](unsigned i) { copy_unit<Bytes, ThroughL1>(to + (i * Bytes), from + (i * Bytes)); });
   const int step = static_cast<int>(group.num_threads()) * Bytes;
 #pragma unroll 1
   for (int at = static_cast<int>(whole + group.thread_rank()) * Bytes; at < total; at += step) {
-    if (at < valid && at + Bytes <= total) {
-      copy_unit<Bytes, ThroughL1>(to + at, from + at, valid - at);
-    } else if (at + Bytes <= total) {
-      *reinterpret_cast<unit<Bytes>*>(to + at) = {};
+    if (at + Bytes <= total) {
+      copy_unit<Bytes, ThroughL1>(to + at, from + at, larger(valid - at, 0));
     } else {  // Less than a unit is left, and the bytes after it are not ours.
 #pragma unroll 1
       for (int i = at; i < total; ++i) to[i] = i < valid ? from[i] : char{0};
@@ -79,11 +83,19 @@ WARPLINE_DEVICE void copy_units(const Group& group, char* to, const char* from, 
   }
 }
 
-/// Starts a copy. With a barrier, TMA takes the part that it can and credits its bytes there.
+/// One thread calls it, before its arrival at `bar`.
+WARPLINE_DEVICE void start_bulk(void* to, const void* from, unsigned bytes, mbarrier& bar,
+                                cache_hint hint) {
+  bar.expect_bytes(bytes);
+  ptx::bulk_load(to, from, bytes, bar.native(), policy_of(hint));
+}
+
+/// Starts a copy. With a barrier, TMA takes the part that it can. Like every `start_` function, it
+/// returns whether the group may have used cp.async, which a barrier must be told to wait for.
 template <class... Options, class Group, class T>
-WARPLINE_DEVICE void start_copy(const Group& group, T* to, const T* from, copy_count count,
+WARPLINE_DEVICE bool start_copy(const Group& group, T* to, const T* from, copy_count count,
                                 [[maybe_unused]] mbarrier* bar, [[maybe_unused]] cache_hint hint,
-                                in_flight& started, call_site site) {
+                                call_site site) {
   constexpr int promised = number_of<width, 0, Options...>;
   constexpr bool l1 = is_one_of<through_l1, Options...>;
   static_assert(
@@ -111,16 +123,14 @@ WARPLINE_DEVICE void start_copy(const Group& group, T* to, const T* from, copy_c
   if constexpr (WARPLINE_ARCH >= 900 && allows_tma<Options...>) {
     const int bulk = valid & ~15;
     if (bar != nullptr && fits(16) && bulk > 0) {
-      if (is_leader(group)) ptx::bulk_load(dst, src, bulk, bar->native(), policy_of(hint));
-      started.bulk_bytes += bulk;
-      if (bulk == total) return;
+      if (is_leader(group)) start_bulk(dst, src, bulk, *bar, hint);
+      if (bulk == total) return false;
       dst += bulk;
       src += bulk;
       valid -= bulk;
       total -= bulk;
     }
   }
-  started.by_threads = true;
   if (fits(16)) {
     copy_units<16, l1>(group, dst, src, valid, total);
   } else if (fits(8)) {
@@ -130,6 +140,7 @@ WARPLINE_DEVICE void start_copy(const Group& group, T* to, const T* from, copy_c
   } else {
     copy_units<smaller(alignof(T), size_t{2}), l1>(group, dst, src, valid, total);
   }
+  return true;
 }
 
 }  // namespace detail
@@ -138,9 +149,8 @@ WARPLINE_DEVICE void start_copy(const Group& group, T* to, const T* from, copy_c
 /// allow. Finish it with `wait_copies`. Until then leave both ends alone.
 template <class... Options, class Group, class T>
 WARPLINE_DEVICE void copy_async(const Group& group, T* to, const detail::same<T>* from,
-                                copy_count count, WARPLINE_SITE) {
-  detail::in_flight started;
-  detail::start_copy<Options...>(group, to, from, count, nullptr, {}, started, site);
+                                const copy_count& count, WARPLINE_SITE) {
+  detail::start_copy<Options...>(group, to, from, count, nullptr, {}, site);
 }
 
 /// The same, but the current phase of `bar` lasts until the data has landed, and sm_90 uses TMA,
@@ -148,18 +158,13 @@ WARPLINE_DEVICE void copy_async(const Group& group, T* to, const detail::same<T>
 /// afterwards as usual.
 template <class... Options, class Group, class T>
 WARPLINE_DEVICE void copy_async(const Group& group, T* to, const detail::same<T>* from,
-                                copy_count count, barrier& bar, cache_hint hint = {},
+                                const copy_count& count, barrier& bar, const cache_hint& hint = {},
                                 WARPLINE_SITE) {
   detail::mbarrier& core = detail::barrier_access::core(bar);
   // TMA must not overtake the ordinary accesses to `to` that the caller has synchronised with.
   if constexpr (detail::allows_tma<Options...>) ptx::fence_async_proxy();
-  detail::in_flight started;
-  detail::start_copy<Options...>(group, to, from, count, &core, hint, started, site);
-  if constexpr (WARPLINE_ARCH >= 900) {
-    if (started.bulk_bytes != 0 && detail::is_leader(group))
-      ptx::mbarrier_expect_tx(core.native(), started.bulk_bytes);
-  }
-  if (started.by_threads) core.track_copies();
+  if (detail::start_copy<Options...>(group, to, from, count, &core, hint, site))
+    core.track_copies();
 }
 
 /// Closes the calling thread's batch of copies, which may be empty.

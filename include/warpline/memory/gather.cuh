@@ -8,9 +8,9 @@ WARPLINE_BEGIN
 namespace detail {
 
 template <class Group, class Tile, class RowAt>
-WARPLINE_DEVICE void start_gather(const Group& group, Tile& to, RowAt row_at,
+WARPLINE_DEVICE bool start_gather(const Group& group, Tile& to, RowAt row_at,
                                   [[maybe_unused]] cache_hint hint, [[maybe_unused]] mbarrier& bar,
-                                  in_flight& started, call_site site) {
+                                  call_site site) {
   using layout = typename Tile::layout;
   static_assert(Tile::rank == 2 && layout::margin(0) == 0,
                 "warpline: gather fills a rank-2 tile without a halo");
@@ -33,16 +33,17 @@ WARPLINE_DEVICE void start_gather(const Group& group, Tile& to, RowAt row_at,
         ptx::mbarrier_complete_tx(bar.native(), layout::row_bytes);  // In place of the copy's.
       }
     });
-    started.bulk_bytes += layout::bytes;
+    if (is_leader(group)) bar.expect_bytes(layout::bytes);
+    return false;
   } else {
     for_each(group, unsigned{Tile::vectors}, [&](unsigned i) {
       if (const uint4* from = row(i / per_row)) {
-        copy_unit<16, false>(piece(i), from + (i % per_row), 16);
+        copy_unit<16, false>(piece(i), from + (i % per_row));
       } else {
         *piece(i) = {};
       }
     });
-    started.by_threads = true;
+    return true;
   }
 }
 

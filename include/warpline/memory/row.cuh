@@ -72,7 +72,7 @@ WARPLINE_DEVICE row_part<T, Vectors> load_row(const row_part<T, Vectors>& like, 
 /// Each member of `group` loads its part of `row`. Nothing is synchronised.
 template <int Vectors, class Group, class T, class = decltype(&Group::num_threads)>
 WARPLINE_DEVICE row_part<T, Vectors> load_row(const Group& group, const T* row, int length,
-                                              detail::same<T> fill, cache_hint hint = {},
+                                              detail::same<T> fill, const cache_hint& hint = {},
                                               WARPLINE_SITE) {
   row_part<T, Vectors> shape;
   shape.first = (static_cast<int>(group.thread_rank()) * vec<T>::size) - row_skew(row);

@@ -25,7 +25,7 @@ WARPLINE_DEVICE T& dynamic_shared(WARPLINE_SITE) {
                    "the kernel needs {} bytes of dynamic shared memory but was launched with {}",
                    dynamic_shared_bytes<T>, given);
   }
-  return *reinterpret_cast<T*>(warpline_dynamic_shared + padding);
+  return *ptx::pinned(reinterpret_cast<T*>(warpline_dynamic_shared + padding));
 }
 
 WARPLINE_END

@@ -23,6 +23,7 @@ struct array_fields {
   alignas(64) unsigned char map[128];  // A CUtensorMap, if `mapped`.
   char* base;
   int64_t extents[Rank];
+  uint64_t starts[Rank];  // How many coordinates a tile can start at without crossing the edge.
   int64_t strides[Rank];  // In bytes.
   bool aligned;           // Base and strides are multiples of 16 bytes.
   bool mapped;

@@ -13,11 +13,12 @@ struct coord {
   index at[Rank];
 
   coord() = default;
-  template <class... Indices,
-            class = cuda::std::enable_if_t<sizeof...(Indices) == Rank &&
-                                           (cuda::std::is_integral_v<Indices> && ...)>>
+  template <class First, class... Rest>
   // NOLINTNEXTLINE(google-explicit-constructor): a number is a coordinate of rank 1.
-  WARPLINE_HOST_DEVICE constexpr coord(Indices... indices) : at{static_cast<index>(indices)...} {}
+  WARPLINE_HOST_DEVICE constexpr coord(First first, Rest... rest)
+      : at{static_cast<index>(first), static_cast<index>(rest)...} {
+    static_assert(1 + sizeof...(Rest) == Rank, "warpline: give one coordinate for each dimension");
+  }
 
   WARPLINE_HOST_DEVICE constexpr index& operator[](int d) { return at[d]; }
   WARPLINE_HOST_DEVICE constexpr index operator[](int d) const { return at[d]; }

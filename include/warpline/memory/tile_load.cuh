@@ -52,6 +52,7 @@ WARPLINE_DEVICE void load_by_tma(Tile& to, const placed_tile<Tile, Options...>& 
                                  cache_hint hint) {
   using how = transfer<Tile, Options...>;
   char* const tile = reinterpret_cast<char*>(to.data());
+  bar.expect_bytes(Tile::layout::bytes);  // Zero-filled bytes count too, and those that peers send.
   if constexpr (Tile::rank == 1) {
     ptx::bulk_load(tile, from.address(), Tile::layout::bytes, bar.native(), policy_of(hint));
   } else if (how::slices > 1 && cluster::num_blocks() > 1) {
@@ -69,27 +70,54 @@ WARPLINE_DEVICE void load_by_tma(Tile& to, const placed_tile<Tile, Options...>& 
   }
 }
 
+/// A rank-1 tile that crosses an edge: TMA takes the whole vectors within the array, and the group
+/// writes the rest. Using cp.async here would slow every fence in the kernel.
+template <class Group, class Tile, class... Options>
+WARPLINE_DEVICE void load_edge(const Group& group, Tile& to,
+                               const placed_tile<Tile, Options...>& from, mbarrier& bar,
+                               cache_hint hint) {
+  using layout = typename Tile::layout;
+  char* const tile = reinterpret_cast<char*>(to.data());
+  const auto offset_of = [&](int64_t element) {
+    return static_cast<int>(smaller<int64_t>(larger<int64_t>(element - from.origin()[0], 0),
+                                             layout::stored(0))) *
+           layout::element_bytes;
+  };
+  const int begin = offset_of(0);
+  const int end = larger(offset_of(from.end(0)), begin);
+  const int whole = end & ~15;
+  if (whole > begin && is_leader(group))
+    start_bulk(tile + begin, from.address() + begin, whole - begin, bar, hint);
+#pragma unroll 1
+  for (int at = 16 * group.thread_rank(); at < layout::bytes; at += 16 * group.num_threads()) {
+    if (at < begin || at >= end) *reinterpret_cast<uint4*>(tile + at) = {};
+  }
+#pragma unroll 1
+  for (int at = whole + group.thread_rank(); at < round_up(end, 16); at += group.num_threads())
+    tile[at] = at < end ? from.address()[at] : char{0};
+  ptx::fence_async_proxy();  // The reader may be wgmma or a TMA store.
+}
+
 /// Collective. Starts `share` of a load, which TMA issues whole with the first part.
 template <class Group, class Tile, class... Options>
-WARPLINE_DEVICE void start_load(const Group& group, Tile& to, placed_tile<Tile, Options...> from,
+WARPLINE_DEVICE bool start_load(const Group& group, Tile& to, placed_tile<Tile, Options...> from,
                                 load_options options, part share, [[maybe_unused]] mbarrier& bar,
-                                in_flight& started, [[maybe_unused]] call_site site) {
+                                [[maybe_unused]] call_site site) {
   using how = transfer<Tile, Options...>;
   expect(!options.limited || how::slices == 1, site, "a multicast load cannot have a row limit");
   if (options.limited) from.limit_rows(options.limit.end);
   if constexpr (WARPLINE_ARCH >= 900 && how::tma) {
-    constexpr int rows = larger(Tile::rank - 2, 0);
-    const bool cut = options.limited &&
-                     from.origin()[rows] + int64_t{Tile::layout::stored(rows)} > options.limit.end;
-    if (from.suits_tma() && !cut) {
-      if (share.index != 0) return;
-      if (is_leader(group)) load_by_tma(to, from, bar, options.hint);
-      started.bulk_bytes += Tile::layout::bytes;  // Zero-filled and multicast bytes count too.
-      return;
+    if (from.suits_tma()) {
+      if (share.index == 0 && is_leader(group)) load_by_tma(to, from, bar, options.hint);
+      return false;
+    }
+    if constexpr (Tile::rank == 1 && !how::unaligned) {
+      if (share.index == 0) load_edge(group, to, from, bar, options.hint);
+      return false;
     }
   }
   load_by_threads(group, to, from, share);
-  started.by_threads = true;
+  return true;
 }
 
 }  // namespace detail

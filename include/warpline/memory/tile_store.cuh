@@ -67,7 +67,8 @@ WARPLINE_DEVICE void start_store(const Group& group, const sink<Tile, Options...
   if constexpr (tma) ptx::fence_async_proxy();  // TMA must see what this thread wrote to the tile.
   group.sync();                                 // Every member has finished writing it.
   if constexpr (tma) {
-    if (to.suits_tma()) {
+    // TMA stores whole vectors, even past the end of a row.
+    if (to.suits_tma() && !to.splits_vector()) {
       if (is_leader(group)) store_by_tma<Add>(to, from, hint);
     } else {
       store_by_threads<Add>(group, to, from, hint);
@@ -87,16 +88,16 @@ WARPLINE_DEVICE void start_store(const Group& group, const sink<Tile, Options...
 /// tile alone until `wait_stores_read`, and call that or `wait_stores` before the block exits.
 template <class Group, class Tile, class... Options>
 WARPLINE_DEVICE void store_async(const Group& group, const sink<Tile, Options...>& out,
-                                 coord<Tile::rank> at, const Tile& from, cache_hint hint = {},
-                                 WARPLINE_SITE) {
+                                 const coord<Tile::rank>& at, const Tile& from,
+                                 const cache_hint& hint = {}, WARPLINE_SITE) {
   detail::start_store<false>(group, out, at, from, hint, site);
 }
 
 /// The same, but adds each element to the array's, atomically. Float subnormals may be flushed.
 template <class Group, class Tile, class... Options>
 WARPLINE_DEVICE void add_async(const Group& group, const sink<Tile, Options...>& out,
-                               coord<Tile::rank> at, const Tile& from, cache_hint hint = {},
-                               WARPLINE_SITE) {
+                               const coord<Tile::rank>& at, const Tile& from,
+                               const cache_hint& hint = {}, WARPLINE_SITE) {
   detail::start_store<true>(group, out, at, from, hint, site);
 }
 

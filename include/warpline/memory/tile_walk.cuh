@@ -20,12 +20,11 @@ class placed_tile {
   using layout = typename Tile::layout;
   static constexpr int rank = Tile::rank;
   static constexpr int last = rank - 1;
+  static constexpr int row = larger(rank - 2, 0);
 
   WARPLINE_DEVICE placed_tile(const tiled_array<Tile, Options...>& array, coord<rank> at,
                               call_site site)
-      : array_(array_access::fields(array)),
-        origin_(at),
-        rows_(array_.extents[larger(last - 1, 0)]) {
+      : array_(array_access::fields(array)), origin_(at) {
 #pragma unroll
     for (int d = 0; d < rank; ++d) origin_[d] -= layout::margin(d);
     expect(!ptx::is_local(array_.map), site,
@@ -36,7 +35,10 @@ class placed_tile {
   }
 
   /// Treats the rows from `limit` on as past the edge.
-  WARPLINE_DEVICE void limit_rows(int64_t limit) { rows_ = smaller(rows_, limit); }
+  WARPLINE_DEVICE void limit_rows(int64_t limit) {
+    limit_ = limit;
+    limited_ = true;
+  }
 
   /// Moves on by one tile along dimension `d`.
   WARPLINE_DEVICE void step(int d) { origin_[d] += layout::extent(d); }
@@ -45,25 +47,38 @@ class placed_tile {
     return !how::unaligned || (array_.aligned && starts_aligned());
   }
 
+  /// Whether a row limit falls short of the tile's last row.
+  WARPLINE_DEVICE bool cut() const {
+    return limited_ && origin_[row] + int64_t{layout::stored(row)} > limit_;
+  }
+
   WARPLINE_DEVICE bool inside() const {
-    bool all = true;
+    using index = cuda::std::make_unsigned_t<typename coord<rank>::index>;
+    bool all = !cut();
 #pragma unroll
-    for (int d = 0; d < rank; ++d) {
-      // One unsigned comparison, with a bound that does not change from tile to tile.
-      using index = cuda::std::make_unsigned_t<typename coord<rank>::index>;
-      all &= static_cast<index>(origin_[d]) <
-             static_cast<index>(larger<int64_t>(end(d) - layout::stored(d) + 1, 0));
-    }
+    for (int d = 0; d < rank; ++d)
+      all &= static_cast<index>(origin_[d]) < static_cast<index>(array_.starts[d]);
     return all;
   }
 
-  /// Whether TMA can move it. Rank 1 uses plain bulk copies, which know no edges.
+  /// Whether TMA can move all of it. Rank 1 uses plain bulk copies, which know no edges.
   WARPLINE_DEVICE bool suits_tma() const {
     if constexpr (rank == 1) {
       return aligned() && inside();
     } else {
-      return !how::unaligned || (array_.mapped && starts_aligned());
+      return !cut() && (!how::unaligned || (array_.mapped && starts_aligned()));
     }
+  }
+
+  /// Whether the array's rows end within a 16-byte vector of this tile.
+  WARPLINE_DEVICE bool splits_vector() const {
+    return end(last) % (16 / layout::element_bytes) != 0 &&
+           origin_[last] + int64_t{layout::stored(last)} > end(last);
+  }
+
+  /// Where the array ends along dimension `d`.
+  WARPLINE_DEVICE int64_t end(int d) const {
+    return d == row && limited_ ? smaller(array_.extents[d], limit_) : array_.extents[d];
   }
 
   WARPLINE_DEVICE coord<rank> origin() const { return origin_; }
@@ -94,7 +109,7 @@ class placed_tile {
   }
 
   /// Spreads the tile over `group` in pieces of `Bytes`, calling `move(offset in the tile, address,
-  /// bytes of it within the array)`. The address is valid even where no byte is.
+  /// bytes of it within the array)`.
   template <int Bytes, class Group, class Move>
   WARPLINE_DEVICE void each_piece(const Group& group, part share, Move move) const {
     constexpr unsigned pieces = layout::bytes / Bytes;
@@ -117,8 +132,7 @@ class placed_tile {
       }
       const unsigned offset = layout::offset(i / per_row, byte);
       if constexpr (decltype(clipped)::value) {
-        move(offset, within ? at : array_.base,
-             within ? static_cast<int>(smaller<int64_t>(left, Bytes)) : 0);
+        move(offset, at, within ? static_cast<int>(smaller<int64_t>(left, Bytes)) : 0);
       } else {
         move(offset, at, Bytes);
       }
@@ -138,13 +152,11 @@ class placed_tile {
   WARPLINE_DEVICE bool starts_aligned() const {
     return origin_[last] % (16 / layout::element_bytes) == 0;
   }
-  WARPLINE_DEVICE int64_t end(int d) const {
-    return d == larger(last - 1, 0) ? rows_ : array_.extents[d];
-  }
 
   const array_fields<rank>& array_;
   coord<rank> origin_;
-  int64_t rows_;
+  int64_t limit_ = 0;
+  bool limited_ = false;
 };
 
 }  // namespace detail

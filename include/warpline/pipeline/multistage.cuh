@@ -123,8 +123,7 @@ class multistage {
   template <class Group>
   WARPLINE_DEVICE static void commit(const Group& group, slot<Group, Stage>& filled, bool exists) {
     ptx::cp_async_commit();  // Past the last item too, or the wait would count the wrong batches.
-    if (has_barriers && exists && detail::is_leader(group))
-      filled.full_.arrive_expecting(filled.started_.bulk_bytes);
+    if (has_barriers && exists && detail::is_leader(group)) filled.full_.arrive();
   }
 
   WARPLINE_DEVICE void wait_for(detail::position at, [[maybe_unused]] detail::call_site site) {

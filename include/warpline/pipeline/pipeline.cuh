@@ -51,11 +51,9 @@ class pipeline {
   class [[nodiscard]] slot : public warpline::slot<producer_team, Stage, blocks> {
    public:
     WARPLINE_DEVICE ~slot() {
-      if (this->started_.by_threads) this->full_.track_copies();
+      if (this->used_cp_async_) this->full_.track_copies();
       if (this->written_) ptx::fence_async_proxy();  // The reader may be wgmma or a TMA store.
-      __syncwarp();  // The arrival below then covers the whole warp.
-      if (ptx::elect())
-        this->full_.arrive_expecting(this->group_.warp_rank() == 0 ? this->started_.bulk_bytes : 0);
+      this->full_.arrive_warp();
     }
 
    private:
@@ -92,8 +90,8 @@ class pipeline {
     /// Acquires a stage that is one tile, loads it and commits it.
     template <class... SourceOptions>
     WARPLINE_DEVICE void load(const source<Stage, SourceOptions...>& in,
-                              coord<detail::rank_of<Stage>> at, load_options options = {},
-                              WARPLINE_SITE) {
+                              const coord<detail::rank_of<Stage>>& at,
+                              const load_options& options = {}, WARPLINE_SITE) {
       acquire(site).load(in, at, options, site);
     }
 
@@ -101,11 +99,12 @@ class pipeline {
     friend struct detail::runner;
     WARPLINE_DEVICE producer(pipeline& ring, producer_team own) : ring_(ring), team_(own) {}
 
+    /// Commits one more stage, marked as the end.
     WARPLINE_DEVICE bool finish() {
-      if (!closed_ && team_.thread_rank() == 0) {
-        ring_.produced_ = at_.count;
-        ring_.closed_.arrive();
-      }
+      if (closed_) return true;
+      if (!detail::whole_warp_saw(ring_.empty_[at_.index].ended(at_.parity ^ 1))) return false;
+      if (team_.thread_rank() == 0) ring_.is_end_[at_.index] = 1;
+      ring_.full_[at_.index].arrive_warp();
       closed_ = true;
       return true;
     }
@@ -127,20 +126,22 @@ class pipeline {
 
     /// Waits for the next stage to be full. Several may be held at once.
     [[nodiscard]] WARPLINE_DEVICE stage next(WARPLINE_SITE) {
-      expect_turn(site);
-      detail::poll([&] { return full().await(at().parity); }, [&] { report(site); });
+      wait(site);
+      if constexpr (detail::checked) {
+        if (at_end()) {
+          detail::fail(site, reader::name(),
+                       "the consumer asked for stage {}, pass {}, but the producer returned after "
+                       "filling {} stages",
+                       at().index, at().count / Stages, at().count);
+        }
+      }
       return take();
     }
 
     /// Waits until the next stage is full (true) or the producer has returned without it (false).
     WARPLINE_DEVICE bool more(WARPLINE_SITE) {
-      expect_turn(site);
-      if (full().ended(at().parity)) return true;
-      for (detail::watchdog dog; !exhausted();) {
-        if (full().await(at().parity)) return true;
-        if (dog.expired()) report(site);
-      }
-      return false;
+      wait(site);
+      return !at_end();
     }
 
     /// For a range-based `for`: every stage until the producer returns, or the next `count`. Each
@@ -180,8 +181,19 @@ class pipeline {
     // The position lives in the baton, so that it travels with the turn.
     WARPLINE_DEVICE detail::position& at() { return place_.baton_.at; }
     WARPLINE_DEVICE detail::mbarrier& full() { return ring_.full_[at().index]; }
-    WARPLINE_DEVICE bool exhausted() {
-      return ring_.closed_.ended(0) && ring_.produced_ == at().count;
+    WARPLINE_DEVICE bool at_end() { return ring_.is_end_[at().index] != 0; }
+
+    WARPLINE_DEVICE void wait(detail::call_site site) {
+      detail::expect(!taking_turns || place_.holding_, site,
+                     "a team read an in_turns pipeline without holding the turn");
+      detail::poll(
+          [&] { return full().await(at().parity); },
+          [&] {
+            detail::fail(
+                site, reader::name(),
+                "pipeline wait timed out|stage {}, pass {}: {} of {} warps committed the stage",
+                at().index, at().count / Stages, full().arrived(), full().expected());
+          });
     }
 
     WARPLINE_DEVICE stage take() {
@@ -196,23 +208,11 @@ class pipeline {
         if (place_.left()) return true;  // The last team to leave drains the ring.
       }
       // Draining also keeps the block alive until every copy into it has landed.
-      while (detail::whole_warp_saw(full().ended(at().parity))) take().release();
-      return detail::whole_warp_saw(exhausted());
-    }
-
-    WARPLINE_DEVICE void expect_turn(detail::call_site site) const {
-      detail::expect(!taking_turns || place_.holding_, site,
-                     "a team read an in_turns pipeline without holding the turn");
-    }
-
-    WARPLINE_DEVICE void report(detail::call_site site) {
-      detail::fail(site, reader::name(),
-                   exhausted() ? "pipeline wait timed out|stage {}, pass {}: the producer returned "
-                                 "after filling {} stages"
-                               : "pipeline wait timed out|stage {}, pass {}: stage number {} has "
-                                 "been committed by {} of {} warps",
-                   at().index, at().count / Stages, at().count, full().arrived(),
-                   full().expected());
+      while (detail::whole_warp_saw(full().ended(at().parity))) {
+        if (at_end()) return true;
+        take().release();
+      }
+      return false;
     }
 
     pipeline& ring_;
@@ -249,10 +249,15 @@ class pipeline {
     }
     detail::expect(__isShared(this) != 0, site, "a pipeline must be in shared memory");
     for (int i = 0; i < Stages; ++i) {
-      full_[i].init(filler::warps);
-      empty_[i].init(reader::warps * (taking_turns ? 1 : reader::team_count) * sharers);
+      const unsigned readers = reader::warps * (taking_turns ? 1 : reader::team_count);
+      full_[i].init_warps(filler::warps);
+      if constexpr (spans_cluster) {
+        empty_[i].init(readers * sharers);
+      } else {
+        empty_[i].init_warps(readers);
+      }
+      is_end_[i] = 0;
     }
-    closed_.init(1);
     if constexpr (taking_turns) order_.init(site);
     ptx::fence_async_proxy();  // TMA must not overtake whatever used these bytes before.
   }
@@ -262,16 +267,13 @@ class pipeline {
       full_[i].destroy();
       empty_[i].destroy();
     }
-    closed_.destroy();
     if constexpr (taking_turns) order_.destroy();
   }
 
   Stage stages_[Stages];
   detail::mbarrier full_[Stages];
   detail::mbarrier empty_[Stages];
-  detail::mbarrier
-      closed_;  // Its one phase ends when the producer has returned and set `produced_`.
-  unsigned produced_;
+  unsigned is_end_[Stages];
   order order_;
 };
 

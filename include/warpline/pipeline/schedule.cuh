@@ -15,39 +15,36 @@ class tile_range {
  public:
   struct sentinel {};
 
+  /// Counts in elements, with one digit per dimension.
   class iterator {
    public:
     WARPLINE_DEVICE coord<rank> operator*() const {
       coord<rank> at;
 #pragma unroll
-      for (int d = 0; d < rank; ++d) {
-        const number tile = d == along_ ? (place_[d] * sharers_) + share_ : place_[d];
-        at[d] = static_cast<typename coord<rank>::index>(tile * Tile::extent(d));
-      }
+      for (int d = 0; d < rank; ++d)
+        at[d] = static_cast<typename coord<rank>::index>(place_[d] + shift_[d]);
       return at;
     }
 
     WARPLINE_DEVICE void operator++() {
-      number carry = 0;
+      bool carry = false;
 #pragma unroll
-      for (int d = rank - 1; d > 0; --d) {
-        place_[d] += step_[d] + carry;
-        carry = place_[d] >= tiles_[d] ? 1 : 0;
-        place_[d] -= carry * tiles_[d];
+      for (int d = rank - 1; d >= 0; --d) {
+        place_[d] += step_[d] + (carry ? unit_[d] : 0);
+        carry = d > 0 && place_[d] >= end_[d];
+        if (carry) place_[d] -= end_[d];
       }
-      place_[0] += step_[0] + carry;
     }
 
-    WARPLINE_DEVICE bool operator!=(sentinel) const { return place_[0] < tiles_[0]; }
+    WARPLINE_DEVICE bool operator!=(sentinel) const { return place_[0] < end_[0]; }
 
    private:
     friend class tile_range;
-    number tiles_[rank];
     number place_[rank];
     number step_[rank];
-    int along_;
-    unsigned share_;
-    unsigned sharers_;
+    number end_[rank];
+    number unit_[rank];   // What one worker covers.
+    number shift_[rank];  // This block's place within that.
   };
 
   /// For worker `worker` of `workers`. A worker is `sharers` blocks side by side along dimension
@@ -57,23 +54,26 @@ class tile_range {
                              unsigned workers, int along = 0, unsigned share = 0,
                              unsigned sharers = 1)
       : worker_(worker), workers_(workers) {
-    first_.along_ = along;
-    first_.share_ = share;
-    first_.sharers_ = sharers;
 #pragma unroll
     for (int d = rank - 1; d >= 0; --d) {
-      const auto tiles = static_cast<number>(array.tiles(d));
-      first_.tiles_[d] = d == along ? ceil_div<number>(tiles, sharers) : tiles;
-      total_ *= first_.tiles_[d];
-      const auto radix = static_cast<unsigned>(detail::larger<number>(first_.tiles_[d], 1));
-      first_.place_[d] = d == 0 ? worker : worker % radix;
-      first_.step_[d] = d == 0 ? workers : workers % radix;
-      if (d > 0) {
+      const number unit = first_.unit_[d] = Tile::extent(d) * (d == along ? sharers : 1);
+      const number units = ceil_div(static_cast<number>(array.extent(d)), unit);
+      first_.shift_[d] = d == along ? Tile::extent(d) * share : 0;
+      total_ *= units;
+      if constexpr (rank == 1) {
+        first_.end_[d] = array.extent(d);
+        first_.place_[d] = worker * unit;
+        first_.step_[d] = ptx::pinned(uint64_t{workers} * unit);
+      } else {
+        // The outermost digit saturates, so that 32 bits hold it for any grid.
+        const auto radix = static_cast<unsigned>(detail::larger<number>(units, 1));
+        first_.end_[d] = total_ == 0 ? 0 : units * unit;
+        first_.place_[d] = (d == 0 ? detail::smaller(worker, radix) : worker % radix) * unit;
+        first_.step_[d] = (d == 0 ? detail::smaller(workers, radix) : workers % radix) * unit;
         worker /= radix;
         workers /= radix;
       }
     }
-    if (total_ == 0) first_.tiles_[0] = 0;
   }
 
   WARPLINE_DEVICE iterator begin() const { return first_; }

@@ -11,7 +11,8 @@ WARPLINE_BEGIN
 template <class Tile, class... Options>
 class cursor {
  public:
-  WARPLINE_DEVICE cursor(const source<Tile, Options...>& in, coord<Tile::rank> at, WARPLINE_SITE)
+  WARPLINE_DEVICE cursor(const source<Tile, Options...>& in, const coord<Tile::rank>& at,
+                         WARPLINE_SITE)
       : place_(in, at, site) {}
 
  private:
@@ -37,47 +38,49 @@ class slot {
 
   /// Loads the tile whose first element is at `at`.
   template <class... Options>
-  WARPLINE_DEVICE void load(const source<Stage, Options...>& in, coord<detail::rank_of<Stage>> at,
-                            load_options options = {}, WARPLINE_SITE) {
+  WARPLINE_DEVICE void load(const source<Stage, Options...>& in,
+                            const coord<detail::rank_of<Stage>>& at,
+                            const load_options& options = {}, WARPLINE_SITE) {
     start(stage_, detail::placed_tile<Stage, Options...>(in, at, site), options, site);
   }
 
   template <class Tile, class Owner, class... Options>
   WARPLINE_DEVICE void load(Tile Owner::* member, const source<Tile, Options...>& in,
-                            coord<Tile::rank> at, load_options options = {}, WARPLINE_SITE) {
+                            const coord<Tile::rank>& at, const load_options& options = {},
+                            WARPLINE_SITE) {
     start(stage_.*member, detail::placed_tile<Tile, Options...>(in, at, site), options, site);
   }
 
   /// Loads the cursor's tile, and moves the cursor on.
   template <class... Options>
-  WARPLINE_DEVICE void load(cursor<Stage, Options...>& from, load_options options = {},
+  WARPLINE_DEVICE void load(cursor<Stage, Options...>& from, const load_options& options = {},
                             WARPLINE_SITE) {
     follow(stage_, from, options, site);
   }
 
   template <class Tile, class Owner, class... Options>
   WARPLINE_DEVICE void load(Tile Owner::* member, cursor<Tile, Options...>& from,
-                            load_options options = {}, WARPLINE_SITE) {
+                            const load_options& options = {}, WARPLINE_SITE) {
     follow(stage_.*member, from, options, site);
   }
 
   /// `copy_async` into a part of the stage.
   template <class T>
-  WARPLINE_DEVICE void copy(T* to, const detail::same<T>* from, copy_count count,
-                            cache_hint hint = {}, WARPLINE_SITE) {
+  WARPLINE_DEVICE void copy(T* to, const detail::same<T>* from, const copy_count& count,
+                            const cache_hint& hint = {}, WARPLINE_SITE) {
     if (share_.index == 0)
-      detail::start_copy(group_, to, from, count, &full_, hint, started_, site);
+      used_cp_async_ |= detail::start_copy(group_, to, from, count, &full_, hint, site);
   }
 
   /// Fills row r of a rank-2 tile from `row_at(r)`, a 16-byte aligned pointer to a whole row in
   /// global memory, or null for zeros. Any member may be asked for any row.
   template <class RowAt>
-  WARPLINE_DEVICE void gather(RowAt row_at, cache_hint hint = {}, WARPLINE_SITE) {
+  WARPLINE_DEVICE void gather(RowAt row_at, const cache_hint& hint = {}, WARPLINE_SITE) {
     gather_into(stage_, row_at, hint, site);
   }
 
   template <class Tile, class Owner, class RowAt>
-  WARPLINE_DEVICE void gather(Tile Owner::* member, RowAt row_at, cache_hint hint = {},
+  WARPLINE_DEVICE void gather(Tile Owner::* member, RowAt row_at, const cache_hint& hint = {},
                               WARPLINE_SITE) {
     gather_into(stage_.*member, row_at, hint, site);
   }
@@ -92,8 +95,8 @@ class slot {
   Group group_;
   Stage& stage_;
   detail::mbarrier& full_;
-  detail::in_flight started_;
   detail::part share_;
+  bool used_cp_async_ = false;
   bool written_ = false;
 
  private:
@@ -103,7 +106,7 @@ class slot {
     constexpr int slices = detail::transfer<Tile, Options...>::slices;
     static_assert(slices == 1 || slices == Multicast,
                   "warpline: a multicast source needs a pipeline with the same multicast<N>");
-    detail::start_load(group_, to, from, options, share_, full_, started_, site);
+    used_cp_async_ |= detail::start_load(group_, to, from, options, share_, full_, site);
   }
 
   template <class Tile, class... Options>
@@ -116,7 +119,8 @@ class slot {
   template <class Tile, class RowAt>
   WARPLINE_DEVICE void gather_into(Tile& to, RowAt row_at, cache_hint hint,
                                    detail::call_site site) {
-    if (share_.index == 0) detail::start_gather(group_, to, row_at, hint, full_, started_, site);
+    if (share_.index == 0)
+      used_cp_async_ |= detail::start_gather(group_, to, row_at, hint, full_, site);
   }
 };
 

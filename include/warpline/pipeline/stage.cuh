@@ -58,12 +58,12 @@ class held_stage {
   WARPLINE_DEVICE void release_unfenced() {
     if (!held_) return;
     held_ = false;
-    __syncwarp();  // No lane may still be reading when one arrives for all.
     if constexpr (Multicast > 1) {
+      __syncwarp();  // No lane may still be reading when one arrives for all.
       // Every block's producer writes a slice of this stage, so each must hear of it.
       if (ptx::lane() < cluster::num_blocks()) empty_->arrive_at(ptx::lane());
-    } else if (ptx::lane() == 0) {
-      empty_->arrive();
+    } else {
+      empty_->arrive_warp();
     }
   }
 
@@ -81,7 +81,10 @@ class stage_range {
   class iterator {
    public:
     WARPLINE_DEVICE Held& operator*() { return range_.current_; }
-    WARPLINE_DEVICE void operator++() { range_.current_.release(); }
+    WARPLINE_DEVICE void operator++() {
+      range_.current_.release();
+      --range_.left_;
+    }
     WARPLINE_DEVICE bool operator!=(sentinel) { return range_.fetch(); }
 
    private:
@@ -96,11 +99,11 @@ class stage_range {
  private:
   friend Consumer;
   WARPLINE_DEVICE stage_range(Consumer& from, int64_t count, detail::call_site site)
-      : from_(from), left_(count), site_(site) {}
+      : from_(from), left_(detail::larger<int64_t>(count, 0)), site_(site) {}
 
   WARPLINE_DEVICE bool fetch() {
     if constexpr (Counted) {
-      if (left_-- <= 0) return false;
+      if (left_ == 0) return false;
       current_ = from_.next(site_);
     } else {
       if (!from_.more(site_)) return false;

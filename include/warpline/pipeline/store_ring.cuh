@@ -30,13 +30,13 @@ class store_ring {
 
     /// `store_async` or `add_async` of the acquired tile.
     template <class... Options>
-    WARPLINE_DEVICE void store(const sink<Tile, Options...>& out, coord<Tile::rank> at,
-                               cache_hint hint = {}, WARPLINE_SITE) {
+    WARPLINE_DEVICE void store(const sink<Tile, Options...>& out, const coord<Tile::rank>& at,
+                               const cache_hint& hint = {}, WARPLINE_SITE) {
       store_async(group_, out, at, filled(site), hint, site);
     }
     template <class... Options>
-    WARPLINE_DEVICE void add(const sink<Tile, Options...>& out, coord<Tile::rank> at,
-                             cache_hint hint = {}, WARPLINE_SITE) {
+    WARPLINE_DEVICE void add(const sink<Tile, Options...>& out, const coord<Tile::rank>& at,
+                             const cache_hint& hint = {}, WARPLINE_SITE) {
       add_async(group_, out, at, filled(site), hint, site);
     }
 

@@ -52,11 +52,8 @@ class turns {
       if (alone()) return;
       int next = (team_.index() + 1) % team_count;
       while (team_count > 2 && (baton_.gone >> next & 1) != 0) next = (next + 1) % team_count;
-      __syncwarp();  // The arrival below then covers the whole warp.
-      if (ptx::elect()) {
-        if (team_.warp_rank() == 0) order_.batons_[next] = baton_;
-        order_.ready_[next].arrive();
-      }
+      if (team_.thread_rank() == 0) order_.batons_[next] = baton_;
+      order_.ready_[next].arrive_warp();
     }
 
     /// Takes the team out of the order, at its next turn. Returning from the role does the same.
@@ -124,7 +121,7 @@ class turns {
   using handle = cuda::std::conditional_t<I == Role, member, void>;
 
   WARPLINE_DEVICE void init(detail::call_site) {
-    for (detail::mbarrier& ready : ready_) ready.init(role::warps);
+    for (detail::mbarrier& ready : ready_) ready.init_warps(role::warps);
     batons_[0] = {};
   }
   WARPLINE_DEVICE void destroy() {

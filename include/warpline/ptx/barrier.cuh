@@ -12,6 +12,20 @@ WARPLINE_DEVICE unsigned shared_address(const void* pointer) {
   return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
 }
 
+/// The same shared-memory pointer, which the compiler now keeps in a register. Otherwise it works
+/// the address out again at each use, on sm_90 from a special register that is slow to read.
+template <class T>
+WARPLINE_DEVICE T* pinned(T* pointer) {
+  unsigned address = ptx::shared_address(pointer);
+  asm("" : "+r"(address));
+  return static_cast<T*>(__cvta_shared_to_generic(address));
+}
+
+WARPLINE_DEVICE uint64_t pinned(uint64_t value) {
+  asm("" : "+l"(value));
+  return value;
+}
+
 // These are the `barrier.*` forms, which unlike `bar.*` allow a diverged warp.
 template <int Id, int Threads>
 WARPLINE_DEVICE void named_sync() {

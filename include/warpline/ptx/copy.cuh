@@ -28,19 +28,17 @@ WARPLINE_DEVICE bool is_local(const void* at) {
     asm volatile(head " " tail ";" ::"n"(0), __VA_ARGS__ : "memory");                          \
   }
 
-/// Copies `valid` bytes and zeroes the rest of `Bytes`. It takes no policy: for sm_90, ptxas 13.0
-/// and the driver's JIT can turn a cp.async with one into an illegal instruction.
+/// It takes no policy: for sm_90, ptxas 13.0 can turn a cp.async with one into an illegal
+/// instruction.
 template <int Bytes, bool PastL1>
-WARPLINE_DEVICE void cp_async(void* to, const void* from, unsigned valid) {
+WARPLINE_DEVICE void cp_async(void* to, const void* from) {
   const unsigned dst = shared_address(to);
   const size_t src = __cvta_generic_to_global(from);
   if constexpr (PastL1) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], %2, %3;" ::"r"(dst), "l"(src), "n"(Bytes),
-                 "r"(valid)
+    asm volatile("cp.async.cg.shared.global [%0], [%1], %2;" ::"r"(dst), "l"(src), "n"(Bytes)
                  : "memory");
   } else {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(dst), "l"(src), "n"(Bytes),
-                 "r"(valid)
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(dst), "l"(src), "n"(Bytes)
                  : "memory");
   }
 }

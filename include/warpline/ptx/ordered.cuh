@@ -79,6 +79,22 @@ WARPLINE_DEVICE unsigned fetch_add_acq_rel(unsigned* at, unsigned n) {
   return old;
 }
 
+template <scope Scope>
+WARPLINE_DEVICE unsigned fetch_add_release(unsigned* at, unsigned n) {
+  unsigned old;
+  WARPLINE_AT_SCOPE("atom.release", ".add.u32 %0, [%1], %2;", : "=r"(old) : "l"(at),
+                    "r"(n) : "memory")
+  return old;
+}
+
+template <scope Scope>
+WARPLINE_DEVICE uint64_t fetch_add_acq_rel(uint64_t* at, uint64_t n) {
+  uint64_t old;
+  WARPLINE_AT_SCOPE("atom.acq_rel", ".add.u64 %0, [%1], %2;", : "=l"(old) : "l"(at),
+                    "l"(n) : "memory")
+  return old;
+}
+
 /// Counts up to `last` and then wraps to zero.
 template <scope Scope>
 WARPLINE_DEVICE unsigned fetch_increment_acq_rel(unsigned* at, unsigned last) {

@@ -39,6 +39,19 @@ WARPLINE_DEVICE unsigned add_from_below(unsigned x, int distance) {
   return x;
 }
 
+WARPLINE_DEVICE unsigned select(bool first, unsigned a, unsigned b) {
+  asm("{.reg .pred p; setp.ne.u32 p, %2, 0; selp.b32 %0, %0, %1, p;}"
+      : "+r"(a)
+      : "r"(b), "r"(static_cast<unsigned>(first)));
+  return a;
+}
+
+/// `x`, except that any NaN becomes 0x7fffffff (sm_80).
+WARPLINE_DEVICE float canonical_nan(float x) {
+  asm("max.NaN.f32 %0, %0, 0fFF800000;" : "+f"(x));
+  return x;
+}
+
 /// Raises or lowers a warpgroup's registers per thread. Only `a` targets have the instruction.
 template <int Registers, bool Raise>
 WARPLINE_DEVICE void set_registers() {

@@ -78,7 +78,7 @@ class barrier {
   /// Arrives, and takes one participant off all later phases.
   WARPLINE_DEVICE void arrive_and_drop() { core_.arrive_and_drop(); }
 
-  WARPLINE_DEVICE void wait(token t, WARPLINE_SITE) {
+  WARPLINE_DEVICE void wait(const token& t, WARPLINE_SITE) {
     detail::poll([&] { return core_.await_token(t.state_); }, [&] { report(site); });
   }
 

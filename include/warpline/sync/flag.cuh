@@ -21,8 +21,8 @@ class flag {
   WARPLINE_DEVICE void publish(unsigned value = 1) { ptx::store_release<Scope>(&value_, value); }
 
   /// Collective. Publishes the writes of the whole group.
-  template <class Group, class = decltype(&Group::num_threads)>
-  WARPLINE_DEVICE void publish(const Group& group, unsigned value = 1) {
+  template <class Group>
+  WARPLINE_DEVICE void publish(const Group& group, unsigned value) {
     group.sync();  // The release below then covers every member's writes.
     if (group.thread_rank() == 0) publish(value);
   }
@@ -44,8 +44,8 @@ class flag {
   }
 
   /// Collective. One thread polls for the group.
-  template <class Group, class = decltype(&Group::num_threads)>
-  WARPLINE_DEVICE void await(const Group& group, unsigned value = 1, WARPLINE_SITE) const {
+  template <class Group>
+  WARPLINE_DEVICE void await(const Group& group, unsigned value, WARPLINE_SITE) const {
     if (group.thread_rank() == 0) await(value, site);
     group.sync();  // Passes the acquire on to the other members.
   }

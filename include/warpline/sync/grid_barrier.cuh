@@ -25,7 +25,7 @@ class alignas(128) grid_barrier {
         // are zero between phases, whatever the grid's size and however often the counter wraps.
         const unsigned share =
             detail::block_in_grid() == 0 ? phase_bit - (detail::grid_blocks() - 1) : 1;
-        ptx::add_release<scope::device>(count_, share);
+        found_ = ptx::fetch_add_release<scope::device>(count_, share);
       }
     }
 
@@ -36,28 +36,30 @@ class alignas(128) grid_barrier {
         detail::poll(
             [&] {
               seen = ptx::load_acquire<scope::device>(count_);
-              return (seen & phase_bit) != phase_;
+              return ((seen ^ found_) & phase_bit) != 0;
             },
             [&] {
               detail::fail(site, "", "grid barrier wait timed out|{} of {} blocks arrived",
                            arrivals(seen), detail::grid_blocks());
             });
       }
-      phase_ ^= phase_bit;
       __syncthreads();  // Passes the acquire on to the block's other threads.
     }
 
     WARPLINE_DEVICE void sync(WARPLINE_SITE) {
       arrive(site);
+      if (detail::rank_in_block() == 0) {
+        // Polls queue up with the arrivals at one L2 line, so early blocks first stay away.
+        const unsigned missing = detail::grid_blocks() - arrivals(found_);
+        if (missing > 64) __nanosleep(missing / 2);
+      }
       wait(site);
     }
 
    private:
     friend class grid_barrier;
 
-    // The phase cannot end before this block arrives, so any time before that will do to read it.
-    WARPLINE_DEVICE explicit handle(unsigned* count)
-        : count_(count), phase_(ptx::load_relaxed<scope::device>(count) & phase_bit) {}
+    WARPLINE_DEVICE explicit handle(unsigned* count) : count_(count) {}
 
     WARPLINE_DEVICE static unsigned arrivals(unsigned count) {
       const unsigned low = count & ~phase_bit;
@@ -65,7 +67,7 @@ class alignas(128) grid_barrier {
     }
 
     unsigned* count_;
-    unsigned phase_;
+    unsigned found_ = 0;  // The count just before this block's arrival.
   };
 
   /// Every thread calls it, and keeps the result for as long as it uses the barrier.

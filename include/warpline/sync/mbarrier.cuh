@@ -5,6 +5,7 @@
 #include <warpline/ptx/barrier.cuh>
 #include <warpline/ptx/cluster.cuh>
 #include <warpline/ptx/ordered.cuh>
+#include <warpline/ptx/warp.cuh>
 
 WARPLINE_BEGIN
 namespace detail {
@@ -15,15 +16,18 @@ class alignas(16) mbarrier {
  public:
   static constexpr unsigned max_participants = (1U << 20) - 1;
 
-  WARPLINE_DEVICE void init(unsigned participants) {
+  WARPLINE_DEVICE void init(unsigned participants, [[maybe_unused]] unsigned lanes_each = 1) {
 #if WARPLINE_ARCH >= 800
-    cuda::ptx::mbarrier_init(&state_, participants);
+    cuda::ptx::mbarrier_init(&state_, participants * lanes_each);
 #endif
     if constexpr (counted) {
       expected_ = participants;
       pending_ = participants;
     }
   }
+
+  /// For a barrier at which whole warps arrive, by `arrive_warp`.
+  WARPLINE_DEVICE void init_warps(unsigned warps) { init(warps, warp_size); }
 
   WARPLINE_DEVICE void destroy() {
 #if WARPLINE_ARCH >= 800
@@ -41,22 +45,31 @@ class alignas(16) mbarrier {
 #endif
   }
 
+  /// All lanes call it, and all arrive in hardware. That is no slower than electing one, and
+  /// racecheck follows the order only for threads that arrive themselves.
+  WARPLINE_DEVICE void arrive_warp() {
+    if constexpr (counted) {
+      __syncwarp();  // One lane counts for all, so all must have got here.
+      if (ptx::elect()) count_arrival();
+    }
+#if WARPLINE_ARCH >= 800
+    cuda::ptx::mbarrier_arrive(&state_);
+#endif
+  }
+
+  /// Holds the phase open until bulk copies have credited `bytes`. The caller's arrival must
+  /// follow.
+  WARPLINE_DEVICE void expect_bytes([[maybe_unused]] unsigned bytes) {
+#if WARPLINE_ARCH >= 900
+    ptx::mbarrier_expect_tx(&state_, bytes);
+#endif
+  }
+
   WARPLINE_DEVICE void arrive_and_drop() {
     if constexpr (counted) atomicSub(&expected_, 1);
     count_arrival();
 #if WARPLINE_ARCH >= 800
     ptx::mbarrier_arrive_drop(&state_);
-#endif
-  }
-
-  /// Arrives, and holds the phase open until bulk copies have credited `bytes`.
-  WARPLINE_DEVICE void arrive_expecting([[maybe_unused]] unsigned bytes) {
-#if WARPLINE_ARCH >= 900
-    namespace p = cuda::ptx;
-    count_arrival();
-    p::mbarrier_arrive_expect_tx(p::sem_release, p::scope_cta, p::space_shared, &state_, bytes);
-#else
-    arrive();
 #endif
   }
 

@@ -1,0 +1,177 @@
+// Small kernels, each with what its PTX must hold. check.cmake reads the comments above a kernel:
+//   ARCHITECTURES: OPCODE COUNT, ...
+// OPCODE is the start of an instruction. A COUNT of 0 forbids it; any other is a minimum.
+//
+// The counts of fences and barriers are exact for CUDA 13.0, so that taking any one out of the
+// library fails here, even where no run on a GPU would notice.
+#include <warpline/warpline.cuh>
+
+namespace wl = warpline;
+namespace cg = cooperative_groups;
+
+namespace {
+
+__device__ auto this_warp() { return cg::tiled_partition<32>(cg::this_thread_block()); }
+
+using tile = wl::tile<float, 32, 64>;
+using line = wl::tile<float, 1024>;
+using roles = wl::roles<wl::producer<1>, wl::consumer<4>>;
+using budgets = wl::roles<wl::producer<4, wl::registers<24>>,
+                          wl::consumer<4, wl::teams<2>, wl::registers<240>>>;
+
+template <class Ring, class Source>
+__device__ void load_one(const Source& in, float* out) {
+  wl::dynamic_shared<Ring>().run(
+      [&](auto& p) { p.load(in, {}); },
+      [&](auto& c) { out[threadIdx.x] = c.next()->data()[threadIdx.x]; });
+}
+
+}  // namespace
+
+// 80 90a 120: redux.sync.max.s32 1, shfl 0
+// 75: shfl.sync.bfly 5, redux 0
+extern "C" __global__ void float_max(float* x) {
+  x[threadIdx.x] = wl::reduce(this_warp(), x[threadIdx.x], wl::maximum{});
+}
+
+// 80 90a 120: redux.sync.add 3, shfl 0
+extern "C" __global__ void wide_sum(int64_t* x) {
+  x[threadIdx.x] = wl::reduce(this_warp(), x[threadIdx.x], cuda::std::plus<>{});
+}
+
+// 80 90a 120: redux.sync 2, shfl 0
+extern "C" __global__ void arg_max(wl::indexed<float>* x) {
+  x[threadIdx.x] = wl::reduce(this_warp(), x[threadIdx.x], wl::arg_maximum{});
+}
+
+// 75 80 90a 120: shfl.sync.bfly 9, shfl.sync.idx 8, ld.local 0
+extern "C" __global__ void eight_sums(cuda::std::array<float, 8>* x) {
+  x[threadIdx.x] = wl::reduce(this_warp(), x[threadIdx.x], wl::elementwise(wl::plus{}));
+}
+
+// 75 80 90a 120: atom.acq_rel.gpu.inc 1, barrier.red 0, bar.red.or 1
+extern "C" __global__ void last_block_float(wl::grid_scratch<float>* scratch, float* x) {
+  if (const auto total = scratch->reduce_to_last_block(x[threadIdx.x], wl::plus{})) *x = *total;
+}
+
+// 75 80 90a 120: atom.acq_rel.gpu.add.u64 1
+extern "C" __global__ void last_block_integer(wl::grid_scratch<int>* scratch, int* x) {
+  if (const auto total = scratch->reduce_to_last_block(x[threadIdx.x], wl::plus{})) *x = *total;
+}
+
+// 75 80 90a 120: atom.release.gpu 1, ld.acquire.gpu 1, bar.sync 2
+extern "C" __global__ void grid_sync(wl::grid_barrier* bar) { bar->open(cg::this_grid()).sync(); }
+
+// 75 80 90a 120: ld.acquire.gpu 1, red.release.gpu 1, ld.acquire.sys 1, st.release.sys 1
+extern "C" __global__ void lock_and_flag(wl::mutex<wl::scope::device>* lock,
+                                         wl::flag<wl::scope::system>* flag) {
+  flag->await(cg::this_thread_block(), 1);
+  lock->with_lock([&] { flag->publish(2); });
+}
+
+// 90a: st.async 1, fence.mbarrier_init 1, barrier.cluster.arrive 1
+// 90a: mbarrier.try_wait.parity.acquire.cluster 1
+extern "C" __global__ void cluster_sum(float* x) {
+  __shared__ wl::cluster_scratch<float> scratch;
+  auto opened = scratch.open(wl::this_cluster());
+  *x = wl::reduce(wl::this_cluster(), x[threadIdx.x], wl::plus{}, opened);
+}
+
+// 80 90a 120: cp.async.cg 1, cp.async.ca 1, cp.async.wait_group 1, ld.global.L2::cache_hint 1
+// 80 90a 120: prefetch.global.L2 1 75: cp.async 0, createpolicy 0
+extern "C" __global__ void copies(float* x) {
+  __shared__ __align__(16) float to[512];
+  wl::prefetch(x);
+  wl::copy_async<wl::width<16>>(this_warp(), to, x, 256);
+  wl::copy_async<wl::width<16>, wl::through_l1>(this_warp(), to + 256, x, 256);
+  wl::wait_copies(this_warp());
+  *x = to[threadIdx.x] + wl::load(x, wl::cache_hint::evict_first());
+}
+
+// 90a: cp.async.bulk.shared 1, mbarrier.expect_tx 1, fence.proxy.async 1, mbarrier.try_wait 1
+// 90a: mbarrier.inval 1 80: cp.async.mbarrier.arrive 1, mbarrier.test_wait 1
+// 90a: cp.async.bulk 0 75: mbarrier 0, atom.acq_rel.cta 1, red.release.cta 1, ld.acquire.cta 1
+extern "C" __global__ void copy_on_barrier(float* x) {
+  __shared__ __align__(16) float to[512];
+  __shared__ wl::barrier bar;
+  bar.init(cg::this_thread_block());
+  wl::copy_async<wl::width<16>>(cg::this_thread_block(), to, x, 512, bar);
+  bar.arrive_and_wait();
+  bar.destroy(cg::this_thread_block());
+  *x = to[threadIdx.x];
+}
+
+// 90a 120: cp.async.bulk.tensor.2d 1, cp.async.cg 0
+// 90a: fence.proxy.async 3, bar.warp.sync 3, bar.sync 3, mbarrier.inval 5
+// 80: cp.async.cg 1, cp.async.mbarrier.arrive 1
+// 75: cp.async 0
+extern "C" __global__ void ring(const __grid_constant__ wl::source<tile> in, float* out) {
+  load_one<wl::pipeline<2, roles, tile>>(in, out);
+}
+
+// 90a: cp.async.bulk.shared 2, cp.async.cg 0, fence.proxy.async 4
+extern "C" __global__ void ring_of_lines(const __grid_constant__ wl::source<line> in, float* out) {
+  load_one<wl::pipeline<2, roles, line>>(in, out);
+}
+
+// 90a: cp.async.bulk 0, cp.async.cg 1, cp.async.mbarrier.arrive 1
+extern "C" __global__ void ring_on_cp_async(
+    const __grid_constant__ wl::source<tile, wl::via_cp_async> in, float* out) {
+  load_one<wl::pipeline<2, roles, tile>>(in, out);
+}
+
+// 90a: fence.proxy.async 3
+extern "C" __global__ void computing_producer() {
+  wl::dynamic_shared<wl::pipeline<2, roles, line>>().run(
+      [](auto& p) { p.acquire().tile()(threadIdx.x) = 1; }, [](auto&) {});
+}
+
+// 90a: setmaxnreg.dec 1, setmaxnreg.inc 1, fence.mbarrier_init 1, barrier.cluster.arrive 2
+// 90a: barrier.cluster.wait 2
+// 90a: bar.sync 2 90a:
+// cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast 1 75 80:
+// setmaxnreg 0
+extern "C" __global__ void __launch_bounds__(budgets::threads, 1)
+    multicast_ring([[maybe_unused]] const __grid_constant__ wl::source<tile, wl::multicast<2>> in,
+                   [[maybe_unused]] float* out) {
+#if __CUDA_ARCH__ <= 900  // ptxas advises against multicast on later targets.
+  load_one<wl::pipeline<2, budgets, tile, wl::multicast<2>>>(in, out);
+#endif
+}
+
+// 90a: bar.warp.sync 2
+extern "C" __global__ void take_turns() {
+  __shared__ wl::turns<wl::roles<wl::producer<1>, wl::consumer<4, wl::teams<2>>>> order;
+  wl::together(order).run([](auto) {},
+                          [](auto& turn) {
+                            turn.take();
+                            turn.pass();
+                          });
+}
+
+// 90a: fence.proxy.async 3, barrier.sync 4, cp.async.commit_group 2, cp.async.wait_group 1
+// 90a: mbarrier.try_wait 1 80: barrier.sync 4, cp.async.commit_group 2, cp.async.wait_group 1
+// 90a: mbarrier 0
+extern "C" __global__ void stages(const __grid_constant__ wl::source<tile> in, float* out) {
+  wl::dynamic_shared<wl::multistage<3, tile>>().run(
+      wl::block_team<4>(), in,
+      [&](const tile& t, wl::coord<2>) { out[threadIdx.x] += t(0, threadIdx.x); });
+}
+
+// 90a: fence.proxy.async 4, barrier.sync 5
+extern "C" __global__ void one_stage(const __grid_constant__ wl::source<tile> in, float* out) {
+  wl::dynamic_shared<wl::multistage<1, tile>>().run(
+      wl::block_team<4>(), in,
+      [&](const tile& t, wl::coord<2>) { out[threadIdx.x] += t(0, threadIdx.x); });
+}
+
+// 90a: fence.proxy.async 1, cp.async.bulk.tensor.2d.global 1, cp.async.bulk.commit_group 1
+// 90a: cp.async.bulk.wait_group.read 2, cp.async.bulk.wait_group 3
+// 75 80 90a: barrier.sync 4
+extern "C" __global__ void stores(const __grid_constant__ wl::sink<tile> out) {
+  const auto team = wl::block_team<4>();
+  auto writer = wl::dynamic_shared<wl::store_ring<2, tile>>().open(team);
+  writer.acquire()(0, threadIdx.x) = 1;
+  writer.store(out, {0, 0});
+  wl::wait_stores(team);
+}

@@ -1,0 +1,64 @@
+// Code that must not compile. Each case is a test, and the comment beside it is the message it must
+// give.
+#include <warpline/collective/reduce.cuh>
+#include <warpline/collective/scan.cuh>
+#include <warpline/pipeline/pipeline.cuh>
+#include <warpline/sync/named_barrier.cuh>
+
+namespace wl = warpline;
+namespace cg = cooperative_groups;
+
+using tile = wl::tile<float, 32, 64>;
+using roles = wl::roles<wl::producer<1>, wl::consumer<4>>;
+using ring = wl::pipeline<2, roles, tile>;
+
+template <int Consumers>
+using budgets = wl::roles<wl::producer<4, wl::registers<24>>,
+                          wl::consumer<4, wl::teams<Consumers>, wl::registers<240>>>;
+
+__global__ void misuse([[maybe_unused]] int64_t wide, int* out) {
+  [[maybe_unused]] const auto block = cg::this_thread_block();
+  *out = budgets<2>::threads + wl::basic_partition<14, 2, 2>::threads;
+#if defined(NotAGroup)  // the first argument must be a group
+  *out = wl::reduce(32, 1, wl::plus{});
+#elif defined(NarrowedIndex)            // this index would be narrowed
+  *out = wl::indexed<float>{1, wide}.index;
+#elif defined(NotTriviallyCopyable)     // must be trivially copyable
+  struct owner {
+    __device__ ~owner() {}
+  };
+  wl::reduce(block, owner{}, [](owner a, owner) { return a; });
+#elif defined(GridWithoutScratch)       // takes an opened grid_scratch
+  *out = wl::reduce(cg::this_grid(), 1, wl::plus{});
+#elif defined(ScratchTooSmall)          // this scratch is too small
+  __shared__ wl::scratch<char> scratch;
+  *out = wl::reduce(block, double2{}, [](auto a, auto) { return a; }, scratch).x;
+#elif defined(SeventeenthBarrier)       // only 16 barrier ids
+  *out = wl::roles<wl::producer<2>, wl::consumer<2, wl::teams<15>>>::threads;
+#elif defined(BarrierZero)              // id 0 belongs to __syncthreads
+  wl::named_barrier<0, 64>::sync();
+#elif defined(PartOfAWarp)              // counts whole warps
+  wl::named_barrier<1, 48>::sync();
+#elif defined(ThirdConsumerAt240)       // add up to more than the block can own
+  *out = budgets<3>::threads;
+#elif defined(BudgetForOneWarp)         // needs a multiple of 4 warps
+  *out =
+      wl::roles<wl::producer<1, wl::registers<24>>, wl::consumer<4, wl::registers<240>>>::threads;
+#elif defined(CopyWidth)                // options are width<4>
+  wl::copy_async<wl::width<12>>(block, out, out, 3);
+#elif defined(OddRows)                  // rows are a multiple of 16 bytes
+  *out = sizeof(wl::tile<float, 8, 6>);
+#elif defined(BoxTooWide)               // at most 256 elements
+  *out = sizeof(wl::source<wl::tile<float, 8, 512>>);
+#elif defined(CopiedHandle)             // deleted function
+  __shared__ ring shared;
+  shared.run([](ring::producer) {}, [](ring::consumer&) {});
+#elif defined(TileOfAReleasedStage)     // deleted function
+  __shared__ ring shared;
+  shared.run([](ring::producer&) {}, [](ring::consumer& c) { c.next().tile(); });
+#elif defined(MulticastIntoAPlainRing)  // needs a pipeline with the same multicast
+  __shared__ ring shared;
+  shared.run([](ring::producer& p) { p.load(wl::source<tile, wl::multicast<2>>{}, {0, 0}); },
+             [](ring::consumer&) {});
+#endif
+}
