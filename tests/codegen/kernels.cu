@@ -78,7 +78,8 @@ extern "C" __global__ void cluster_sum(float* x) {
 }
 
 // 80 90a 120: cp.async.cg 1, cp.async.ca 1, cp.async.wait_group 1, ld.global.L2::cache_hint 1
-// 80 90a 120: prefetch.global.L2 1 75: cp.async 0, createpolicy 0
+// 80 90a 120: prefetch.global.L2 1, cp.async.commit_group 1, bar.warp.sync 1
+// 75: cp.async 0, createpolicy 0
 extern "C" __global__ void copies(float* x) {
   __shared__ __align__(16) float to[512];
   wl::prefetch(x);
@@ -89,8 +90,9 @@ extern "C" __global__ void copies(float* x) {
 }
 
 // 90a: cp.async.bulk.shared 1, mbarrier.expect_tx 1, fence.proxy.async 1, mbarrier.try_wait 1
-// 90a: mbarrier.inval 1 80: cp.async.mbarrier.arrive 1, mbarrier.test_wait 1
-// 90a: cp.async.bulk 0 75: mbarrier 0, atom.acq_rel.cta 1, red.release.cta 1, ld.acquire.cta 1
+// 90a: mbarrier.inval 1, barrier.sync 3
+// 80: cp.async.mbarrier.arrive 1, mbarrier.test_wait 1, cp.async.bulk 0
+// 75: mbarrier 0, atom.acq_rel.cta 1, red.release.cta 1, ld.acquire.cta 1
 extern "C" __global__ void copy_on_barrier(float* x) {
   __shared__ __align__(16) float to[512];
   __shared__ wl::barrier bar;
@@ -102,9 +104,9 @@ extern "C" __global__ void copy_on_barrier(float* x) {
 }
 
 // 90a 120: cp.async.bulk.tensor.2d 1, cp.async.cg 0
-// 90a: fence.proxy.async 3, bar.warp.sync 3, bar.sync 3, mbarrier.inval 5
+// 90a: fence.proxy.async 3, bar.sync 3, mbarrier.arrive 4, mbarrier.try_wait 2, mbarrier.inval 4
 // 80: cp.async.cg 1, cp.async.mbarrier.arrive 1
-// 75: cp.async 0
+// 75: cp.async 0, bar.warp.sync 4
 extern "C" __global__ void ring(const __grid_constant__ wl::source<tile> in, float* out) {
   load_one<wl::pipeline<2, roles, tile>>(in, out);
 }
@@ -128,9 +130,9 @@ extern "C" __global__ void computing_producer() {
 
 // 90a: setmaxnreg.dec 1, setmaxnreg.inc 1, fence.mbarrier_init 1, barrier.cluster.arrive 2
 // 90a: barrier.cluster.wait 2
-// 90a: bar.sync 2 90a:
-// cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast 1 75 80:
-// setmaxnreg 0
+// 90a: bar.sync 2, bar.warp.sync 2
+// 90a: cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast 1
+// 75 80: setmaxnreg 0
 extern "C" __global__ void __launch_bounds__(budgets::threads, 1)
     multicast_ring([[maybe_unused]] const __grid_constant__ wl::source<tile, wl::multicast<2>> in,
                    [[maybe_unused]] float* out) {
@@ -139,7 +141,7 @@ extern "C" __global__ void __launch_bounds__(budgets::threads, 1)
 #endif
 }
 
-// 90a: bar.warp.sync 2
+// 90a: mbarrier.arrive 2, mbarrier.try_wait 1
 extern "C" __global__ void take_turns() {
   __shared__ wl::turns<wl::roles<wl::producer<1>, wl::consumer<4, wl::teams<2>>>> order;
   wl::together(order).run([](auto) {},
@@ -150,8 +152,8 @@ extern "C" __global__ void take_turns() {
 }
 
 // 90a: fence.proxy.async 3, barrier.sync 4, cp.async.commit_group 2, cp.async.wait_group 1
-// 90a: mbarrier.try_wait 1 80: barrier.sync 4, cp.async.commit_group 2, cp.async.wait_group 1
-// 90a: mbarrier 0
+// 90a: mbarrier.arrive 2, mbarrier.try_wait 1
+// 80: barrier.sync 4, cp.async.commit_group 2, cp.async.wait_group 1, mbarrier 0
 extern "C" __global__ void stages(const __grid_constant__ wl::source<tile> in, float* out) {
   wl::dynamic_shared<wl::multistage<3, tile>>().run(
       wl::block_team<4>(), in,

@@ -71,7 +71,7 @@ struct contribution {
   static_assert(is_plain_data<T>, "warpline: a collective's value must be trivially copyable");
   using low = lower<T, Op>;
 
-  WARPLINE_DEVICE static const Group& members(const Group& group) { return group; }
+  WARPLINE_DEVICE static Group members(const Group& group) { return group; }
   WARPLINE_DEVICE static auto pack(const T& x) { return low::pack(x); }
   WARPLINE_DEVICE static auto pack(const Group&, const T& x) { return pack(x); }
   WARPLINE_DEVICE static auto op(const Op& given) { return low::op(given); }
@@ -84,7 +84,7 @@ struct contribution<leading<Group>, T, Op> {
   using word =
       cuda::std::conditional_t<low::has_identity, typename low::word, maybe<typename low::word>>;
 
-  WARPLINE_DEVICE static const Group& members(const leading<Group>& some) { return some.group; }
+  WARPLINE_DEVICE static Group members(const leading<Group>& some) { return some.group; }
   WARPLINE_DEVICE static word pack(const T& x, bool present = true) {
     if constexpr (low::has_identity) {
       return present ? low::pack(x) : low::identity();

@@ -42,7 +42,7 @@ struct exclusive_scan_fn {
                                   Scratch&& given = {}, WARPLINE_SITE) const {
     using part = contribution<Group, T, Op>;
     using kind = scan_kind<false, Total>;
-    const auto& members = part::members(group);
+    const auto members = part::members(group);
     auto s = scan_words<kind>(members, part::pack(group, x), part::op(op), given, site);
     s.value = after_prefix<kind>(part::pack(init), s.value, members.thread_rank() == 0 ? 0 : 1,
                                  part::op(op));

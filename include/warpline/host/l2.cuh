@@ -127,7 +127,7 @@ class l2_reservation {
   explicit l2_reservation(std::vector<l2_request> requests, size_t limit = no_limit)
       : budget_(detail::l2_budget::of(detail::current_device())),
         ticket_(budget_->add({std::move(requests), limit})) {}
-  explicit l2_reservation(std::initializer_list<l2_request> requests, size_t limit = no_limit)
+  l2_reservation(std::initializer_list<l2_request> requests, size_t limit = no_limit)
       : l2_reservation(std::vector<l2_request>(requests), limit) {}
 
   l2_reservation(l2_reservation&&) noexcept = default;
