@@ -32,7 +32,7 @@ void tile_copy() {
     return bench::launching(name, wl::config().grid(blocks).shared<ring>(), copy_tiles, source,
                             sink);
   };
-  // Short-lived blocks start in order, so they keep to fewer memory pages than persistent ones do.
+  // For a plain copy, one short-lived block per tile beats persistent blocks.
   bench::measure(
       {{with("warpline", source.tiles()), with("warpline_persistent", 2 * int64_t{wl::facts().sms}),
         bench::copying(in, out)},

@@ -24,7 +24,7 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CUDA_STANDARD 17)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
-# A bare `make -j` would start every nvcc at once, so the presets' job count is only a ceiling.
+# Presets cannot ask how many cores there are. With Ninja, their job count is then only a ceiling.
 cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
 set_property(GLOBAL APPEND PROPERTY JOB_POOLS compile=${cores})
 set(CMAKE_JOB_POOL_COMPILE compile)

@@ -29,13 +29,16 @@ __global__ void tally(const unsigned* keys, size_t count, unsigned* bins) {
   wl::for_each(cg::this_grid(), count, [&](size_t i) { atomicAdd(&bins[keys[i]], 1); });
 }
 
+/// Each block reads runs of four vectors per thread, all in flight at once.
 __global__ void read_vectors(const uint4* __restrict__ data, size_t count, unsigned* sum) {
   unsigned mine = 0;
-  const size_t stride = size_t{gridDim.x} * blockDim.x;
-#pragma unroll 4
-  for (size_t i = cg::this_grid().thread_rank(); i < count; i += stride) {
-    const uint4 v = data[i];
-    mine += v.x + v.y + v.z + v.w;
+  for (size_t run = blockIdx.x; run * 4 * blockDim.x < count; run += gridDim.x) {
+    uint4 loaded[4] = {};
+    for (size_t j = 0; j < 4; ++j) {
+      const size_t i = (((run * 4) + j) * blockDim.x) + threadIdx.x;
+      if (i < count) loaded[j] = data[i];
+    }
+    for (const uint4& v : loaded) mine += v.x + v.y + v.z + v.w;
   }
   wl::atomic_add(cg::this_thread_block(), sum, mine);
 }

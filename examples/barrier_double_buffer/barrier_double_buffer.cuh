@@ -1,5 +1,5 @@
 // A producer warp and consumer warps share two buffers, on bare barriers.
-// pipeline_double_buffer does the same in half the lines.
+// pipeline_double_buffer does the same on a pipeline.
 #pragma once
 
 #include <warpline/warpline.cuh>

@@ -71,6 +71,7 @@ extern "C" __global__ void lock_and_flag(wl::mutex<wl::scope::device>* lock,
 
 // 90a: st.async 1, fence.mbarrier_init 1, barrier.cluster.arrive 1
 // 90a: mbarrier.try_wait.parity.acquire.cluster 1
+// 75 80: bar.sync 3
 extern "C" __global__ void cluster_sum(float* x) {
   __shared__ wl::cluster_scratch<float> scratch;
   auto opened = scratch.open(wl::this_cluster());
@@ -90,7 +91,7 @@ extern "C" __global__ void copies(float* x) {
 }
 
 // 90a: cp.async.bulk.shared 1, mbarrier.expect_tx 1, fence.proxy.async 1, mbarrier.try_wait 1
-// 90a: mbarrier.inval 1, barrier.sync 3
+// 90a: mbarrier.inval 1, barrier.sync 3, cp.async.mbarrier.arrive 1
 // 80: cp.async.mbarrier.arrive 1, mbarrier.test_wait 1, cp.async.bulk 0
 // 75: mbarrier 0, atom.acq_rel.cta 1, red.release.cta 1, ld.acquire.cta 1
 extern "C" __global__ void copy_on_barrier(float* x) {
@@ -176,4 +177,38 @@ extern "C" __global__ void stores(const __grid_constant__ wl::sink<tile> out) {
   writer.acquire()(0, threadIdx.x) = 1;
   writer.store(out, {0, 0});
   wl::wait_stores(team);
+}
+
+// The main loop of a GEMM, with one wgmma in flight across each wait. ptxas would give a notice if
+// the ring, checked or not, made it serialise them.
+// 90a: wgmma.mma_async 1
+extern "C" __global__ void __launch_bounds__(budgets::threads, 1)
+    wgmma_across_waits([[maybe_unused]] const __grid_constant__ wl::source<tile> in,
+                       [[maybe_unused]] float4* out) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  using ring = wl::pipeline<3, budgets, tile>;
+  wl::dynamic_shared<ring>().run(
+      [&](ring::producer& p) {
+        for (auto at : wl::tiles_of_block(in)) p.load(in, at);
+      },
+      [&](ring::consumer& c) {
+        float4 d = {};
+        ring::stage in_flight;
+        for (auto& stage : c.stages()) {
+          const uint64_t descriptor = wl::ptx::shared_address(&stage.tile()) >> 4;
+          asm volatile(
+              "wgmma.fence.sync.aligned;\n"
+              " wgmma.mma_async.sync.aligned.m64n8k8.f32.tf32.tf32 {%0, %1, %2, %3}, %4, %4, 1, 1, "
+              "1;"
+              " wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 1;"
+              : "+f"(d.x), "+f"(d.y), "+f"(d.z), "+f"(d.w)
+              : "l"(descriptor)
+              : "memory");
+          in_flight = cuda::std::move(stage);
+        }
+        asm volatile("wgmma.wait_group.sync.aligned 0;"
+                     : "+f"(d.x), "+f"(d.y), "+f"(d.z), "+f"(d.w)::"memory");
+        out[threadIdx.x] = d;
+      });
+#endif
 }

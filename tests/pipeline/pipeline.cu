@@ -51,6 +51,10 @@ void expect_numbered(int tiles, int items, int per_item, int readers = 64) {
 TEST_F(Pipeline, ASlowConsumerNeverSeesARefilledStage) {
   const int tiles = repetitions(100'000);
   expect_numbered<2>(tiles, 1, tiles);
+}
+
+TEST_F(Pipeline, ASlowConsumerNeverSeesARefilledStageOnCpAsync) {
+  const int tiles = repetitions(100'000);
   expect_numbered<2, roles, wl::via_cp_async>(tiles, 1, tiles);
 }
 
@@ -63,9 +67,11 @@ TEST_F(Pipeline, OneStageAndNoTiles) {
 
 TEST_F(Pipeline, AConsumerMayLeaveEarly) { expect_numbered<3>(50, 1, 4); }
 
-TEST_F(Pipeline, SeveralTeamsEachReadEveryStage) {
-  using wide = wl::roles<wl::producer<3>, wl::consumer<4, wl::teams<3>>>;
-  expect_numbered<4, wide>(40, 2, 20, 384);
+using wide = wl::roles<wl::producer<3>, wl::consumer<4, wl::teams<3>>>;
+
+TEST_F(Pipeline, SeveralTeamsEachReadEveryStage) { expect_numbered<4, wide>(40, 2, 20, 384); }
+
+TEST_F(Pipeline, SeveralTeamsEachReadEveryStageOnCpAsync) {
   expect_numbered<4, wide, wl::via_cp_async>(40, 2, 20, 384);
 }
 
@@ -149,8 +155,9 @@ void expect_gather() {
   EXPECT_TRUE(same_elements(out.to_host(), want));
 }
 
-TEST_F(Pipeline, GathersRowsAndZeroesMissingOnes) {
-  expect_gather<wl::tile<float, 40, 96>>();
+TEST_F(Pipeline, GathersRowsAndZeroesMissingOnes) { expect_gather<wl::tile<float, 40, 96>>(); }
+
+TEST_F(Pipeline, GathersShortAndSwizzledRowsOnCpAsync) {
   expect_gather<wl::tile<float, 5, 12>>();
   expect_gather<wl::swizzled_tile<float, 128, 8, 64>>();
 }

@@ -120,7 +120,9 @@ WARPLINE_DEVICE void fail(call_site site, const char* role, const char* text, Va
   constexpr unsigned grace_ns = 200'000'000;
   const unsigned start = clock_ns();
   while (clock_ns() - start < grace_ns) __nanosleep(100'000);
-  __trap();
+  // The same machine instruction as `__trap()`. But ptxas takes that for a way out of the kernel,
+  // wants to finish any wgmma first, and serialises them all to be sure.
+  for (;;) __brkpt();
 }
 
 /// Measures a wait. One gap between polls counts for 16 ms at most, so the limit takes both time

@@ -117,7 +117,7 @@ WARPLINE_DEVICE bool start_copy(const Group& group, T* to, const T* from, copy_c
            promised);
   }
   const auto fits = [&](int bytes) {
-    return promised != 0 ? promised == bytes : alignof(T) >= bytes || low_bits % bytes == 0;
+    return promised != 0 ? promised == bytes : int{alignof(T)} >= bytes || low_bits % bytes == 0;
   };
 
   if constexpr (WARPLINE_ARCH >= 900 && allows_tma<Options...>) {

@@ -6,9 +6,6 @@
 #include <warpline/sync/mbarrier.cuh>
 
 WARPLINE_BEGIN
-namespace detail {
-struct stage_access;
-}
 
 /// A consumer's hold on one full stage; `pipeline::stage` names it. It can be moved. All lanes of a
 /// warp release it together, by `release`, by assigning over it or by destroying it.
@@ -42,22 +39,9 @@ class held_stage {
 
   /// Lets the producer refill the stage, once every consumer warp has done so.
   WARPLINE_DEVICE void release() {
-    if (held_)
-      ptx::fence_async_proxy();  // The next TMA write must not overtake this thread's reads.
-    release_unfenced();
-  }
-
- private:
-  template <int, class, class, class...>
-  friend class pipeline;
-  friend struct detail::stage_access;
-
-  WARPLINE_DEVICE held_stage(Stage& stage, detail::mbarrier& empty)
-      : stage_(&stage), empty_(&empty), held_(true) {}
-
-  WARPLINE_DEVICE void release_unfenced() {
     if (!held_) return;
     held_ = false;
+    ptx::fence_async_proxy();  // The next TMA write must not overtake this thread's reads.
     if constexpr (Multicast > 1) {
       __syncwarp();  // No lane may still be reading when one arrives for all.
       // Every block's producer writes a slice of this stage, so each must hear of it.
@@ -66,6 +50,13 @@ class held_stage {
       empty_->arrive_warp();
     }
   }
+
+ private:
+  template <int, class, class, class...>
+  friend class pipeline;
+
+  WARPLINE_DEVICE held_stage(Stage& stage, detail::mbarrier& empty)
+      : stage_(&stage), empty_(&empty), held_(true) {}
 
   Stage* stage_ = nullptr;
   detail::mbarrier* empty_ = nullptr;

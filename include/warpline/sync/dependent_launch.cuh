@@ -1,7 +1,7 @@
 // The device side of programmatic dependent launch.
 #pragma once
 
-#include <warpline/core/config.cuh>
+#include <warpline/ptx/grid.cuh>
 
 WARPLINE_BEGIN
 
@@ -9,7 +9,7 @@ WARPLINE_BEGIN
 /// every block has called this or exited. It publishes no data.
 WARPLINE_DEVICE void allow_next_kernel() {
 #if WARPLINE_ARCH >= 900
-  cudaTriggerProgrammaticLaunchCompletion();
+  ptx::launch_dependents();
 #endif
 }
 
@@ -18,7 +18,7 @@ WARPLINE_DEVICE void allow_next_kernel() {
 /// stream order, so there is nothing to wait for.
 WARPLINE_DEVICE void wait_for_previous_kernel() {
 #if WARPLINE_ARCH >= 900
-  cudaGridDependencySynchronize();
+  ptx::wait_for_prerequisites();
 #endif
 }
 
