@@ -26,7 +26,7 @@ struct streamed {
                  size_t shared) const {
     return bench::launching(
         name, wl::config().grid(wl::facts().sms).block(32 * warps).shared(shared), kernel,
-        in.data(), static_cast<int>(in.size() / words), passes, out.data());
+        in.data(), static_cast<unsigned>(in.size() / words), passes, out.data());
   }
 
   template <int Words, int Warps, int Stages, bool Bulk, bool Fenced = true>

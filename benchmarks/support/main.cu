@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <fstream>
 #include <iostream>
-#include <optional>
 #include <regex>
 
 #include "support/results.hpp"
@@ -14,7 +13,7 @@ namespace {
 struct suite {
   std::vector<void (*)()> families;
   std::vector<std::pair<std::string, std::function<void()>>> cases;
-  std::optional<sampler> timer;
+  std::unique_ptr<sampler> timer;
   results collected;
 
   static suite& get() {
@@ -83,7 +82,7 @@ int run_suite(const std::regex& filter, const std::string& path) {
 
   describe_machine();
   wl::enable_checks();
-  all.timer.emplace();
+  all.timer = std::make_unique<sampler>();
   int failures = 0;
   for (size_t i = 0; i < cases.size(); ++i) {
     std::cerr << '[' << i + 1 << '/' << cases.size() << "] " << cases[i].first << '\n';

@@ -23,7 +23,7 @@ __device__ inline unsigned shared_address(const void* at) {
 /// much hand-written code leaves out.
 template <int Words, int Warps, int Stages, bool Bulk, bool Fenced>
 __global__ void __launch_bounds__(32 * (Warps + 1), 1)
-    raw_sum([[maybe_unused]] const unsigned* in, [[maybe_unused]] int tiles,
+    raw_sum([[maybe_unused]] const unsigned* in, [[maybe_unused]] unsigned tiles,
             [[maybe_unused]] int passes, [[maybe_unused]] unsigned* out) {
 #if __CUDA_ARCH__ >= 800
   namespace ptx = cuda::ptx;
@@ -92,7 +92,7 @@ __global__ void __launch_bounds__(32 * (Warps + 1), 1)
 /// barrier.
 template <int Words, int Warps, int Stages>
 __global__ void __launch_bounds__(32 * Warps, 1)
-    cuda_pipeline_sum(const unsigned* in, int tiles, int /*passes*/, unsigned* out) {
+    cuda_pipeline_sum(const unsigned* in, unsigned tiles, int /*passes*/, unsigned* out) {
   auto& ring = wl::dynamic_shared<raw_ring<Words, Stages>>();
   auto pipe = cuda::make_pipeline();
   const auto fetch = [&](unsigned n) {
@@ -121,7 +121,8 @@ __global__ void __launch_bounds__(32 * Warps, 1)
 
 template <int Words, int Warps>
 __global__ void __launch_bounds__(32 * Warps, 1)
-    synchronous_sum(const unsigned* __restrict__ in, int tiles, int /*passes*/, unsigned* out) {
+    synchronous_sum(const unsigned* __restrict__ in, unsigned tiles, int /*passes*/,
+                    unsigned* out) {
   __shared__ uint4 tile[Words / 4];
   unsigned sum = 0;
   for (size_t t = blockIdx.x; t < tiles; t += gridDim.x) {

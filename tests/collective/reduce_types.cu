@@ -110,8 +110,8 @@ void expect_arg_extreme(Op op, bool maximum) {
   using pair = wl::indexed<T, Index>;
   const auto indices = random_bits<Index>(1024, 7);
   for (const auto& values : awkward_floats<T>()) {
-    std::vector<pair> in;
-    for (size_t i = 0; i < values.size(); ++i) in.emplace_back(values[i], indices[i]);
+    std::vector<pair> in(values.size());
+    for (size_t i = 0; i < values.size(); ++i) in[i] = {values[i], indices[i]};
     expect_reduction(in, op, [&](pair a, pair b) {
       const bool tie = !beats(a.value, b.value, maximum, true);
       return beats(b.value, a.value, maximum, true) || (tie && b.index < a.index) ? b : a;

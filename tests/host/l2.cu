@@ -81,7 +81,7 @@ class L2 : public gpu_test {
     if (IsSkipped() || HasFailure()) return;
     if (wl::facts().max_set_aside < 20 * mib || wl::facts().mps)
       GTEST_SKIP() << "needs a set-aside of 20 MiB";
-    data.emplace(40 * mib);
+    data = std::make_unique<wl::buffer<char>>(40 * mib);
     wl::check(cudaDeviceSetLimit(cudaLimitPersistingL2CacheSize, 2 * mib));
     before = set_aside();
   }
@@ -96,7 +96,7 @@ class L2 : public gpu_test {
     return wl::l2_reservation({{data->data(), bytes}}, limit);
   }
 
-  std::optional<wl::buffer<char>> data;
+  std::unique_ptr<wl::buffer<char>> data;
   size_t before = 0;
 };
 

@@ -168,7 +168,7 @@ WARPLINE_DEVICE Word scan_lanes(aligned_lanes<Size> lanes, Word w, Op op) {
       w = static_cast<Word>(ptx::add_from_below(w, d));
     } else {
       const Word before = from_previous(lanes, w, d);
-      if (lanes.rank() >= d) w = op(before, w);
+      if (static_cast<int>(lanes.rank()) >= d) w = op(before, w);
     }
   }
   return w;

@@ -44,7 +44,7 @@ namespace detail {
 template <class T>
 struct units {
   using type = unit<smaller(alignof(T), size_t{16})>;
-  static constexpr int count = sizeof(T) / sizeof(type);
+  static constexpr int count = sizeof(T) / smaller(alignof(T), size_t{16});
   type at[count];
 };
 
