@@ -8,11 +8,11 @@ using Row = gpu_test;
 template <class T>
 __global__ void add_rows(const T* in, const T* extra, T* out, int length, int* filled) {
   auto row = wl::load_row<4>(cg::this_thread_block(), in, length, T{111});
-  const auto more = wl::load_row(row, extra, T{0}, wl::cache_hint::evict_last());
+  const auto more = wl::load_row<4>(row.share, extra, T{0}, wl::cache_hint::evict_last());
   for (int i = 0; i < row.size; ++i) {
     if (!row.holds(i) && row[i] == 111) atomicAdd(filled, 1);
-    row[i] += more[i];
   }
+  row.assign([&](int i) { return row[i] + more[i]; });
   wl::store_row(out, row);
 }
 
@@ -39,6 +39,7 @@ void expect_rows(int length, int threads) {
 TEST_F(Row, AnyLengthAndAlignmentLeavesGuardsAlone) {
   expect_rows<uint16_t>(46, 2);
   expect_rows<uint16_t>(3584, 128);
+  expect_rows<uint8_t>(100, 2);
   expect_rows<unsigned>(0, 32);
   expect_rows<unsigned>(1, 32);
   expect_rows<uint64_t>(255, 32);
