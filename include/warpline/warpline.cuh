@@ -3,7 +3,9 @@
 
 #include <warpline/collective/atomic.cuh>
 #include <warpline/collective/cluster.cuh>
+#include <warpline/collective/fast_math.cuh>
 #include <warpline/collective/grid.cuh>
+#include <warpline/collective/look_back.cuh>
 #include <warpline/collective/reduce.cuh>
 #include <warpline/collective/scan.cuh>
 #include <warpline/collective/shuffle.cuh>
@@ -27,6 +29,7 @@
 #include <warpline/sync/named_barrier.cuh>
 
 #ifndef __CUDACC_RTC__
+#include <warpline/host/arguments.cuh>
 #include <warpline/host/buffer.cuh>
 #include <warpline/host/checks.cuh>
 #include <warpline/host/known_devices.cuh>
@@ -34,5 +37,6 @@
 #include <warpline/host/launch.cuh>
 #include <warpline/host/occupancy.cuh>
 #include <warpline/host/source.cuh>
+#include <warpline/host/timing.cuh>
 #include <warpline/host/workspace.cuh>
 #endif
