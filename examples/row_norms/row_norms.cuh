@@ -18,6 +18,7 @@ constexpr int max_threads = 512;
 constexpr int long_row_threads = 256;
 constexpr size_t slice_bytes = 65536;  // A block's part of a long row, if the cluster can grow.
 constexpr int max_cluster = 8;
+constexpr size_t l2_share = 24;  // Prefetching runs this fraction of L2 ahead.
 
 template <class T>
 using part = wl::row_part<T, vectors>;
@@ -159,7 +160,7 @@ __global__ void __launch_bounds__(max_threads, 2) short_rows(matrices<T> m, Op o
 /// memory between its two passes.
 template <class T, class Op>
 __global__ void __launch_bounds__(long_row_threads, 3)
-    long_rows(matrices<T> m, Op op, int slice, bool staged) {
+    long_rows(matrices<T> m, Op op, int slice, bool staged, int64_t ahead) {
   constexpr int n = wl::vec<T>::size;
   constexpr int stride = long_row_threads * n;
   constexpr typename Op::merge merge;
@@ -181,6 +182,9 @@ __global__ void __launch_bounds__(long_row_threads, 3)
     const int body = begin < 0 ? begin + n : begin;
     if (begin < 0 && rank < body) copy[rank] = in[rank];
     wl::copy_async(block, copy + body, in + body, max(end - body, 0), landed);
+    // The block that will take this one's place then finds its slice in L2.
+    if (ahead > 0 && row + ahead < m.rows)
+      wl::prefetch(block, in + (ahead * m.in_pitch) + body, max(end - body, 0));
     in = copy;
   }
   auto opened = scratch.open(cluster);
@@ -230,9 +234,10 @@ void run(const matrices<T>& m, Op op, cudaStream_t stream, const Parameters&... 
     blocks *= 2;
   const size_t bytes = bytes_each(blocks);
   const bool staged = bytes + code.static_shared <= wl::facts().shared_per_block;
+  const auto ahead = static_cast<int64_t>(wl::facts().l2 / l2_share / (bytes * blocks));
   auto how = wl::config(stream).grid(m.rows * blocks).block(long_row_threads).cluster(blocks);
   wl::launch(how.shared(staged ? bytes : 0), long_rows<T, Op>, m, op,
-             static_cast<int>(bytes / sizeof(T)), staged);
+             static_cast<int>(bytes / sizeof(T)), staged, ahead);
 }
 
 /// `out = exp(in) / sum(exp(in))` along each row. A row of -inf gives zeros. Here and below, `out`

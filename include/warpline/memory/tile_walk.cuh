@@ -27,6 +27,7 @@ class placed_tile {
       : array_(array_access::fields(array)), origin_(at) {
 #pragma unroll
     for (int d = 0; d < rank; ++d) origin_[d] -= layout::margin(d);
+    locate();
     expect(!ptx::is_local(array_.map), site,
            "a source or sink must be a const __grid_constant__ parameter, and never copied");
     expect(how::unaligned || starts_aligned(), site,
@@ -41,7 +42,10 @@ class placed_tile {
   }
 
   /// Moves on by one tile along dimension `d`.
-  WARPLINE_DEVICE void step(int d) { origin_[d] += layout::extent(d); }
+  WARPLINE_DEVICE void step(int d) {
+    origin_[d] += layout::extent(d);
+    locate();
+  }
 
   WARPLINE_DEVICE bool aligned() const {
     return !how::unaligned || (array_.aligned && starts_aligned());
@@ -84,12 +88,7 @@ class placed_tile {
   WARPLINE_DEVICE coord<rank> origin() const { return origin_; }
   WARPLINE_DEVICE const void* map() const { return array_.map; }
 
-  WARPLINE_DEVICE char* address() const {
-    char* at = array_.base + (origin_[last] * int64_t{layout::element_bytes});
-#pragma unroll
-    for (int d = 0; d < last; ++d) at += origin_[d] * array_.strides[d];
-    return at;
-  }
+  WARPLINE_DEVICE char* address() const { return address_; }
 
   /// Calls `issue(offset in the tile, TMA coordinates)` for each panel of one slice.
   template <class Issue>
@@ -149,12 +148,21 @@ class placed_tile {
   }
 
  private:
+  WARPLINE_DEVICE void locate() {
+    address_ = array_.base + (origin_[last] * int64_t{layout::element_bytes});
+#pragma unroll
+    for (int d = 0; d < last; ++d) address_ += origin_[d] * array_.strides[d];
+    // A bulk copy needs it at once: keep this work before the wait for an empty stage.
+    if constexpr (rank == 1) ptx::compute_now(address_);
+  }
+
   WARPLINE_DEVICE bool starts_aligned() const {
     return origin_[last] % (16 / layout::element_bytes) == 0;
   }
 
   const array_fields<rank>& array_;
   coord<rank> origin_;
+  char* address_;
   int64_t limit_ = 0;
   bool limited_ = false;
 };

@@ -92,7 +92,8 @@ class pipeline {
     WARPLINE_DEVICE void load(const source<Stage, SourceOptions...>& in,
                               const coord<detail::rank_of<Stage>>& at,
                               const load_options& options = {}, WARPLINE_SITE) {
-      acquire(site).load(in, at, options, site);
+      cursor tile(in, at, site);
+      acquire(site).load(tile, options, site);
     }
 
    private:

@@ -27,6 +27,7 @@ class tile_range {
     }
 
     WARPLINE_DEVICE void operator++() {
+      --left_;
       bool carry = false;
 #pragma unroll
       for (int d = rank - 1; d >= 0; --d) {
@@ -36,10 +37,11 @@ class tile_range {
       }
     }
 
-    WARPLINE_DEVICE bool operator!=(sentinel) const { return place_[0] < end_[0]; }
+    WARPLINE_DEVICE bool operator!=(sentinel) const { return left_ != 0; }
 
    private:
     friend class tile_range;
+    unsigned left_;  // Cheaper to test than a 64-bit place.
     number place_[rank];
     number step_[rank];
     number end_[rank];
@@ -60,23 +62,23 @@ class tile_range {
       const number units = ceil_div(static_cast<number>(array.extent(d)), unit);
       first_.shift_[d] = d == along ? Tile::extent(d) * share : 0;
       total_ *= units;
-      if constexpr (rank == 1) {
-        first_.end_[d] = array.extent(d);
-        first_.place_[d] = worker * unit;
-        first_.step_[d] = ptx::pinned(uint64_t{workers} * unit);
-      } else {
-        // The outermost digit saturates, so that 32 bits hold it for any grid.
-        const auto radix = static_cast<unsigned>(detail::larger<number>(units, 1));
-        first_.end_[d] = total_ == 0 ? 0 : units * unit;
-        first_.place_[d] = (d == 0 ? detail::smaller(worker, radix) : worker % radix) * unit;
-        first_.step_[d] = (d == 0 ? detail::smaller(workers, radix) : workers % radix) * unit;
+      first_.end_[d] = units * unit;
+      const auto radix = static_cast<unsigned>(detail::larger<number>(units, 1));
+      first_.place_[d] = (d == 0 ? worker : worker % radix) * unit;
+      first_.step_[d] = (d == 0 ? workers : workers % radix) * unit;
+      if (d > 0) {
         worker /= radix;
         workers /= radix;
       }
     }
+    if constexpr (rank == 1) first_.step_[0] = ptx::pinned(first_.step_[0]);
   }
 
-  WARPLINE_DEVICE iterator begin() const { return first_; }
+  WARPLINE_DEVICE iterator begin() const {
+    iterator first = first_;
+    first.left_ = static_cast<unsigned>(size());
+    return first;
+  }
   WARPLINE_DEVICE sentinel end() const { return {}; }
   WARPLINE_DEVICE int64_t size() const {
     return static_cast<int64_t>((total_ + workers_ - 1 - worker_) / workers_);

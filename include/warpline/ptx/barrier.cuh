@@ -26,6 +26,9 @@ WARPLINE_DEVICE uint64_t pinned(uint64_t value) {
   return value;
 }
 
+/// Stops the compiler from putting off the calculation of `pointer` until its use.
+WARPLINE_DEVICE void compute_now(char*& pointer) { asm volatile("" : "+l"(pointer)); }
+
 // These are the `barrier.*` forms, which unlike `bar.*` allow a diverged warp.
 template <int Id, int Threads>
 WARPLINE_DEVICE void named_sync() {
