@@ -182,7 +182,7 @@ __global__ void copy_array(const __grid_constant__ wl::source<Tile> in,
 
 template <class Tile>
 void copy(const wl::source<Tile>& in, const wl::sink<Tile>& out) {
-  run(wl::config().fill_device(out.tiles()).shared<wl::pipeline<2, roles, Tile>>(),
+  run(wl::config().shared<wl::pipeline<2, roles, Tile>>().fill_device(out.tiles()),
       copy_array<Tile>, in, out);
 }
 
