@@ -16,6 +16,8 @@
 #include <warpline/memory/peer.cuh>
 #include <warpline/memory/row.cuh>
 #include <warpline/memory/shared.cuh>
+#include <warpline/mma/accumulator.cuh>
+#include <warpline/pipeline/bands.cuh>
 #include <warpline/pipeline/multistage.cuh>
 #include <warpline/pipeline/pipeline.cuh>
 #include <warpline/pipeline/schedule.cuh>

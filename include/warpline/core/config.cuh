@@ -46,6 +46,12 @@ inline constexpr int max_warps = 32;
 inline constexpr int registers_per_sm = 65536;
 inline constexpr unsigned all_lanes = 0xffffffffU;
 
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+inline constexpr bool has_wgmma = true;
+#else
+inline constexpr bool has_wgmma = false;
+#endif
+
 template <class...>
 inline constexpr bool never = false;
 

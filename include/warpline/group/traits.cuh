@@ -153,6 +153,11 @@ inline constexpr bool is_team = false;
 template <int... Numbers>
 inline constexpr bool is_team<team<Numbers...>> = true;
 
+template <class Group>
+inline constexpr int first_warp_of = 0;
+template <int Warps, int FirstWarp, int... Rest>
+inline constexpr int first_warp_of<team<Warps, FirstWarp, Rest...>> = FirstWarp;
+
 /// True in one thread of the group, the same one each time. The whole group calls it.
 template <class Group>
 WARPLINE_DEVICE bool is_leader(const Group& group) {

@@ -74,7 +74,8 @@ WARPLINE_DEVICE void store(T* at, const detail::same<T>& value, cache_hint hint)
                 "warpline: a hinted access needs a trivially copyable type");
   using units = detail::units<T>;
   auto* to = reinterpret_cast<typename units::type*>(at);
-  const auto u = detail::from_bits<units>(value);
+  const T whole = value;  // Read through the reference, its bytes would be loaded one by one.
+  const auto u = detail::from_bits<units>(whole);
 #pragma unroll
   for (int i = 0; i < units::count; ++i) {
     if (WARPLINE_ARCH >= 800 && policy_of(hint).given) {

@@ -151,6 +151,11 @@ inline constexpr int rank_of = 0;
 template <class T, int Swizzle, int Halo, int... Extents>
 inline constexpr int rank_of<basic_tile<T, Swizzle, Halo, Extents...>> = sizeof...(Extents);
 
+/// Whether the tensor cores can read it.
+template <class Tile>
+inline constexpr bool is_operand_tile =
+    is_half<typename Tile::value_type> && Tile::layout::swizzle != 0;
+
 }  // namespace detail
 
 /// A row-major tile.

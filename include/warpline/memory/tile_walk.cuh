@@ -44,7 +44,11 @@ class placed_tile {
   /// Moves on by one tile along dimension `d`.
   WARPLINE_DEVICE void step(int d) {
     origin_[d] += layout::extent(d);
-    locate();
+    if (rank > 1 && d == last) {
+      address_ += layout::extent(d) * layout::element_bytes;
+    } else {
+      locate();
+    }
   }
 
   WARPLINE_DEVICE bool aligned() const {
@@ -112,9 +116,9 @@ class placed_tile {
   template <int Bytes, class Group, class Move>
   WARPLINE_DEVICE void each_piece(const Group& group, part share, Move move) const {
     constexpr unsigned pieces = layout::bytes / Bytes;
+    constexpr unsigned per_row = layout::row_bytes / Bytes;
     char* const start = address();
     const auto visit = [&](auto clipped, unsigned i) {
-      constexpr unsigned per_row = layout::row_bytes / Bytes;
       const unsigned byte = i % per_row * Bytes;
       const int64_t column = (origin_[last] * int64_t{layout::element_bytes}) + byte;
       const int64_t left = (end(last) * layout::element_bytes) - column;
@@ -138,7 +142,21 @@ class placed_tile {
     };
     const unsigned first = pieces * share.index / share.count;
     const unsigned count = (pieces * (share.index + 1) / share.count) - first;
-    if (Bytes == 16 && inside()) {
+    constexpr unsigned threads = group_traits<Group>::threads;
+    // Where a round of the group covers whole swizzle periods, a thread stays in its column.
+    constexpr bool in_columns = Bytes == 16 && rank == 2 && threads > 0 &&
+                                threads % (per_row * (layout::swizzle == 0 ? 1 : 8)) == 0 &&
+                                pieces % larger(threads, 1U) == 0;
+    if (in_columns && inside() && pieces % (larger(threads, 1U) * share.count) == 0) {
+      const unsigned top = group.thread_rank() / per_row;
+      const unsigned byte = group.thread_rank() % per_row * Bytes;
+      char* const own = start + ((top * array_.strides[0]) + byte);
+#pragma unroll(16)
+      for (unsigned i = first; i < first + count; i += threads) {
+        move(layout::offset(top, byte) + (i / per_row * layout::panel_width),
+             own + (i / per_row * array_.strides[0]), Bytes);
+      }
+    } else if (Bytes == 16 && !in_columns && inside()) {
       for_each(group, count, [&](unsigned i) { visit(cuda::std::false_type{}, first + i); });
     } else {
 #pragma unroll 1

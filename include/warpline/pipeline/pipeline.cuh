@@ -51,8 +51,14 @@ class pipeline {
   class [[nodiscard]] slot : public warpline::slot<producer_team, Stage, blocks> {
    public:
     WARPLINE_DEVICE ~slot() {
-      if (this->used_cp_async_) this->full_.track_copies();
-      if (this->written_) ptx::fence_async_proxy();  // The reader may be wgmma or a TMA store.
+      if (this->copied_operand_) {
+        ptx::cp_async_commit();
+        ptx::cp_async_wait<0>();  // The fence covers only copies that have landed.
+      } else if (this->used_cp_async_) {
+        this->full_.track_copies();
+      }
+      // The reader may be wgmma or a TMA store.
+      if (this->written_ || this->copied_operand_) ptx::fence_async_proxy();
       this->full_.arrive_warp();
     }
 

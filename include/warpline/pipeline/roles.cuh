@@ -14,6 +14,7 @@ template <int Count>
 struct teams {};
 
 /// Option for a role: its registers per thread on sm_90a. If one role has a budget, all need one.
+/// The role is then padded to a multiple of 4 warps with warps that do nothing.
 template <int Count>
 struct registers {};
 
@@ -24,6 +25,8 @@ struct role {
   static constexpr int warps = Warps;
   static constexpr int team_count = number_of<teams, 1, Options...>;
   static constexpr int budget = number_of<registers, 0, Options...>;
+  /// Budgets go by whole warpgroups, so spare warps fill the last one.
+  static constexpr int placed_warps = round_up(Warps * team_count, budget > 0 ? 4 : 1);
   WARPLINE_HOST_DEVICE static constexpr const char* name() {
     return Produces ? "producer" : "consumer";
   }
@@ -32,26 +35,23 @@ struct role {
                 "warpline: a role's options are teams<N> and registers<N>");
   static_assert(budget == 0 || (budget >= 24 && budget <= 256 && budget % 8 == 0),
                 "warpline: a register budget is a multiple of 8 from 24 to 256");
-  static_assert(budget == 0 || Warps * team_count % 4 == 0,
-                "warpline: a role with a register budget needs a multiple of 4 warps");
 };
 
 /// The placement of roles, and their registers.
 template <class... Roles>
 struct role_table {
   static constexpr int count = sizeof...(Roles);
-  static constexpr int threads = warp_size * ((Roles::warps * Roles::team_count) + ...);
-  static constexpr int register_total =
-      warp_size * ((Roles::warps * Roles::team_count * Roles::budget) + ...);
+  static constexpr int threads = warp_size * (Roles::placed_warps + ...);
+  static constexpr int register_total = warp_size * ((Roles::placed_warps * Roles::budget) + ...);
 
   /// Teams of whole warpgroups go first, because wgmma needs them aligned.
   WARPLINE_HOST_DEVICE static constexpr int first_warp(int index) {
     constexpr int warps[] = {Roles::warps...};
-    constexpr int copies[] = {Roles::team_count...};
+    constexpr int placed[] = {Roles::placed_warps...};
     int first = 0;
     for (int i = 0; i < count; ++i) {
       const bool whole = warps[i] % 4 == 0;
-      if (whole == (warps[index] % 4 == 0) ? i < index : whole) first += warps[i] * copies[i];
+      if (whole == (warps[index] % 4 == 0) ? i < index : whole) first += placed[i];
     }
     return first;
   }

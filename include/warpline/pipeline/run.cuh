@@ -55,9 +55,11 @@ struct runner {
   WARPLINE_DEVICE static void dispatch(call_site site, unsigned warp, Parts& parts, Body& body,
                                        Rest&... rest) {
     using team = typename Roles::template team<I>;
-    if (sizeof...(Rest) == 0 || team::holds(warp)) {
+    using role = typename Roles::template role<I>;
+    constexpr bool padded = role::placed_warps > role::warps * role::team_count;
+    if (sizeof...(Rest) == 0 || warp - first_warp_of<team> < role::placed_warps) {
       set_budget<I>(Roles{});
-      open<Roles, I, 0>(site, team(warp), parts, body);
+      if (!padded || team::holds(warp)) open<Roles, I, 0>(site, team(warp), parts, body);
     } else if constexpr (sizeof...(Rest) > 0) {
       dispatch<Roles, I + 1>(site, warp, parts, rest...);
     }

@@ -98,15 +98,23 @@ class slot {
   detail::part share_;
   bool used_cp_async_ = false;
   bool written_ = false;
+  bool copied_operand_ = false;  // cp.async is filling a tile that wgmma could read.
 
  private:
+  template <class Tile>
+  WARPLINE_DEVICE void note_copies(bool by_cp_async) {
+    used_cp_async_ |= by_cp_async;
+    if constexpr (detail::has_wgmma && detail::is_operand_tile<Tile>)
+      copied_operand_ |= by_cp_async;
+  }
+
   template <class Tile, class... Options>
   WARPLINE_DEVICE void start(Tile& to, const detail::placed_tile<Tile, Options...>& from,
                              load_options options, detail::call_site site) {
     constexpr int slices = detail::transfer<Tile, Options...>::slices;
     static_assert(slices == 1 || slices == Multicast,
                   "warpline: a multicast source needs a pipeline with the same multicast<N>");
-    used_cp_async_ |= detail::start_load(group_, to, from, options, share_, full_, site);
+    note_copies<Tile>(detail::start_load(group_, to, from, options, share_, full_, site));
   }
 
   template <class Tile, class... Options>
@@ -120,7 +128,7 @@ class slot {
   WARPLINE_DEVICE void gather_into(Tile& to, RowAt row_at, cache_hint hint,
                                    detail::call_site site) {
     if (share_.index == 0)
-      used_cp_async_ |= detail::start_gather(group_, to, row_at, hint, full_, site);
+      note_copies<Tile>(detail::start_gather(group_, to, row_at, hint, full_, site));
   }
 };
 

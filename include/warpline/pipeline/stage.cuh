@@ -21,10 +21,7 @@ class held_stage {
   }
   WARPLINE_DEVICE held_stage& operator=(held_stage&& other) noexcept {
     release();
-    stage_ = other.stage_;
-    empty_ = other.empty_;
-    held_ = other.held_;
-    other.held_ = false;
+    take_over(other);
     return *this;
   }
   WARPLINE_DEVICE ~held_stage() { release(); }
@@ -39,9 +36,27 @@ class held_stage {
 
   /// Lets the producer refill the stage, once every consumer warp has done so.
   WARPLINE_DEVICE void release() {
+    if (held_) ptx::fence_async_proxy();  // The next TMA write must not overtake these reads.
+    release_unfenced();
+  }
+
+ private:
+  template <int, class, class, class...>
+  friend class pipeline;
+  template <class, class>
+  friend class accumulator;
+
+  WARPLINE_DEVICE void take_over(held_stage& other) {
+    stage_ = other.stage_;
+    empty_ = other.empty_;
+    held_ = other.held_;
+    other.held_ = false;
+  }
+
+  /// For a stage that only wgmma read, which shares TMA's proxy.
+  WARPLINE_DEVICE void release_unfenced() {
     if (!held_) return;
     held_ = false;
-    ptx::fence_async_proxy();  // The next TMA write must not overtake this thread's reads.
     if constexpr (Multicast > 1) {
       __syncwarp();  // No lane may still be reading when one arrives for all.
       // Every block's producer writes a slice of this stage, so each must hear of it.
@@ -50,10 +65,6 @@ class held_stage {
       empty_->arrive_warp();
     }
   }
-
- private:
-  template <int, class, class, class...>
-  friend class pipeline;
 
   WARPLINE_DEVICE held_stage(Stage& stage, detail::mbarrier& empty)
       : stage_(&stage), empty_(&empty), held_(true) {}

@@ -1,0 +1,160 @@
+// Sums of matrix products on the tensor cores.
+#pragma once
+
+#include <warpline/mma/product.cuh>
+#include <warpline/ptx/copy.cuh>
+
+WARPLINE_BEGIN
+
+/// Stands for the stage where there is none: the caller leaves the tiles alone until `wait`.
+struct no_stage {};
+
+/// Accumulators that share one know the order of their products, so that the `wait` of one leaves
+/// the later products of the others in flight.
+class mma_order {
+  template <class, class>
+  friend class accumulator;
+  unsigned started_ = 0;
+};
+
+/// A `Fragment` that the tensor cores add products to. Only `wait` shows its values. `Stage` is the
+/// `pipeline::stage` that its products read. The whole warp or warpgroup makes each call.
+///
+/// In a product, `a` is rows x K and `b` is K x columns, with K a multiple of 16. Each is a
+/// swizzled tile or a view of one, and `a` may be a `packed_fragment`.
+template <class Fragment, class Stage = no_stage>
+class accumulator {
+  static constexpr bool asynchronous = detail::has_wgmma && Fragment::warps == 4;
+
+ public:
+  /// Starts from zero.
+  template <class Group>
+  WARPLINE_DEVICE explicit accumulator(const Group& group) : sum_(group) {}
+  template <class Group>
+  WARPLINE_DEVICE accumulator(const Group& group, mma_order& order) : sum_(group), order_(&order) {}
+
+  accumulator(const accumulator&) = delete;
+  accumulator& operator=(const accumulator&) = delete;
+  WARPLINE_DEVICE ~accumulator() { settle(); }
+
+  /// Goes on from `values`.
+  WARPLINE_DEVICE accumulator& operator=(const Fragment& values) {
+    settle();
+    sum_ = values;
+    return *this;
+  }
+
+  /// Adds `a` times `b`, and has read both when it returns.
+  template <class A, class B>
+  WARPLINE_DEVICE void add(const A& a, const B& b, WARPLINE_SITE) {
+    start(a, b, true, site);
+    land();
+  }
+
+  /// Starts adding `a` times `b`, and holds `stage` until they have been read: at the latest until
+  /// the next product has started, or `wait`. Other tiles that they lie in must last until `wait`.
+  template <class A, class B>
+  WARPLINE_DEVICE void add(const A& a, const B& b, Stage&& stage, WARPLINE_SITE) {
+    start(a, b, true, site);
+    hold(stage);
+  }
+
+  /// The same two, but the product replaces the sum.
+  template <class A, class B>
+  WARPLINE_DEVICE void set(const A& a, const B& b, WARPLINE_SITE) {
+    settle();
+    start(a, b, false, site);
+    land();
+  }
+  template <class A, class B>
+  WARPLINE_DEVICE void set(const A& a, const B& b, Stage&& stage, WARPLINE_SITE) {
+    settle();
+    start(a, b, false, site);
+    hold(stage);
+  }
+
+  /// Waits for this accumulator's products, releases their stage, and returns the sum.
+  [[nodiscard]] WARPLINE_DEVICE Fragment wait() {
+    land();
+    return sum_;
+  }
+
+ private:
+  template <class A, class B>
+  WARPLINE_DEVICE void start(const A& a, const B& b, bool add, detail::call_site site) {
+    const auto left = detail::as_matrix(a);
+    const auto right = transposed(b);
+    using L = cuda::std::remove_const_t<decltype(left)>;
+    using R = cuda::std::remove_const_t<decltype(right)>;
+    static_assert(cuda::std::is_same_v<typename L::value_type, typename R::value_type>,
+                  "warpline: both operands of a product have the same element type");
+    static_assert(
+        L::rows == Fragment::rows && R::rows == Fragment::columns && L::columns == R::columns,
+        "warpline: a product is rows x K times K x columns; use submatrix and transposed");
+    static_assert(L::columns % 16 == 0, "warpline: a product's K is a multiple of 16");
+    if constexpr (detail::in_registers<L>) {
+      static_assert(L::warps == Fragment::warps,
+                    "warpline: an operand in registers belongs to the accumulator's own warps");
+    }
+    if constexpr (asynchronous) {
+      // Otherwise the old values would keep their registers until now.
+      if (!add) sum_ = detail::fragment_access::unset<Fragment>(sum_);
+      detail::product_by_warpgroup(sum_, left, right, add, site);
+      if (order_ != nullptr) ticket_ = ++order_->started_;
+    } else if constexpr (WARPLINE_ARCH >= 800) {
+      if (!add) sum_.each([](float& x, cell) { x = 0; });
+      detail::product_by_warps(sum_, left, right);
+    } else {
+      detail::fail(site, "", "tensor-core products need a build for sm_80 or newer");
+    }
+  }
+
+  WARPLINE_DEVICE void hold(Stage& stage) {
+    if constexpr (!cuda::std::is_same_v<Stage, no_stage>) {
+      if constexpr (asynchronous) {
+        if (in_flight_) {
+          ptx::wgmma_wait<1>();  // The stage before must not be refilled while it is being read.
+          held_.release_unfenced();
+        }
+        held_.take_over(stage);
+      } else {
+        stage.release();
+      }
+    }
+    in_flight_ = asynchronous;
+  }
+
+  WARPLINE_DEVICE void land() {
+    if constexpr (asynchronous) {
+      // The compiler works this out wherever the same products lie between a start and its wait.
+      if (order_ != nullptr && order_->started_ != ticket_) {
+        ptx::wgmma_wait<1>();
+      } else {
+        ptx::wgmma_wait<0>();
+      }
+      detail::pin_registers(sum_);
+      if constexpr (!cuda::std::is_same_v<Stage, no_stage>) held_.release_unfenced();
+      in_flight_ = false;
+    }
+  }
+
+  WARPLINE_DEVICE void settle() {
+    if (in_flight_) land();
+  }
+
+  Fragment sum_;
+  Stage held_;
+  mma_order* order_ = nullptr;
+  unsigned ticket_ = 0;
+  bool in_flight_ = false;
+};
+
+/// Collective. Lets products read what the members wrote to shared memory with ordinary stores.
+/// Tiles from a pipeline or a multi-stage loop do not need it.
+template <class Group>
+WARPLINE_DEVICE void sync_for_mma(const Group& group) {
+  ptx::fence_async_proxy();  // wgmma must see this thread's writes.
+  group.sync();              // And those of the others.
+}
+
+WARPLINE_END

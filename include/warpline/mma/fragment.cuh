@@ -1,0 +1,169 @@
+// Matrices in registers, spread over a warp or a warpgroup as the tensor cores hold them.
+#pragma once
+
+#include <cuda/std/array>
+
+#include <warpline/group/traits.cuh>
+
+WARPLINE_BEGIN
+namespace detail {
+
+struct fragment_access {
+  template <class Fragment>
+  WARPLINE_DEVICE static auto& values(Fragment& f) {
+    return f.values_;
+  }
+
+  /// The first of the calling warp's 16 rows in slab number `slab`.
+  template <class Fragment>
+  WARPLINE_DEVICE static int slab_row(const Fragment& f, int slab) {
+    return (slab * 16 * Fragment::warps) + (Fragment::warps == 1 ? 0 : (f.rank_ >> 5) * 16);
+  }
+
+  /// A fragment of the same threads as `other`, with no values yet.
+  template <class Fragment, class Other>
+  WARPLINE_DEVICE static Fragment unset(const Other& other) {
+    return Fragment(other.rank_);
+  }
+};
+
+template <int Warps, class Group>
+WARPLINE_DEVICE int rank_for_fragment(const Group& group) {
+  static_assert(group_traits<Group>::threads == Warps * warp_size,
+                "warpline: a fragment needs a group of exactly its own warps, 1 or 4");
+  static_assert(first_warp_of<Group> % Warps == 0,
+                "warpline: a warpgroup starts at a warp whose number is a multiple of 4");
+  return static_cast<int>(group.thread_rank());
+}
+
+}  // namespace detail
+
+/// Where an element of a fragment lies.
+struct cell {
+  int row;
+  int column;
+  int own_row;  ///< Its row's index among the thread's rows, as in `per_row`.
+  int index;    ///< Its own index among the thread's elements.
+};
+
+/// A `Rows` x `Columns` matrix of floats in the registers of `Warps` warps, 1 or 4. Use it as
+/// `warp_fragment` or `warpgroup_fragment`. Each row is shared by four neighbouring lanes.
+template <int Warps, int Rows, int Columns>
+class fragment {
+  static_assert(Warps == 1 || Warps == 4, "warpline: a fragment belongs to 1 warp or to 4");
+  static_assert(Rows > 0 && Rows % (16 * Warps) == 0,
+                "warpline: a fragment has a multiple of 16 rows for each of its warps");
+  static_assert(Columns >= 8 && Columns <= 256 && Columns % 8 == 0,
+                "warpline: a fragment's columns are a multiple of 8 from 8 to 256");
+
+ public:
+  static constexpr int warps = Warps;
+  static constexpr int rows = Rows;
+  static constexpr int columns = Columns;
+
+  /// How many rows a thread has a share of, and how many elements it holds.
+  static constexpr int own_rows = Rows / (8 * Warps);
+  static constexpr int size = own_rows * Columns / 4;
+
+  /// A value for each of the thread's rows.
+  using per_row = cuda::std::array<float, own_rows>;
+
+  /// Every element is `value`. `group` is the warp or the warpgroup.
+  template <class Group>
+  WARPLINE_DEVICE explicit fragment(const Group& group, float value = 0)
+      : fragment(detail::rank_for_fragment<Warps>(group)) {
+    each([&](float& x, cell) { x = value; });
+  }
+
+  /// The row of the matrix that is the thread's row number `own_row`.
+  WARPLINE_DEVICE int row(int own_row) const {
+    return detail::fragment_access::slab_row(*this, own_row / 2) + (own_row % 2 * 8) + (lane() / 4);
+  }
+
+  /// The element at a cell of a fragment of the same shape.
+  WARPLINE_DEVICE float operator[](cell at) const { return values_[at.index]; }
+
+  /// Calls `visit(element, cell)` for each of the thread's elements.
+  template <class Visit>
+  WARPLINE_DEVICE void each(Visit visit) {
+#pragma unroll
+    for (int i = 0; i < size; ++i) visit(values_[i], place(i));
+  }
+  template <class Visit>
+  WARPLINE_DEVICE void each(Visit visit) const {
+#pragma unroll
+    for (int i = 0; i < size; ++i) visit(values_[i], place(i));
+  }
+
+  /// Each of the thread's rows reduced by `op`, which must be commutative. Whole warps call it.
+  template <class Op>
+  WARPLINE_DEVICE per_row reduce_rows(Op op) const {
+    return combine_shares(reduce_shares(op), op);
+  }
+
+  /// The two halves of that: the thread's own share of each row, and then those of the four lanes.
+  /// A loop can gather shares and combine them once.
+  template <class Op>
+  WARPLINE_DEVICE per_row reduce_shares(Op op) const {
+    float chains[own_rows][2];  // Two for each row, to halve the chain of dependent steps.
+#pragma unroll
+    for (int i = 0; i < size; ++i) {
+      float& chain = chains[place(i).own_row][i % 2];
+      chain = i % (Columns / 2) < 4 ? values_[i] : op(chain, values_[i]);
+    }
+    per_row shares;
+#pragma unroll
+    for (int r = 0; r < own_rows; ++r) shares[r] = op(chains[r][0], chains[r][1]);
+    return shares;
+  }
+  template <class Op>
+  WARPLINE_DEVICE static per_row combine_shares(per_row shares, Op op) {
+#pragma unroll
+    for (int distance = 1; distance < 4; distance *= 2) {
+#pragma unroll
+      for (int r = 0; r < own_rows; ++r)
+        shares[r] = op(shares[r], detail::from_partner(detail::whole_warp{}, shares[r], distance));
+    }
+    return shares;
+  }
+
+ private:
+  friend struct detail::fragment_access;
+
+  WARPLINE_DEVICE explicit fragment(int rank) : rank_(rank) {}
+
+  WARPLINE_DEVICE int lane() const { return rank_ & 31; }
+
+  /// Elements go by slab of 16 rows a warp, then by 8 columns, then upper and lower row, in pairs.
+  WARPLINE_DEVICE cell place(int i) const {
+    const int own_row = (i / (Columns / 2) * 2) + (i / 2 % 2);
+    return {row(own_row), (i % (Columns / 2) / 4 * 8) + (i % 2) + (lane() % 4 * 2), own_row, i};
+  }
+
+  float values_[size];
+  int rank_;
+};
+
+template <int Rows, int Columns>
+using warp_fragment = fragment<1, Rows, Columns>;
+
+template <int Rows, int Columns>
+using warpgroup_fragment = fragment<4, Rows, Columns>;
+
+/// Piece number `index` of `from`, cut into pieces of `Width` columns. To stay in registers,
+/// `index` must be a constant once loops are unrolled.
+template <int Width, int Warps, int Rows, int Columns>
+WARPLINE_DEVICE fragment<Warps, Rows, Width> column_piece(
+    const fragment<Warps, Rows, Columns>& from, int index) {
+  static_assert(Columns % Width == 0, "warpline: the pieces must divide the fragment's columns");
+  using access = detail::fragment_access;
+  auto piece = access::unset<fragment<Warps, Rows, Width>>(from);
+#pragma unroll
+  for (int i = 0; i < piece.size; ++i) {
+    access::values(piece)[i] = access::values(
+        from)[(i / (Width / 2) * (Columns / 2)) + (index * (Width / 2)) + (i % (Width / 2))];
+  }
+  return piece;
+}
+
+WARPLINE_END

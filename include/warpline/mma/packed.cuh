@@ -1,0 +1,146 @@
+// Fragments rounded to 16 bits: left operands in registers, and results on their way to a tile.
+#pragma once
+
+#include <warpline/mma/fragment.cuh>
+#include <warpline/mma/view.cuh>
+
+WARPLINE_BEGIN
+
+/// A `Fragment` whose elements are `T`, half or bfloat16.
+template <class T, class Fragment>
+class packed_fragment {
+  static_assert(detail::is_half<T>, "warpline: a packed fragment holds half or bfloat16");
+  using access = detail::fragment_access;
+  static constexpr int slabs = Fragment::own_rows / 2;
+  static constexpr int per_slab = Fragment::columns / 4;
+
+ public:
+  using value_type = T;
+  static constexpr int warps = Fragment::warps;
+  static constexpr int rows = Fragment::rows;
+  static constexpr int columns = Fragment::columns;
+
+  /// Rounds to nearest.
+  WARPLINE_DEVICE explicit packed_fragment(const Fragment& from)
+      : packed_fragment(access::unset<packed_fragment>(from)) {
+#pragma unroll
+    for (int i = 0; i < slabs * per_slab; ++i) {
+      const float* pair = access::values(from) + (2 * i);
+      if constexpr (cuda::std::is_same_v<T, __half>) {
+        values_[i] = detail::from_bits<unsigned>(__floats2half2_rn(pair[0], pair[1]));
+      } else {
+        values_[i] = detail::from_bits<unsigned>(__floats2bfloat162_rn(pair[0], pair[1]));
+      }
+    }
+  }
+
+  /// Collective. Loads a tile or a view of the same shape.
+  template <class Group, class Matrix>
+  WARPLINE_DEVICE packed_fragment(const Group& group, const Matrix& matrix)
+      : packed_fragment(detail::rank_for_fragment<warps>(group)) {
+    static_assert(columns % 16 == 0, "warpline: a loaded fragment has a multiple of 16 columns");
+    const auto from = same_shape(detail::as_matrix(matrix));
+#pragma unroll
+    for (int i = 0; i < slabs * per_slab; i += 4) {
+      detail::view_access::load_left(values_ + i, from, access::slab_row(*this, i / per_slab),
+                                     i % per_slab * 4);
+    }
+  }
+
+  /// Loads the first `valid_rows` x `valid_columns` from a row-major array in any memory, and zeros
+  /// beyond them. `from` is 4-byte aligned, and `pitch` is even.
+  template <class Group>
+  WARPLINE_DEVICE packed_fragment(const Group& group, const T* from, int64_t pitch, int valid_rows,
+                                  int valid_columns, WARPLINE_SITE)
+      : packed_fragment(detail::rank_for_fragment<warps>(group)) {
+    each_pair(from, pitch, valid_rows, valid_columns, site, [&](int i, const T* at, int valid) {
+      values_[i] = 0;
+      if (valid >= 2) values_[i] = *reinterpret_cast<const unsigned*>(at);
+      if (valid == 1) values_[i] = *reinterpret_cast<const unsigned short*>(at);
+    });
+  }
+
+  /// Whole warps call it. Writes their rows to a tile or a view of the same shape, and
+  /// synchronises nothing.
+  template <class Matrix>
+  WARPLINE_DEVICE void store(Matrix&& matrix) const {
+    using views = detail::view_access;
+    const auto to = same_shape(detail::as_matrix(matrix));
+    static_assert(!decltype(to)::is_transposed, "warpline: a fragment cannot be stored transposed");
+    char* const tile = reinterpret_cast<char*>(views::start(to));
+    const unsigned lane = ptx::lane();
+#pragma unroll
+    for (int i = 0; i < slabs * per_slab; ++i) {
+      const int row = access::slab_row(*this, i / per_slab);
+      const int column = i % per_slab / 2 * 8;
+      if (WARPLINE_ARCH >= 900 && column < columns / 16 * 16) {
+        if (i % per_slab % 4 == 0)
+          ptx::store_matrices(views::lane_address(to, row, column), values_ + i);
+      } else {
+        const unsigned offset = views::offset(to, row + (i % 2 * 8), column, lane / 4);
+        *reinterpret_cast<unsigned*>(tile + offset + (lane % 4 * 4)) = values_[i];
+      }
+    }
+  }
+
+  /// Writes the elements within the first `valid_rows` x `valid_columns` to such an array.
+  WARPLINE_DEVICE void store(T* to, int64_t pitch, int valid_rows, int valid_columns,
+                             WARPLINE_SITE) const {
+    each_pair(to, pitch, valid_rows, valid_columns, site, [&](int i, T* at, int valid) {
+      if (valid >= 2) *reinterpret_cast<unsigned*>(at) = values_[i];
+      if (valid == 1) *at = detail::from_bits<T>(values_[i]);
+    });
+  }
+
+  /// The element at a cell of a fragment of the same shape.
+  WARPLINE_DEVICE float operator[](cell at) const {
+    return convert<float>(detail::from_bits<T>(values_[at.index / 2] >> (at.index % 2 * 16)));
+  }
+
+ private:
+  friend access;
+  WARPLINE_DEVICE explicit packed_fragment(int rank) : rank_(rank) {}
+
+  /// Calls `move(pair's number, its address, how many elements from there on are valid)`.
+  template <class Pointer, class Move>
+  WARPLINE_DEVICE void each_pair(Pointer array, int64_t pitch, int valid_rows, int valid_columns,
+                                 detail::call_site site, Move move) const {
+    detail::expect(detail::is_aligned(array, 4) && pitch % 2 == 0, site,
+                   "a fragment's array must be 4-byte aligned with an even pitch, here {}", pitch);
+    const int lane = rank_ & 31;
+    const auto move_all = [&](bool ragged) {
+#pragma unroll
+      for (int own_row = 0; own_row < 2 * slabs; ++own_row) {
+        const int row = access::slab_row(*this, own_row / 2) + (own_row % 2 * 8) + (lane / 4);
+        const Pointer first = array + (row * pitch) + (lane % 4 * 2);
+#pragma unroll
+        for (int column = 0; column < columns; column += 8) {
+          const int valid = ragged ? valid_columns - (lane % 4 * 2) - column : 2;
+          move((own_row / 2 * per_slab) + (column / 4) + (own_row % 2), first + column,
+               row < valid_rows ? valid : 0);
+        }
+      }
+    };
+    valid_columns >= columns ? move_all(false) : move_all(true);
+  }
+
+  template <class View>
+  WARPLINE_DEVICE static View same_shape(View view) {
+    static_assert(View::rows == rows && View::columns == columns &&
+                      cuda::std::is_same_v<typename View::value_type, T>,
+                  "warpline: a fragment and its tile have the same shape and element type");
+    return view;
+  }
+
+  unsigned values_[slabs * per_slab];
+  int rank_;
+};
+
+/// `from` rounded to `T`.
+template <class T, int Warps, int Rows, int Columns>
+WARPLINE_DEVICE packed_fragment<T, fragment<Warps, Rows, Columns>> pack(
+    const fragment<Warps, Rows, Columns>& from) {
+  return packed_fragment<T, fragment<Warps, Rows, Columns>>(from);
+}
+
+WARPLINE_END

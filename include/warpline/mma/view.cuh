@@ -1,0 +1,145 @@
+// Matrices in shared memory: a swizzled tile or a part of one, as it is or transposed.
+#pragma once
+
+#include <warpline/core/check.cuh>
+#include <warpline/memory/tile.cuh>
+#include <warpline/ptx/barrier.cuh>
+#include <warpline/ptx/mma.cuh>
+#include <warpline/ptx/warp.cuh>
+
+WARPLINE_BEGIN
+namespace detail {
+struct view_access;
+}
+
+/// A `Rows` x `Columns` matrix within a `Tile`, which may be const. Get it from `submatrix` or
+/// `transposed`. A tile of higher rank counts as all its rows, one after another.
+template <class Tile, int Rows, int Columns, bool Transposed = false>
+class matrix_view {
+ public:
+  using value_type = typename Tile::value_type;
+  static constexpr int rows = Rows;
+  static constexpr int columns = Columns;
+  static constexpr bool is_transposed = Transposed;
+
+  static_assert(detail::is_operand_tile<Tile>,
+                "warpline: a matrix is a swizzled_tile of half or bfloat16");
+  static_assert(Rows % 8 == 0 && Columns % 8 == 0,
+                "warpline: a matrix has a multiple of 8 rows and of 8 columns");
+  static_assert((Transposed ? Columns : Rows) <= Tile::layout::rows &&
+                    (Transposed ? Rows : Columns) <= Tile::extent(Tile::rank - 1),
+                "warpline: a submatrix must fit within its tile");
+
+ private:
+  friend struct detail::view_access;
+  WARPLINE_DEVICE matrix_view(Tile& tile, unsigned row, unsigned column)
+      : tile_(&tile), row_(row), column_(column) {}
+
+  Tile* tile_;
+  unsigned row_;  // Of the corner, in the tile's own orientation.
+  unsigned column_;
+};
+
+namespace detail {
+
+/// Where a view's elements lie. Every row and column given here is the view's, and a multiple of 8.
+struct view_access {
+  template <int Rows, int Columns, class Tile>
+  WARPLINE_DEVICE static auto make(Tile& tile, int row, int column) {
+    return matrix_view<Tile, Rows, Columns>(tile, row, column);
+  }
+
+  template <class Tile, int Rows, int Columns, bool Transposed>
+  WARPLINE_DEVICE static auto flip(matrix_view<Tile, Rows, Columns, Transposed> m) {
+    return matrix_view<Tile, Columns, Rows, !Transposed>(*m.tile_, m.row_, m.column_);
+  }
+
+  /// The bytes from the tile's start to row `within` of the 8 x 8 matrix at (row, column).
+  template <class Tile, int Rows, int Columns, bool Transposed>
+  WARPLINE_DEVICE static unsigned offset(matrix_view<Tile, Rows, Columns, Transposed> m,
+                                         unsigned row, unsigned column, unsigned within) {
+    using layout = typename Tile::layout;
+    // The swizzle repeats every 8 rows. Keeping those apart lets the compiler fold them.
+    return ((m.row_ + (Transposed ? column : row)) * layout::swizzle) +
+           layout::offset(within, 2 * (m.column_ + (Transposed ? row : column)));
+  }
+
+  template <class View>
+  WARPLINE_DEVICE static auto* start(View m) {
+    return m.tile_->data();
+  }
+
+  /// The row that this lane gives for the 16 x 16 block at (row, column), whose quarters go down
+  /// and then across, as in a left operand or a sum.
+  template <class View>
+  WARPLINE_DEVICE static unsigned lane_address(View m, unsigned row, unsigned column) {
+    const unsigned lane = ptx::lane();
+    return ptx::shared_address(start(m)) +
+           offset(m, row + (lane & 8), column + (lane / 16 * 8), lane % 8);
+  }
+
+  template <class View>
+  WARPLINE_DEVICE static void load_left(unsigned* to, View m, unsigned row, unsigned column) {
+    ptx::load_matrices<View::is_transposed>(to, lane_address(m, row, column));
+  }
+
+  /// Here the quarters go across and then down. Where there are only 8 rows, they come twice.
+  template <class View>
+  WARPLINE_DEVICE static void load_right(unsigned* to, View m, unsigned row, unsigned column) {
+    const unsigned lane = ptx::lane();
+    const unsigned down = row + 8 < View::rows ? lane / 16 * 8 : 0;
+    ptx::load_matrices<View::is_transposed>(
+        to, ptx::shared_address(start(m)) + offset(m, row + down, column + (lane & 8), lane % 8));
+  }
+
+  /// wgmma's descriptor of the rows from `row` on, over the 16 columns from `column`.
+  template <class Tile, int Rows, int Columns, bool Transposed>
+  WARPLINE_DEVICE static uint64_t descriptor(matrix_view<Tile, Rows, Columns, Transposed> m,
+                                             unsigned row, unsigned column, call_site site) {
+    using layout = typename Tile::layout;
+    constexpr unsigned swizzle = layout::swizzle;
+    constexpr unsigned mode = swizzle == 128 ? 1 : (swizzle == 64 ? 2 : 3);
+    constexpr unsigned panel_bytes = Transposed ? layout::rows * swizzle : 16;
+    constexpr unsigned step = Transposed ? swizzle / 2 : 16;
+    expect(m.column_ % step == 0, site,
+           "this warpgroup operand starts at column {} of its tile; it must be a multiple of {}",
+           m.column_, step);
+    const unsigned corner = offset(m, 0, 0, 0);
+    const unsigned first = ((ptx::shared_address(start(m)) + corner) & 0x3ffff) >> 4;
+    const unsigned low =
+        (first | (panel_bytes >> 4 << 16)) + ((offset(m, row, column, 0) - corner) >> 4);
+    return low | (uint64_t{(8 * swizzle >> 4) | (mode << 30)} << 32);
+  }
+};
+
+/// A whole tile as a view; anything else as it is.
+template <class Matrix>
+WARPLINE_DEVICE auto as_matrix(Matrix& m) {
+  if constexpr (rank_of<cuda::std::remove_const_t<Matrix>> > 0) {
+    return view_access::make<Matrix::layout::rows, Matrix::extent(Matrix::rank - 1)>(m, 0, 0);
+  } else {
+    return m;
+  }
+}
+
+}  // namespace detail
+
+/// The `Rows` x `Columns` part of `tile` whose corner is (row, column), both multiples of 8.
+template <int Rows, int Columns, class Tile>
+WARPLINE_DEVICE matrix_view<Tile, Rows, Columns> submatrix(Tile& tile, int row, int column = 0,
+                                                           WARPLINE_SITE) {
+  detail::expect(row >= 0 && row % 8 == 0 && row + Rows <= Tile::layout::rows && column >= 0 &&
+                     column % 8 == 0 && column + Columns <= Tile::extent(Tile::rank - 1),
+                 site,
+                 "a submatrix at ({}, {}) must start at multiples of 8 and end within its tile",
+                 row, column);
+  return detail::view_access::make<Rows, Columns>(tile, row, column);
+}
+
+/// A tile or a view with its rows as columns. It moves nothing.
+template <class Matrix>
+WARPLINE_DEVICE auto transposed(Matrix&& matrix) {
+  return detail::view_access::flip(detail::as_matrix(matrix));
+}
+
+WARPLINE_END

@@ -1,0 +1,142 @@
+// The warpgroup's asynchronous matrix instructions (sm_90a).
+#pragma once
+
+#include <warpline/core/config.cuh>
+
+WARPLINE_BEGIN
+namespace ptx {
+
+/// m64nNk16 into N / 2 floats a thread. `a` is a descriptor or four registers; an operand is
+/// `Across` when its M or N dimension, not K, is the contiguous one.
+template <int N>
+struct wgmma;
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+// An asm statement numbers its operands literally, so each shape lists its sums after the first
+// four, and then the numbers of its seven inputs.
+#define WARPLINE_N8(X)
+#define WARPLINE_N16(X) WARPLINE_N8(X) X(4, 5, 6, 7)
+#define WARPLINE_N24(X) WARPLINE_N16(X) X(8, 9, 10, 11)
+#define WARPLINE_N32(X) WARPLINE_N24(X) X(12, 13, 14, 15)
+#define WARPLINE_N40(X) WARPLINE_N32(X) X(16, 17, 18, 19)
+#define WARPLINE_N48(X) WARPLINE_N40(X) X(20, 21, 22, 23)
+#define WARPLINE_N56(X) WARPLINE_N48(X) X(24, 25, 26, 27)
+#define WARPLINE_N64(X) WARPLINE_N56(X) X(28, 29, 30, 31)
+#define WARPLINE_N72(X) WARPLINE_N64(X) X(32, 33, 34, 35)
+#define WARPLINE_N80(X) WARPLINE_N72(X) X(36, 37, 38, 39)
+#define WARPLINE_N88(X) WARPLINE_N80(X) X(40, 41, 42, 43)
+#define WARPLINE_N96(X) WARPLINE_N88(X) X(44, 45, 46, 47)
+#define WARPLINE_N104(X) WARPLINE_N96(X) X(48, 49, 50, 51)
+#define WARPLINE_N112(X) WARPLINE_N104(X) X(52, 53, 54, 55)
+#define WARPLINE_N120(X) WARPLINE_N112(X) X(56, 57, 58, 59)
+#define WARPLINE_N128(X) WARPLINE_N120(X) X(60, 61, 62, 63)
+#define WARPLINE_N136(X) WARPLINE_N128(X) X(64, 65, 66, 67)
+#define WARPLINE_N144(X) WARPLINE_N136(X) X(68, 69, 70, 71)
+#define WARPLINE_N152(X) WARPLINE_N144(X) X(72, 73, 74, 75)
+#define WARPLINE_N160(X) WARPLINE_N152(X) X(76, 77, 78, 79)
+#define WARPLINE_N168(X) WARPLINE_N160(X) X(80, 81, 82, 83)
+#define WARPLINE_N176(X) WARPLINE_N168(X) X(84, 85, 86, 87)
+#define WARPLINE_N184(X) WARPLINE_N176(X) X(88, 89, 90, 91)
+#define WARPLINE_N192(X) WARPLINE_N184(X) X(92, 93, 94, 95)
+#define WARPLINE_N200(X) WARPLINE_N192(X) X(96, 97, 98, 99)
+#define WARPLINE_N208(X) WARPLINE_N200(X) X(100, 101, 102, 103)
+#define WARPLINE_N216(X) WARPLINE_N208(X) X(104, 105, 106, 107)
+#define WARPLINE_N224(X) WARPLINE_N216(X) X(108, 109, 110, 111)
+#define WARPLINE_N232(X) WARPLINE_N224(X) X(112, 113, 114, 115)
+#define WARPLINE_N240(X) WARPLINE_N232(X) X(116, 117, 118, 119)
+#define WARPLINE_N248(X) WARPLINE_N240(X) X(120, 121, 122, 123)
+#define WARPLINE_N256(X) WARPLINE_N248(X) X(124, 125, 126, 127)
+
+#define WARPLINE_NAMES(i, j, k, l) ",%" #i ",%" #j ",%" #k ",%" #l
+#define WARPLINE_SUMS(i, j, k, l) , "+f"(d[i]), "+f"(d[j]), "+f"(d[k]), "+f"(d[l])
+
+// clang-format off
+#define WARPLINE_ASM(N, type, keep, operands, ...)                                              \
+  asm volatile("{.reg .pred p; setp.ne.b32 p, %" #keep ", 0; "                                  \
+               "wgmma.mma_async.sync.aligned.m64n" #N "k16.f32." type "." type                  \
+               " {%0,%1,%2,%3" WARPLINE_N##N(WARPLINE_NAMES) "}, " operands ";}"                \
+               : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]) WARPLINE_N##N(WARPLINE_SUMS)    \
+               : "r"(static_cast<int>(add)), "l"(b), "n"(int{BAcross}), __VA_ARGS__ : "memory")
+
+#define WARPLINE_EITHER_TYPE(N, ...)                                                            \
+  if constexpr (Bfloat) { WARPLINE_ASM(N, "bf16", __VA_ARGS__); }                               \
+  else { WARPLINE_ASM(N, "f16", __VA_ARGS__); }
+
+#define WARPLINE_SHAPE(N, keep, B, across, A0, A1, A2, A3)                                      \
+  template <> struct wgmma<N> {                                                                 \
+    template <bool Bfloat, bool AAcross, bool BAcross>                                          \
+    WARPLINE_DEVICE static void issue(float* d, uint64_t a, uint64_t b, bool add) {             \
+      WARPLINE_EITHER_TYPE(N, keep, "%" #A0 ", %" #B ", p, 1, 1, %" #A1 ", %" #across,          \
+                           "l"(a), "n"(int{AAcross}))                                           \
+    }                                                                                           \
+    template <bool Bfloat, bool, bool BAcross>                                                  \
+    WARPLINE_DEVICE static void issue(float* d, const unsigned* a, uint64_t b, bool add) {      \
+      WARPLINE_EITHER_TYPE(N, keep,                                                             \
+          "{%" #A0 ",%" #A1 ",%" #A2 ",%" #A3 "}, %" #B ", p, 1, 1, %" #across,                 \
+          "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]))                                           \
+    }                                                                                           \
+  };
+
+WARPLINE_SHAPE(8, 4, 5, 6, 7, 8, 9, 10)
+WARPLINE_SHAPE(16, 8, 9, 10, 11, 12, 13, 14)
+WARPLINE_SHAPE(24, 12, 13, 14, 15, 16, 17, 18)
+WARPLINE_SHAPE(32, 16, 17, 18, 19, 20, 21, 22)
+WARPLINE_SHAPE(40, 20, 21, 22, 23, 24, 25, 26)
+WARPLINE_SHAPE(48, 24, 25, 26, 27, 28, 29, 30)
+WARPLINE_SHAPE(56, 28, 29, 30, 31, 32, 33, 34)
+WARPLINE_SHAPE(64, 32, 33, 34, 35, 36, 37, 38)
+WARPLINE_SHAPE(72, 36, 37, 38, 39, 40, 41, 42)
+WARPLINE_SHAPE(80, 40, 41, 42, 43, 44, 45, 46)
+WARPLINE_SHAPE(88, 44, 45, 46, 47, 48, 49, 50)
+WARPLINE_SHAPE(96, 48, 49, 50, 51, 52, 53, 54)
+WARPLINE_SHAPE(104, 52, 53, 54, 55, 56, 57, 58)
+WARPLINE_SHAPE(112, 56, 57, 58, 59, 60, 61, 62)
+WARPLINE_SHAPE(120, 60, 61, 62, 63, 64, 65, 66)
+WARPLINE_SHAPE(128, 64, 65, 66, 67, 68, 69, 70)
+WARPLINE_SHAPE(136, 68, 69, 70, 71, 72, 73, 74)
+WARPLINE_SHAPE(144, 72, 73, 74, 75, 76, 77, 78)
+WARPLINE_SHAPE(152, 76, 77, 78, 79, 80, 81, 82)
+WARPLINE_SHAPE(160, 80, 81, 82, 83, 84, 85, 86)
+WARPLINE_SHAPE(168, 84, 85, 86, 87, 88, 89, 90)
+WARPLINE_SHAPE(176, 88, 89, 90, 91, 92, 93, 94)
+WARPLINE_SHAPE(184, 92, 93, 94, 95, 96, 97, 98)
+WARPLINE_SHAPE(192, 96, 97, 98, 99, 100, 101, 102)
+WARPLINE_SHAPE(200, 100, 101, 102, 103, 104, 105, 106)
+WARPLINE_SHAPE(208, 104, 105, 106, 107, 108, 109, 110)
+WARPLINE_SHAPE(216, 108, 109, 110, 111, 112, 113, 114)
+WARPLINE_SHAPE(224, 112, 113, 114, 115, 116, 117, 118)
+WARPLINE_SHAPE(232, 116, 117, 118, 119, 120, 121, 122)
+WARPLINE_SHAPE(240, 120, 121, 122, 123, 124, 125, 126)
+WARPLINE_SHAPE(248, 124, 125, 126, 127, 128, 129, 130)
+WARPLINE_SHAPE(256, 128, 129, 130, 131, 132, 133, 134)
+// clang-format on
+
+#undef WARPLINE_SHAPE
+#undef WARPLINE_EITHER_TYPE
+#undef WARPLINE_ASM
+#undef WARPLINE_SUMS
+#undef WARPLINE_NAMES
+#endif
+
+/// Orders ordinary accesses to registers before the wgmma that uses them.
+WARPLINE_DEVICE void wgmma_fence() {
+  if constexpr (detail::has_wgmma) asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+}
+
+WARPLINE_DEVICE void wgmma_commit() {
+  if constexpr (detail::has_wgmma) asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+template <int Pending>
+WARPLINE_DEVICE void wgmma_wait() {
+  if constexpr (detail::has_wgmma)
+    asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+}
+
+/// The compiler does not know that wgmma is asynchronous. This keeps it from moving the use or the
+/// making of a register across a fence or a wait.
+WARPLINE_DEVICE void pin(float& x) { asm volatile("" : "+f"(x)::"memory"); }
+WARPLINE_DEVICE void pin(unsigned& x) { asm volatile("" : "+r"(x)::"memory"); }
+
+}  // namespace ptx
+WARPLINE_END
