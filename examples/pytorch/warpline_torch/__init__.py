@@ -1,0 +1,10 @@
+"""warpline's example kernels as PyTorch operators, in `torch.ops.warpline`.
+
+They run on the current stream, can be captured in a CUDA graph and traced by `torch.compile`, and
+have no backward pass. Each is compiled by nvcc on its first use; `build` compiles all at once.
+"""
+
+from .native import build
+from .operators import attention, attention_with_lse, histogram, rms_norm, softmax
+
+__all__ = ["attention", "attention_with_lse", "build", "histogram", "rms_norm", "softmax"]

@@ -1,0 +1,70 @@
+"""What the PyTorch operators refuse, and how they trace. These need PyTorch, but no GPU."""
+
+import pytest
+
+torch = pytest.importorskip("torch")
+
+import warpline_torch as wt  # noqa: E402
+
+
+def meta(*shape, dtype=torch.bfloat16):
+    return torch.empty(shape, dtype=dtype, device="meta")
+
+
+ROWS, WEIGHT, KEYS, Q = meta(4, 8), meta(8), meta(8, dtype=torch.int32), meta(2, 4, 16, 64)
+
+REFUSED = [
+    (wt.softmax, [torch.zeros(4)], "x is on cpu; it must be on a CUDA device"),
+    (wt.softmax, [ROWS.double()], "x has dtype torch.float64; it must have torch.float16 or"),
+    (wt.softmax, [meta()], "x is a scalar"),
+    (wt.softmax, [ROWS.T], "rows must be contiguous"),
+    (wt.softmax, [WEIGHT[::2]], "rows must be contiguous"),
+    (wt.softmax, [WEIGHT.expand(4, 8)], "evenly spaced and apart"),
+    (wt.softmax, [meta(3, 5, 8)[:, :4]], "evenly spaced and apart"),
+    (wt.softmax, [meta(8).requires_grad_()], "no backward pass"),
+    (wt.rms_norm, [ROWS, torch.zeros(8)], "weight is on cpu"),
+    (wt.rms_norm, [ROWS, WEIGHT.float()], "weight has dtype torch.float32, but x torch.bfloat16"),
+    (wt.rms_norm, [ROWS, meta(7)], r"weight has shape \(7,\); it must have \(8,\)"),
+    (wt.rms_norm, [ROWS, meta(16)[::2]], "weight has strides"),
+    (wt.rms_norm, [ROWS, WEIGHT, -1.0], "eps is -1"),
+    (wt.histogram, [KEYS.long(), 4], "it must have torch.int32"),
+    (wt.histogram, [KEYS[::2], 4], "it must be contiguous"),
+    (wt.histogram, [KEYS, -1], "bins is -1"),
+    (wt.attention, [Q.float()] * 3, "q has dtype torch.float32"),
+    (wt.attention, [meta(2, 4, 16, 96)] * 3, "64 or 128"),
+    (wt.attention, [Q, Q, meta(2, 4, 16, 68)[..., :64]], "v has strides .* multiples of 8"),
+    (wt.attention, [Q, Q, Q[:, :, :8]], "k and v must be alike"),
+    (wt.attention, [Q, Q[:, :3], Q[:, :3]], "multiple of k's 3"),
+]
+
+
+@pytest.mark.parametrize(("operator", "arguments", "message"), REFUSED)
+def test_refuses_by_name(operator, arguments, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        operator(*arguments)
+
+
+def test_takes_a_parameter_when_no_gradient_is_wanted():
+    with torch.no_grad():
+        assert wt.rms_norm(ROWS, torch.nn.Parameter(WEIGHT)).shape == ROWS.shape
+
+
+def test_one_graph_serves_every_size():
+    graphs = []
+
+    def backend(graph, _):
+        graphs.append(graph)
+        return graph
+
+    @torch.compile(backend=backend, fullgraph=True, dynamic=True)
+    def model(x, weight, keys):
+        heads = wt.softmax(wt.rms_norm(x[..., :64], weight)).transpose(1, 2)
+        return *wt.attention_with_lse(heads, heads, heads), wt.histogram(keys, x.shape[1])
+
+    for rows in (100, 300):
+        out, lse, counts = model(meta(2, rows, 4, 72), meta(64), meta(rows + 1, dtype=torch.int32))
+        assert (out.shape, out.dtype) == ((2, 4, rows, 64), torch.bfloat16)
+        assert out.is_contiguous()
+        assert (lse.shape, lse.dtype) == ((2, 4, rows), torch.float32)
+        assert (counts.shape, counts.dtype) == ((rows,), torch.int32)
+    assert len(graphs) == 1
