@@ -1,0 +1,136 @@
+"""The cases: their data, their contenders and the check of each output."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+import warpline_torch
+
+from .sampler import Trial
+
+ELEMENTS = 2**28
+TOKENS = 16384
+MODEL_WIDTH = 2048
+EPS = 1e-6
+
+
+class Skipped(Exception):
+    """A case that this GPU cannot run."""
+
+
+def normal(*shape: int) -> Tensor:
+    return torch.randn(shape, dtype=torch.bfloat16, device="cuda")
+
+
+def rows_agree(got: Tensor, wanted: Tensor) -> bool:
+    """By each row's relative error, so that small values get no free pass."""
+    error = (got.float() - wanted).norm(dim=-1) / wanted.norm(dim=-1)
+    return bool((error < 0.02).all())
+
+
+def compiled(function: Callable[..., Tensor], mode: str) -> Callable[..., Tensor]:
+    """Specialised to the shapes of its first call, which is torch.compile at its fastest."""
+    return torch.compile(function, mode=mode, fullgraph=True, dynamic=False)
+
+
+def attention(head_size: int, length: int, causal: bool) -> Trial:
+    if torch.cuda.get_device_capability() != (9, 0):
+        raise Skipped("it needs sm_90")
+    batches, heads = TOKENS // length, MODEL_WIDTH // head_size
+    q, k, v = (normal(batches, heads, length, head_size) for _ in range(3))
+
+    def peer(backend: SDPBackend) -> Tensor:
+        with sdpa_kernel(backend):
+            return F.scaled_dot_product_attention(q, k, v, is_causal=causal)
+
+    # In float, for 256 queries of every head, spread over the sequence.
+    rows = torch.linspace(0, length - 1, 256, device="cuda").long()
+    scores = q[:, :, rows].float() @ k.float().mT * head_size**-0.5
+    if causal:
+        scores.masked_fill_(torch.arange(length, device="cuda") > rows[:, None], -torch.inf)
+    wanted = scores.softmax(-1) @ v.float()
+    return Trial(
+        {
+            "warpline": partial(warpline_torch.attention, q, k, v, causal=causal),
+            "cudnn": partial(peer, SDPBackend.CUDNN_ATTENTION),
+            "flash": partial(peer, SDPBackend.FLASH_ATTENTION),
+        },
+        lambda out: bool(out.isfinite().all()) and rows_agree(out[:, :, rows], wanted),
+        "tensor",
+        (2 if causal else 4) * batches * heads * length * length * head_size,
+    )
+
+
+def row_trial(
+    ours: Callable[..., Tensor], eager: Callable[..., Tensor], mode: str, *inputs: Tensor
+) -> Trial:
+    wanted = eager(*(x.float() for x in inputs))
+    contenders = {"warpline": ours, "eager": eager, "compile": compiled(eager, mode)}
+    return Trial(
+        {name: partial(run, *inputs) for name, run in contenders.items()},
+        lambda out: rows_agree(out, wanted),
+        "copy",
+        2 * inputs[0].nbytes,
+    )
+
+
+def softmax(columns: int, mode: str) -> Trial:
+    x = normal(ELEMENTS // columns, columns)
+    return row_trial(warpline_torch.softmax, lambda x: torch.softmax(x, -1), mode, x)
+
+
+def rms_norm(columns: int, mode: str) -> Trial:
+    return row_trial(
+        partial(warpline_torch.rms_norm, eps=EPS),
+        lambda x, weight: F.rms_norm(x, weight.shape, weight, EPS),
+        mode,
+        normal(ELEMENTS // columns, columns),
+        normal(columns),
+    )
+
+
+def histogram(bins: int, mode: str) -> Trial:
+    keys = torch.randint(bins, (ELEMENTS,), dtype=torch.int32, device="cuda")
+    wanted = torch.bincount(keys, minlength=bins)
+
+    def scatter(keys: Tensor) -> Tensor:
+        return keys.new_zeros(bins).index_add_(0, keys, torch.ones_like(keys))
+
+    return Trial(
+        {
+            "warpline": partial(warpline_torch.histogram, keys, bins),
+            # bincount first reads the keys for their range, and waits for it. histc is told.
+            "eager_bincount": partial(torch.bincount, keys, minlength=bins),
+            "eager_histc": partial(torch.histc, keys, bins, 0, bins),
+            "compile": partial(compiled(scatter, mode), keys),
+        },
+        lambda counts: bool(torch.equal(counts.long(), wanted)),
+        "read",
+        keys.nbytes,
+    )
+
+
+def all_cases(compile_mode: str) -> dict[str, Callable[[], Trial]]:
+    cases: dict[str, Callable[[], Trial]] = {}
+    for head_size, length, causal in [
+        (128, 1024, False),
+        (128, 4096, False),
+        (128, 16384, False),
+        (128, 4096, True),
+        (128, 16384, True),
+        (64, 4096, False),
+        (64, 4096, True),
+    ]:
+        name = f"attention_bf16/d{head_size}_s{length}{'_causal' if causal else ''}"
+        cases[name] = partial(attention, head_size, length, causal)
+    for make in (softmax, rms_norm):
+        for columns in (1024, 4096, 32768):
+            name = f"torch_{make.__name__}_bf16/{columns}_columns"
+            cases[name] = partial(make, columns, compile_mode)
+    for label, bins in (("256", 256), ("50000", 50000), ("5Mi", 5 * 2**20)):
+        cases[f"torch_histogram/{label}_bins"] = partial(histogram, bins, compile_mode)
+    return cases
