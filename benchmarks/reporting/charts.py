@@ -1,0 +1,131 @@
+"""Draws the charts."""
+
+import io
+import math
+from dataclasses import dataclass
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from .files import Case
+from .results import is_ours, verdict
+from .tables import ratio_text
+
+# Names come from files, so a $ in one must not start a formula. The salt makes an SVG repeatable.
+matplotlib.rcParams.update({"text.parse_math": False, "svg.hashsalt": "warpline", "font.size": 9})
+
+COLOURS = {"win": "#1f6fb5", "loss": "#d9541e", "level": "#8c8c8c"}
+_VARIANT_COLOURS = ("#56b4e9", "#009e73", "#7b5cc4", "#0b3558")
+_PEER_COLOURS = ("#555555", "#d9541e", "#c99700", "#cc79a7")
+_OCTAVES = 2  # Ratios are drawn from 1/4 to 4, so that a huge win cannot flatten the losses.
+
+
+@dataclass
+class Bar:
+    label: str
+    value: float
+    remark: str = ""
+
+
+def _short(text: str, most: int = 52) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _bar_axes(bars: list[Bar], axis_label: str, width: float, pitch: float) -> tuple[Figure, Axes]:
+    figure = Figure((width, 0.65 + pitch * len(bars)), layout="constrained")
+    axes = figure.add_subplot()
+    axes.set_yticks(range(len(bars)), [_short(bar.label) for bar in bars])
+    axes.set_ylim(len(bars) - 0.4, -0.6)
+    axes.set_xlabel(axis_label)
+    axes.tick_params(axis="y", length=0)
+    axes.spines[["left", "right", "top"]].set_visible(False)
+    axes.grid(axis="x", color="#e8e8e8")
+    axes.set_axisbelow(True)
+    return figure, axes
+
+
+def _write_beside(axes: Axes, text: str, x: float, y: int, side: int = 1) -> None:
+    align = "left" if side > 0 else "right"
+    axes.annotate(text, (x, y), (4 * side, 0), textcoords="offset points", ha=align, va="center")
+
+
+def ratios(bars: list[Bar], axis_label: str, width: float = 8, pitch: float = 0.2) -> Figure:
+    """On a logarithmic axis, where half the speed is as long a bar as twice."""
+    figure, axes = _bar_axes(bars, axis_label, width, pitch)
+    for y, bar in enumerate(bars):
+        octaves = math.log2(bar.value)
+        length = max(-_OCTAVES, min(octaves, _OCTAVES))
+        colour = COLOURS[verdict(bar.value)]
+        axes.barh(y, length, 0.7, color=colour)
+        if length != octaves:
+            axes.plot(length, y, ">" if length > 0 else "<", color=colour, markersize=10)
+        # On the empty side of the line, where there is always room.
+        text = f"{ratio_text(bar.value)}x  {_short(bar.remark, 22)}".strip()
+        if verdict(bar.value) == "win":
+            _write_beside(axes, text, 0, y, -1)
+        else:
+            _write_beside(axes, text, 0.03, y)
+    axes.axvline(0, color="black", linewidth=0.8)
+    axes.set_xlim(-_OCTAVES - 0.12, _OCTAVES + 0.12)
+    axes.set_xticks(range(-2, 3), ["≤ 0.25x", "0.5x", "1x", "2x", "≥ 4x"])
+    return figure
+
+
+def shares(bars: list[Bar]) -> Figure:
+    figure, axes = _bar_axes(bars, "share of the ceiling", 8, 0.2)
+    for y, bar in enumerate(bars):
+        axes.barh(y, min(bar.value, 1.1), 0.7, color=COLOURS["win"])
+        _write_beside(axes, f"{bar.value:.0%}  {bar.remark}", 1.1, y)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_xlim(0, 1.5)
+    axes.set_xticks([0, 0.25, 0.5, 0.75, 1], ["0%", "25%", "50%", "75%", "100%"])
+    return figure
+
+
+def _count_text(n: int) -> str:
+    for prefix, size in (("Gi", 2**30), ("Mi", 2**20), ("Ki", 2**10)):
+        if n >= size and n % size == 0:
+            return f"{n // size}{prefix}"
+    return str(n)
+
+
+def sweep(title: str, points: list[tuple[int, Case]], ceiling_rate: float | None) -> Figure:
+    """A rate if the cases state their work, else a time. The sizes are spaced evenly."""
+    figure = Figure((5.4, 3.3), layout="constrained")
+    axes = figure.add_subplot()
+    as_rate = all(case.work for _, case in points)
+    names = sorted({name for _, case in points for name in case.seconds})
+    variants = [name for name in names if is_ours(name) and name != "warpline"]
+    peers = [name for name in names if not is_ours(name)]
+    styles = {"warpline": (COLOURS["win"], "o-")}
+    for group, colours, line in ((variants, _VARIANT_COLOURS, ".-"), (peers, _PEER_COLOURS, "x--")):
+        styles |= {name: (colours[i % len(colours)], line) for i, name in enumerate(group)}
+
+    lines, labels = [], [_short(name, 24) for name in styles]
+    for name, (colour, line) in styles.items():
+        times = [(case.work, case.seconds.get(name, math.nan)) for _, case in points]
+        values = [work / time / 1e12 if as_rate else time * 1e6 for work, time in times]
+        lines += axes.plot(values, line, color=colour)
+    if as_rate and ceiling_rate:
+        lines.append(axes.axhline(ceiling_rate / 1e12, color="black", linestyle=":", linewidth=1))
+        labels.append("ceiling")
+
+    rate = "TFLOP/s" if points[0][1].ceiling == "tensor" else "TB/s"
+    axes.set_ylabel(f"{rate} (higher is better)" if as_rate else "us (lower is better)")
+    axes.set_ylim(0, 1.08 * axes.dataLim.y1)
+    axes.set_xticks(range(len(points)), [_count_text(n) for n, _ in points], fontsize=8)
+    axes.set_xlabel("N")
+    axes.set_title(_short(title), loc="left")
+    axes.spines[["right", "top"]].set_visible(False)
+    axes.grid(axis="y", color="#e8e8e8")
+    figure.legend(lines, labels, loc="outside lower center", ncols=3, frameon=False, fontsize=8)
+    return figure
+
+
+def render(figure: Figure, kind: str) -> bytes:
+    """As "svg" or "png"; the same figure gives the same bytes."""
+    out = io.BytesIO()
+    blank = ["Date", "Creator", "Format", "Type"] if kind == "svg" else ["Software"]
+    figure.savefig(out, format=kind, dpi=130, metadata=dict.fromkeys(blank))
+    return out.getvalue()

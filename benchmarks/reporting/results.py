@@ -1,0 +1,101 @@
+"""The figures that follow from the files of one GPU: ratios, shares of a ceiling, sweeps."""
+
+import re
+from dataclasses import dataclass
+
+from .files import Case, File, ReportError
+
+LEVEL = 0.02  # A ratio this close to 1 is neither a win nor a loss.
+
+
+def is_ours(implementation: str) -> bool:
+    return implementation == "warpline" or implementation.startswith("warpline_")
+
+
+def verdict(ratio: float) -> str:
+    """Of the ratio as it is printed, so that equal figures get equal colours."""
+    shown = round(ratio, 2)
+    return "win" if shown > 1 + LEVEL else "loss" if shown < 1 - LEVEL else "level"
+
+
+@dataclass
+class Row:
+    """One implementation of ours in one case. Its peers are from the same file."""
+
+    case: Case
+    implementation: str
+    ceiling_rate: float | None
+
+    @property
+    def variant(self) -> str:
+        return self.implementation[len("warpline_") :]
+
+    @property
+    def name(self) -> str:
+        return f"{self.case.name}, {self.variant}" if self.variant else self.case.name
+
+    @property
+    def seconds(self) -> float:
+        return self.case.seconds[self.implementation]
+
+    @property
+    def peer(self) -> str | None:
+        peers = [(time, name) for name, time in self.case.seconds.items() if not is_ours(name)]
+        return min(peers)[1] if peers else None
+
+    @property
+    def ratio(self) -> float | None:
+        return self.case.seconds[self.peer] / self.seconds if self.peer else None
+
+    @property
+    def share(self) -> float | None:
+        return self.case.work / self.seconds / self.ceiling_rate if self.ceiling_rate else None
+
+    @property
+    def teraflops(self) -> float | None:
+        return self.case.work / self.seconds / 1e12 if self.case.ceiling == "tensor" else None
+
+
+class Results:
+    """Files from one model of GPU. They share their ceilings, and a later file's row replaces an
+    earlier one's, unless that would lose its peer."""
+
+    def __init__(self, files: list[File]) -> None:
+        self.files = files
+        self.gpu = files[0].gpu
+        for file in files:
+            if file.gpu != self.gpu:
+                raise ReportError(
+                    f"{files[0].name} is from {self.gpu}, but {file.name} from {file.gpu}; "
+                    "to compare them, use --against"
+                )
+        cases = [case for file in files for case in file.cases.values()]
+        self.unmeasured = [case for case in cases if not case.seconds]
+        self.ceilings = {
+            case.ceiling: case.work / min(case.seconds.values())
+            for case in cases
+            if case.name == f"ceiling/{case.ceiling}" and case.seconds
+        }
+        by_case: dict[str, dict[str, Row]] = {}
+        for case in cases:
+            if case.name.startswith("ceiling/"):
+                continue
+            rows = by_case.setdefault(case.name, {})
+            for name in filter(is_ours, case.seconds):
+                row = Row(case, name, self.ceilings.get(case.ceiling))
+                if name not in rows or row.peer or not rows[name].peer:
+                    rows[name] = row
+        self.rows = [rows[name] for rows in by_case.values() for name in sorted(rows)]
+
+    def sweeps(self) -> dict[str, list[tuple[int, Case]]]:
+        """Three or more cases whose names differ only in their last number, by that number."""
+        found: dict[str, dict[int, Case]] = {}
+        for row in self.rows:
+            family, _, size = row.case.name.partition("/")
+            numbers = re.findall(r"(\d+)([KMG]i)?", size)
+            if numbers and not row.variant:
+                digits, prefix = numbers[-1]
+                value = int(digits) << {"": 0, "Ki": 10, "Mi": 20, "Gi": 30}[prefix]
+                title = family + "/" + re.sub(rf"(?<!\d){digits}{prefix}(?!\d)", "N", size)
+                found.setdefault(title, {})[value] = row.case
+        return {title: sorted(cases.items()) for title, cases in found.items() if len(cases) >= 3}
