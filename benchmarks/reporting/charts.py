@@ -32,27 +32,33 @@ def _short(text: str, most: int = 52) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def _bar_axes(bars: list[Bar], axis_label: str, width: float, pitch: float) -> tuple[Figure, Axes]:
-    figure = Figure((width, 0.65 + pitch * len(bars)), layout="constrained")
+def _bar_axes(
+    bars: list[Bar], figures: list[str], axis_label: str, pitch: float
+) -> tuple[Figure, Axes]:
+    """With the labels in a column on the left, and the figures in one on the right."""
+    figure = Figure((8, 0.65 + pitch * len(bars)), layout="constrained")
     axes = figure.add_subplot()
     axes.set_yticks(range(len(bars)), [_short(bar.label) for bar in bars])
     axes.set_ylim(len(bars) - 0.4, -0.6)
     axes.set_xlabel(axis_label)
     axes.tick_params(axis="y", length=0)
     axes.spines[["left", "right", "top"]].set_visible(False)
-    axes.grid(axis="x", color="#e8e8e8")
+    axes.grid(color="#e8e8e8")
     axes.set_axisbelow(True)
+    right = axes.get_yaxis_transform()
+    for y, (bar, text) in enumerate(zip(bars, figures, strict=True)):
+        for words, offset, align in ((text, 32, "right"), (_short(bar.remark, 22), 38, "left")):
+            axes.annotate(
+                words, (1, y), (offset, 0), right, "offset points", ha=align, va="center_baseline"
+            )
     return figure, axes
 
 
-def _write_beside(axes: Axes, text: str, x: float, y: int, side: int = 1) -> None:
-    align = "left" if side > 0 else "right"
-    axes.annotate(text, (x, y), (4 * side, 0), textcoords="offset points", ha=align, va="center")
-
-
-def ratios(bars: list[Bar], axis_label: str, width: float = 8, pitch: float = 0.2) -> Figure:
-    """On a logarithmic axis, where half the speed is as long a bar as twice."""
-    figure, axes = _bar_axes(bars, axis_label, width, pitch)
+def ratios(bars: list[Bar], axis_label: str, compact: bool = False) -> Figure:
+    """On a logarithmic axis, where half the speed is as long a bar as twice. A compact chart
+    starts at 1/2 if no bar is shorter."""
+    figures = [f"{ratio_text(bar.value)}x" for bar in bars]
+    figure, axes = _bar_axes(bars, figures, axis_label, 0.25 if compact else 0.2)
     for y, bar in enumerate(bars):
         octaves = math.log2(bar.value)
         length = max(-_OCTAVES, min(octaves, _OCTAVES))
@@ -60,26 +66,21 @@ def ratios(bars: list[Bar], axis_label: str, width: float = 8, pitch: float = 0.
         axes.barh(y, length, 0.7, color=colour)
         if length != octaves:
             axes.plot(length, y, ">" if length > 0 else "<", color=colour, markersize=10)
-        # On the empty side of the line, where there is always room.
-        text = f"{ratio_text(bar.value)}x  {_short(bar.remark, 22)}".strip()
-        if verdict(bar.value) == "win":
-            _write_beside(axes, text, 0, y, -1)
-        else:
-            _write_beside(axes, text, 0.03, y)
+        elif verdict(bar.value) == "level":
+            axes.plot(length, y, "o", color=colour, markersize=5, zorder=3)
     axes.axvline(0, color="black", linewidth=0.8)
-    axes.set_xlim(-_OCTAVES - 0.12, _OCTAVES + 0.12)
     axes.set_xticks(range(-2, 3), ["≤ 0.25x", "0.5x", "1x", "2x", "≥ 4x"])
+    least = -1 if compact and all(bar.value >= 0.5 for bar in bars) else -_OCTAVES
+    axes.set_xlim(least - 0.15, _OCTAVES + 0.15)
     return figure
 
 
 def shares(bars: list[Bar]) -> Figure:
-    figure, axes = _bar_axes(bars, "share of the ceiling", 8, 0.2)
-    for y, bar in enumerate(bars):
-        axes.barh(y, min(bar.value, 1.1), 0.7, color=COLOURS["win"])
-        _write_beside(axes, f"{bar.value:.0%}  {bar.remark}", 1.1, y)
+    figure, axes = _bar_axes(bars, [f"{b.value:.0%}" for b in bars], "share of the ceiling", 0.2)
+    axes.barh(range(len(bars)), [bar.value for bar in bars], 0.7, color=COLOURS["win"])
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.set_xlim(0, 1.5)
     axes.set_xticks([0, 0.25, 0.5, 0.75, 1], ["0%", "25%", "50%", "75%", "100%"])
+    axes.set_xlim(0, max(1.05, *(bar.value for bar in bars)))
     return figure
 
 

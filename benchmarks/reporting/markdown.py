@@ -56,7 +56,7 @@ def _headline(results: Results, lines: str, kind: str) -> tuple[bytes, str]:
         for row, label in _choose(rows, lines, "measured case with a peer").values()
         if row.ratio and row.peer
     ]
-    figure = charts.ratios(bars, f"speed against the best peer, on {results.gpu}", pitch=0.25)
+    figure = charts.ratios(bars, f"speed against the best peer, on {results.gpu}", compact=True)
     words = "; ".join(f"{b.label}: {tables.ratio_text(b.value)}x {b.remark}" for b in bars)
     return charts.render(figure, kind), words
 

@@ -97,5 +97,5 @@ class Results:
                 digits, prefix = numbers[-1]
                 value = int(digits) << {"": 0, "Ki": 10, "Mi": 20, "Gi": 30}[prefix]
                 title = family + "/" + re.sub(rf"(?<!\d){digits}{prefix}(?!\d)", "N", size)
-                found.setdefault(title, {})[value] = row.case
+                found.setdefault(title.replace("/NB", "/N bytes"), {})[value] = row.case
         return {title: sorted(cases.items()) for title, cases in found.items() if len(cases) >= 3}

@@ -122,7 +122,7 @@ def test_sweeps_are_in_order_of_size():
 def test_a_loss_is_as_long_a_bar_as_a_win():
     axes = charts.ratios([charts.Bar("a", value) for value in (2, 0.5, 100)], "").axes[0]
     assert [bar.get_width() for bar in axes.patches] == [1, -1, 2]
-    assert [text.get_text() for text in axes.texts] == ["2.00x", "0.50x", "100x"]
+    assert [text.get_text() for text in axes.texts[::2]] == ["2.00x", "0.50x", "100x"]
 
 
 def test_compares_two_gpus(capsys):
