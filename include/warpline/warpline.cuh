@@ -20,6 +20,7 @@
 #include <warpline/pipeline/bands.cuh>
 #include <warpline/pipeline/multistage.cuh>
 #include <warpline/pipeline/pipeline.cuh>
+#include <warpline/pipeline/rotation.cuh>
 #include <warpline/pipeline/schedule.cuh>
 #include <warpline/pipeline/store_ring.cuh>
 #include <warpline/pipeline/work_queue.cuh>

@@ -2,6 +2,8 @@
 // give.
 #include <warpline/collective/reduce.cuh>
 #include <warpline/collective/scan.cuh>
+#include <warpline/mma/accumulator.cuh>
+#include <warpline/pipeline/multistage.cuh>
 #include <warpline/pipeline/pipeline.cuh>
 #include <warpline/sync/named_barrier.cuh>
 
@@ -18,6 +20,10 @@ using budgets = wl::roles<wl::producer<4, wl::registers<24>>,
 
 __global__ void misuse([[maybe_unused]] int64_t wide, int* out) {
   [[maybe_unused]] const auto block = cg::this_thread_block();
+  using matrix = wl::swizzled_tile<__half, 128, 64, 64>;
+  auto& square = wl::dynamic_shared<matrix>();
+  wl::accumulator<wl::warpgroup_fragment<64, 64>> sum(wl::block_team<4>());
+  sum.add(square, square);
   *out = budgets<2>::threads + wl::basic_partition<14, 2, 2>::threads;
 #if defined(NotAGroup)  // the first argument must be a group
   *out = wl::reduce(32, 1, wl::plus{});
@@ -41,9 +47,6 @@ __global__ void misuse([[maybe_unused]] int64_t wide, int* out) {
   wl::named_barrier<1, 48>::sync();
 #elif defined(ThirdConsumerAt240)       // add up to more than the block can own
   *out = budgets<3>::threads;
-#elif defined(BudgetForOneWarp)         // needs a multiple of 4 warps
-  *out =
-      wl::roles<wl::producer<1, wl::registers<24>>, wl::consumer<4, wl::registers<240>>>::threads;
 #elif defined(CopyWidth)                // options are width<4>
   wl::copy_async<wl::width<12>>(block, out, out, 3);
 #elif defined(OddRows)                  // rows are a multiple of 16 bytes
@@ -60,5 +63,19 @@ __global__ void misuse([[maybe_unused]] int64_t wide, int* out) {
   __shared__ ring shared;
   shared.run([](ring::producer& p) { p.load(wl::source<tile, wl::multicast<2>>{}, {0, 0}); },
              [](ring::consumer&) {});
+#elif defined(TmaSourceInACpAsyncLoop)  // needs sources that are via_cp_async
+  __shared__ wl::multistage<2, tile, wl::via_cp_async> loop;
+  loop.run(block, wl::source<tile>{}, [](tile&, auto) {});
+#elif defined(SumReadBeforeItsWait)     // has no member "each"
+  sum.each([](float, wl::cell) {});
+#elif defined(StageOfAnotherType)       // no instance of overloaded function
+  wl::pipeline<2, roles, matrix>::stage stage;
+  sum.add(stage.tile(), stage.tile(), cuda::std::move(stage));
+#elif defined(UnswizzledOperand)        // a swizzled_tile of half or bfloat16
+  sum.add(wl::dynamic_shared<wl::tile<__half, 64, 64>>(), square);
+#elif defined(ShapesDisagree)           // rows x K times K x columns
+  sum.add(wl::submatrix<64, 32>(square, 0), square);
+#elif defined(MisplacedWarpgroup)       // starts at a warp whose number is a multiple of 4
+  const wl::warpgroup_fragment<64, 8> values(wl::partition<1, 4>::team<1>(1));
 #endif
 }

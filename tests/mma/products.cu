@@ -123,7 +123,7 @@ constexpr int width = 48;
 template <int Warps>
 __global__ void handle(const float* in, float* sums, float* tops, bfloat* out) {
   using matrix = wl::fragment<Warps, 32 * Warps, width>;
-  __shared__ wl::swizzled_tile<bfloat, 128, matrix::rows, 64> tile;
+  __shared__ wl::swizzled_tile<bfloat, 128, matrix::rows, 128> tile;
   const auto team = wl::block_team<Warps>();
   matrix values(team);
   values.each([&](float& x, wl::cell at) { x = in[(at.row * width) + at.column]; });
@@ -137,11 +137,11 @@ __global__ void handle(const float* in, float* sums, float* tops, bfloat* out) {
 #pragma unroll
   for (int i = 0; i < 2; ++i) {
     wl::pack<bfloat>(wl::column_piece<24>(values, i))
-        .store(wl::submatrix<matrix::rows, 24>(tile, 0, 8 + (24 * i)));
+        .store(wl::submatrix<matrix::rows, 24>(tile, 0, 16 + (32 * i)));
   }
   team.sync();
   wl::for_each(team, matrix::rows * width,
-               [&](int i) { out[i] = tile(i / width, 8 + (i % width)); });
+               [&](int i) { out[i] = tile(i / width, 16 + (i % width) + (i % width / 24 * 8)); });
 }
 
 TEST_F(Fragments, ReduceRowsAndStoreToATile) {

@@ -14,6 +14,7 @@ struct launch_settings {
   dim3 block;
   size_t shared = 0;
   int64_t fill_up_to = 0;  // 0 to use `grid`.
+  int64_t evenly_by = 0;   // From `fill_evenly`, or 0.
   dim3 cluster;
   cudaClusterSchedulingPolicy cluster_policy = cudaClusterSchedulingPolicyDefault;
   int priority = 0;
@@ -54,7 +55,15 @@ class config {
   /// As many blocks as can be resident at once, but no more than `at_most` (rounded up to whole
   /// clusters) and at least one.
   config& fill_device(int64_t at_most = 0x7fffffff) {
-    return set(settings_.fill_up_to, detail::larger<int64_t>(at_most, 1));
+    return set(settings_.fill_up_to, detail::larger<int64_t>(at_most, 1))
+        .set(settings_.evenly_by, 0);
+  }
+
+  /// For `items` of equal cost that are dealt round robin: the fewest blocks that need no more
+  /// rounds than a full device would. The grid is a multiple of `multiple`, and of the cluster.
+  config& fill_evenly(int64_t items, int multiple = 1) {
+    require(multiple >= 1, "fill_evenly's multiple is ", multiple, "; it must be at least 1");
+    return fill_device(items).set(settings_.evenly_by, multiple);
   }
 
   config& block(dim3 threads) { return set(settings_.block, threads); }

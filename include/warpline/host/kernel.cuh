@@ -28,12 +28,22 @@ inline const kernel_facts& facts_of_kernel(const void* kernel, int device) {
   });
 }
 
+template <class>
+static __global__ void __launch_bounds__(has_wgmma ? 64 : 32) wgmma_probe() {}
+
 }  // namespace detail
 
 /// The facts of `kernel` as the current GPU would run it. They are read once.
 template <class... Parameters>
 const kernel_facts& facts(void (*kernel)(Parameters...)) {
   return detail::facts_of_kernel(reinterpret_cast<const void*>(kernel), detail::current_device());
+}
+
+/// Whether this file's kernels run on the current GPU as sm_90a code, so that a warpgroup's
+/// products are wgmma. `kernel_facts::arch` is 90 for plain sm_90 too.
+template <class Unused = void>
+static bool has_wgmma() {
+  return facts(detail::wgmma_probe<Unused>).max_threads == 64;
 }
 
 WARPLINE_END

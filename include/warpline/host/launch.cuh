@@ -43,8 +43,7 @@ class planned_launch {
       add(cudaLaunchAttributeClusterSchedulingPolicyPreference).clusterSchedulingPolicyPreference =
           s.cluster_policy;
     }
-    if (s.fill_up_to > 0)
-      native_.gridDim = dim3(round_up(std::min(s.fill_up_to, capacity()), volume(cluster_)));
+    if (s.fill_up_to > 0) native_.gridDim = dim3(filled_grid(s, capacity(), volume(cluster_)));
     if (s.cooperative) {
       check_resident(volume(native_.gridDim), capacity());
       add(cudaLaunchAttributeCooperative).cooperative = 1;

@@ -1,6 +1,8 @@
 // Why a launch is impossible: rules over facts, with no call to CUDA.
 #pragma once
 
+#include <numeric>
+
 #include <warpline/host/config.cuh>
 #include <warpline/host/kernel.cuh>
 
@@ -103,6 +105,15 @@ inline void check_launch(const device_facts& device, const kernel_facts& kernel,
   require(s.window.num_bytes <= device.max_window, "the L2 window has ", s.window.num_bytes,
           " bytes but ", device.name, " allows ", device.max_window,
           "; take it from an l2_reservation");
+}
+
+/// The grid that `fill_device` or `fill_evenly` asks for.
+inline int64_t filled_grid(const launch_settings& s, int64_t capacity, int64_t cluster_blocks) {
+  if (s.evenly_by == 0) return round_up(smaller(s.fill_up_to, capacity), cluster_blocks);
+  const int64_t unit = std::lcm(s.evenly_by, cluster_blocks);
+  const int64_t units = ceil_div(s.fill_up_to, unit);
+  const int64_t rounds = ceil_div(units, larger<int64_t>(capacity / unit, 1));
+  return ceil_div(units, rounds) * unit;
 }
 
 inline void check_resident(int64_t blocks, int64_t capacity) {

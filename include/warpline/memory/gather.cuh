@@ -7,7 +7,7 @@
 WARPLINE_BEGIN
 namespace detail {
 
-template <class Group, class Tile, class RowAt>
+template <bool Tma, class Group, class Tile, class RowAt>
 WARPLINE_DEVICE bool start_gather(const Group& group, Tile& to, RowAt row_at,
                                   [[maybe_unused]] cache_hint hint, [[maybe_unused]] mbarrier& bar,
                                   call_site site) {
@@ -23,7 +23,7 @@ WARPLINE_DEVICE bool start_gather(const Group& group, Tile& to, RowAt row_at,
   const auto piece = [&](unsigned i) { return reinterpret_cast<uint4*>(&to.vector(i)); };
 
   // TMA starts too few copies a second to keep up on short rows.
-  if constexpr (WARPLINE_ARCH >= 900 && layout::swizzle == 0 && layout::row_bytes >= 256) {
+  if constexpr (Tma && WARPLINE_ARCH >= 900 && layout::swizzle == 0 && layout::row_bytes >= 256) {
     for_each(group, unsigned{layout::rows}, [&](unsigned r) {
       if (const uint4* from = row(r)) {
         ptx::bulk_load(piece(r * per_row), from, layout::row_bytes, bar.native(), policy_of(hint));

@@ -34,6 +34,17 @@ WARPLINE_DEVICE void load_by_threads(const Group& group, Tile& to,
                                      const placed_tile<Tile, Options...>& from, part share) {
   using how = transfer<Tile, Options...>;
   char* const tile = reinterpret_cast<char*>(to.data());
+  if constexpr (WARPLINE_ARCH >= 800 &&
+                placed_tile<Tile, Options...>::template suits_columns<Group>()) {
+    // A branch in every share would keep the compiler from mixing copies and arithmetic. So the
+    // copies are predicated, and an edge tile goes whole with the last share.
+    const bool done =
+        from.down_column(group, share, [&](unsigned offset, const char* at, bool wanted) {
+          ptx::cp_async<16, !how::l1>(tile + offset, at, wanted);
+        });
+    if (done || share.index + 1 != share.count) return;
+    share = {};
+  }
   if (from.aligned()) {
     from.template each_piece<16>(group, share, [&](unsigned offset, const char* at, int valid) {
       copy_unit<16, how::l1>(tile + offset, at, valid);

@@ -142,27 +142,47 @@ class placed_tile {
     };
     const unsigned first = pieces * share.index / share.count;
     const unsigned count = (pieces * (share.index + 1) / share.count) - first;
-    constexpr unsigned threads = group_traits<Group>::threads;
-    // Where a round of the group covers whole swizzle periods, a thread stays in its column.
-    constexpr bool in_columns = Bytes == 16 && rank == 2 && threads > 0 &&
-                                threads % (per_row * (layout::swizzle == 0 ? 1 : 8)) == 0 &&
-                                pieces % larger(threads, 1U) == 0;
-    if (in_columns && inside() && pieces % (larger(threads, 1U) * share.count) == 0) {
-      const unsigned top = group.thread_rank() / per_row;
-      const unsigned byte = group.thread_rank() % per_row * Bytes;
-      char* const own = start + ((top * array_.strides[0]) + byte);
-#pragma unroll(16)
-      for (unsigned i = first; i < first + count; i += threads) {
-        move(layout::offset(top, byte) + (i / per_row * layout::panel_width),
-             own + (i / per_row * array_.strides[0]), Bytes);
-      }
-    } else if (Bytes == 16 && !in_columns && inside()) {
+    if (Bytes == 16 && inside()) {
       for_each(group, count, [&](unsigned i) { visit(cuda::std::false_type{}, first + i); });
     } else {
 #pragma unroll 1
       for (unsigned i = group.thread_rank(); i < count; i += group.num_threads())
         visit(cuda::std::true_type{}, first + i);
     }
+  }
+
+  /// Whether rounds of 16 bytes a thread cover whole rows, and whole swizzle periods.
+  template <class Group>
+  WARPLINE_DEVICE static constexpr bool suits_columns() {
+    constexpr int round = 16 * group_traits<Group>::threads;
+    if constexpr (rank == 2 && round > 0) {
+      return round % (layout::row_bytes * (layout::swizzle == 0 ? 1 : 8)) == 0 &&
+             layout::bytes % round == 0;
+    } else {
+      return false;
+    }
+  }
+
+  /// Then each thread stays in one column, and its addresses differ by constants. Calls
+  /// `move(offset in the tile, address, whether to move it)` for each of its pieces. The last is
+  /// the same for all, and is returned: the tile must be inside, aligned, and span under 4 GiB.
+  template <class Group, class Move>
+  WARPLINE_DEVICE bool down_column(const Group& group, part share, Move move) const {
+    constexpr unsigned per_row = layout::row_bytes / 16;
+    constexpr unsigned rows = group_traits<Group>::threads / per_row;
+    constexpr unsigned rounds = layout::rows / rows;
+    const bool plain =
+        aligned() && inside() && array_.strides[0] < (int64_t{1} << 32) / layout::rows;
+    const auto pitch = static_cast<unsigned>(array_.strides[0]);
+    const unsigned top = group.thread_rank() / per_row;
+    const unsigned byte = group.thread_rank() % per_row * 16;
+    const unsigned offset = ptx::pinned(layout::offset(top, byte));
+    char* const own = address() + ptx::pinned((top * pitch) + byte);
+#pragma unroll 16
+    for (unsigned i = rounds * share.index / share.count;
+         i < rounds * (share.index + 1) / share.count; ++i)
+      move(offset + (i * rows * layout::panel_width), own + (uint64_t{pitch} * (i * rows)), plain);
+    return plain;
   }
 
  private:

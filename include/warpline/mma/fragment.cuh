@@ -25,6 +25,19 @@ struct fragment_access {
   WARPLINE_DEVICE static Fragment unset(const Other& other) {
     return Fragment(other.rank_);
   }
+
+  /// A piece takes `PerSlab` values from each slab.
+  template <class Piece, int PerSlab, class Whole>
+  WARPLINE_DEVICE static Piece piece(const Whole& from, int index) {
+    static_assert(Whole::columns % Piece::columns == 0,
+                  "warpline: the pieces must divide the fragment's columns");
+    constexpr int pieces = Whole::columns / Piece::columns;
+    Piece cut(from.rank_);
+#pragma unroll
+    for (int i = 0; i < PerSlab * Piece::rows / (16 * Piece::warps); ++i)
+      cut.values_[i] = from.values_[(((i / PerSlab * pieces) + index) * PerSlab) + (i % PerSlab)];
+    return cut;
+  }
 };
 
 template <int Warps, class Group>
@@ -153,17 +166,8 @@ using warpgroup_fragment = fragment<4, Rows, Columns>;
 /// Piece number `index` of `from`, cut into pieces of `Width` columns. To stay in registers,
 /// `index` must be a constant once loops are unrolled.
 template <int Width, int Warps, int Rows, int Columns>
-WARPLINE_DEVICE fragment<Warps, Rows, Width> column_piece(
-    const fragment<Warps, Rows, Columns>& from, int index) {
-  static_assert(Columns % Width == 0, "warpline: the pieces must divide the fragment's columns");
-  using access = detail::fragment_access;
-  auto piece = access::unset<fragment<Warps, Rows, Width>>(from);
-#pragma unroll
-  for (int i = 0; i < piece.size; ++i) {
-    access::values(piece)[i] = access::values(
-        from)[(i / (Width / 2) * (Columns / 2)) + (index * (Width / 2)) + (i % (Width / 2))];
-  }
-  return piece;
+WARPLINE_DEVICE auto column_piece(const fragment<Warps, Rows, Columns>& from, int index) {
+  return detail::fragment_access::piece<fragment<Warps, Rows, Width>, Width / 2>(from, index);
 }
 
 WARPLINE_END

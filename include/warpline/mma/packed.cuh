@@ -75,7 +75,7 @@ class packed_fragment {
       const int column = i % per_slab / 2 * 8;
       if (WARPLINE_ARCH >= 900 && column < columns / 16 * 16) {
         if (i % per_slab % 4 == 0)
-          ptx::store_matrices(views::lane_address(to, row, column), values_ + i);
+          ptx::store_matrices(views::left_address(to, row, column), values_ + i);
       } else {
         const unsigned offset = views::offset(to, row + (i % 2 * 8), column, lane / 4);
         *reinterpret_cast<unsigned*>(tile + offset + (lane % 4 * 4)) = values_[i];
@@ -141,6 +141,13 @@ template <class T, int Warps, int Rows, int Columns>
 WARPLINE_DEVICE packed_fragment<T, fragment<Warps, Rows, Columns>> pack(
     const fragment<Warps, Rows, Columns>& from) {
   return packed_fragment<T, fragment<Warps, Rows, Columns>>(from);
+}
+
+template <int Width, class T, int Warps, int Rows, int Columns>
+WARPLINE_DEVICE auto column_piece(const packed_fragment<T, fragment<Warps, Rows, Columns>>& from,
+                                  int index) {
+  return detail::fragment_access::piece<packed_fragment<T, fragment<Warps, Rows, Width>>,
+                                        Width / 4>(from, index);
 }
 
 WARPLINE_END

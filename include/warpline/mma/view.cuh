@@ -69,27 +69,38 @@ struct view_access {
     return m.tile_->data();
   }
 
-  /// The row that this lane gives for the 16 x 16 block at (row, column), whose quarters go down
-  /// and then across, as in a left operand or a sum.
+  /// The row that this lane gives for the 16 x 16 block at (row, column), both multiples of 16.
+  /// Its quarter of the block lies `down` and `across` from there.
+  template <class Tile, int Rows, int Columns, bool Transposed>
+  WARPLINE_DEVICE static unsigned lane_address(matrix_view<Tile, Rows, Columns, Transposed> m,
+                                               unsigned row, unsigned column, unsigned down,
+                                               unsigned across) {
+    using layout = typename Tile::layout;
+    // Worked out once, this leaves an exclusive or for each block.
+    const unsigned own = ptx::pinned(layout::offset(
+        (Transposed ? across : down) + (ptx::lane() % 8), 2 * (Transposed ? down : across)));
+    const unsigned byte = 2 * (m.column_ + (Transposed ? row : column));
+    return ptx::shared_address(start(m)) + (offset(m, row, column, 0) - (byte % layout::swizzle)) +
+           (own ^ (byte % layout::swizzle));
+  }
+
+  /// In a left operand or a sum, the quarters go down and then across.
   template <class View>
-  WARPLINE_DEVICE static unsigned lane_address(View m, unsigned row, unsigned column) {
-    const unsigned lane = ptx::lane();
-    return ptx::shared_address(start(m)) +
-           offset(m, row + (lane & 8), column + (lane / 16 * 8), lane % 8);
+  WARPLINE_DEVICE static unsigned left_address(View m, unsigned row, unsigned column) {
+    return lane_address(m, row, column, ptx::lane() & 8, ptx::lane() / 16 * 8);
   }
 
   template <class View>
   WARPLINE_DEVICE static void load_left(unsigned* to, View m, unsigned row, unsigned column) {
-    ptx::load_matrices<View::is_transposed>(to, lane_address(m, row, column));
+    ptx::load_matrices<View::is_transposed>(to, left_address(m, row, column));
   }
 
-  /// Here the quarters go across and then down. Where there are only 8 rows, they come twice.
+  /// Here they go across and then down. Where there are only 8 rows, those come twice.
   template <class View>
   WARPLINE_DEVICE static void load_right(unsigned* to, View m, unsigned row, unsigned column) {
-    const unsigned lane = ptx::lane();
-    const unsigned down = row + 8 < View::rows ? lane / 16 * 8 : 0;
-    ptx::load_matrices<View::is_transposed>(
-        to, ptx::shared_address(start(m)) + offset(m, row + down, column + (lane & 8), lane % 8));
+    const unsigned down = row + 8 < View::rows ? ptx::lane() / 16 * 8 : 0;
+    ptx::load_matrices<View::is_transposed>(to,
+                                            lane_address(m, row, column, down, ptx::lane() & 8));
   }
 
   /// wgmma's descriptor of the rows from `row` on, over the 16 columns from `column`.
@@ -100,10 +111,9 @@ struct view_access {
     constexpr unsigned swizzle = layout::swizzle;
     constexpr unsigned mode = swizzle == 128 ? 1 : (swizzle == 64 ? 2 : 3);
     constexpr unsigned panel_bytes = Transposed ? layout::rows * swizzle : 16;
-    constexpr unsigned step = Transposed ? swizzle / 2 : 16;
-    expect(m.column_ % step == 0, site,
+    expect(!Transposed || m.column_ % (swizzle / 2) == 0, site,
            "this warpgroup operand starts at column {} of its tile; it must be a multiple of {}",
-           m.column_, step);
+           m.column_, swizzle / 2);
     const unsigned corner = offset(m, 0, 0, 0);
     const unsigned first = ((ptx::shared_address(start(m)) + corner) & 0x3ffff) >> 4;
     const unsigned low =
@@ -124,15 +134,15 @@ WARPLINE_DEVICE auto as_matrix(Matrix& m) {
 
 }  // namespace detail
 
-/// The `Rows` x `Columns` part of `tile` whose corner is (row, column), both multiples of 8.
+/// The `Rows` x `Columns` part of `tile` whose corner is (row, column), multiples of 8 and 16.
 template <int Rows, int Columns, class Tile>
 WARPLINE_DEVICE matrix_view<Tile, Rows, Columns> submatrix(Tile& tile, int row, int column = 0,
                                                            WARPLINE_SITE) {
-  detail::expect(row >= 0 && row % 8 == 0 && row + Rows <= Tile::layout::rows && column >= 0 &&
-                     column % 8 == 0 && column + Columns <= Tile::extent(Tile::rank - 1),
-                 site,
-                 "a submatrix at ({}, {}) must start at multiples of 8 and end within its tile",
-                 row, column);
+  detail::expect(
+      row >= 0 && row % 8 == 0 && row + Rows <= Tile::layout::rows && column >= 0 &&
+          column % 16 == 0 && column + Columns <= Tile::extent(Tile::rank - 1),
+      site, "a submatrix at ({}, {}) must start at multiples of (8, 16) and end within its tile",
+      row, column);
   return detail::view_access::make<Rows, Columns>(tile, row, column);
 }
 

@@ -10,46 +10,47 @@ WARPLINE_BEGIN
 /// rows before it moves to the next column, so the tiles in progress form a patch that shares few
 /// rows and columns. Every other band runs backwards, and starts with the columns still in L2.
 ///
-/// A cluster's blocks take neighbours along dimension `along`, and equally many, as multicast
-/// needs. At an odd edge some get a tile wholly outside. Clusters must extend along x only.
-template <int TileRows, int TileColumns>
+/// Each `Blocks` consecutive blocks, such as a cluster's, take tiles one above another, and equally
+/// many, as multicast needs; at an odd edge some lie wholly outside. The grid is a multiple of it.
+template <int TileRows, int TileColumns, int Blocks = 1>
 class banded_tiles {
- public:
-  WARPLINE_DEVICE banded_tiles(int rows, int columns, int along = 0, int band_rows = 2048)
-      : worker_(detail::block_in_grid() / cluster::num_blocks()),
-        workers_(detail::grid_blocks() / cluster::num_blocks()),
-        height_(TileRows * (along == 0 ? cluster::num_blocks() : 1)),
-        width_(TileColumns * (along == 1 ? cluster::num_blocks() : 1)),
-        down_(ceil_div<unsigned>(rows, height_)),
-        across_(ceil_div<unsigned>(columns, width_)),
-        band_(ceil_div<unsigned>(band_rows, height_)),
-        along_(along) {}
+  static constexpr unsigned height = TileRows * Blocks;
+  static constexpr unsigned band = ceil_div(2048U, height);
 
-  WARPLINE_DEVICE int size() const {
-    return static_cast<int>(((down_ * across_) + workers_ - 1 - worker_) / workers_);
+ public:
+  /// How many tiles there are in all, at most 2^31: the most blocks that could have one.
+  WARPLINE_HOST_DEVICE static constexpr int64_t count(int64_t rows, int64_t columns) {
+    return ceil_div(rows, height) * Blocks * ceil_div(columns, TileColumns);
   }
 
-  /// The first element of the block's tile number `i`.
+  WARPLINE_DEVICE banded_tiles(int rows, int columns, WARPLINE_SITE)
+      : down_(ceil_div<unsigned>(rows, height)), across_(ceil_div<unsigned>(columns, TileColumns)) {
+    detail::expect(detail::grid_blocks() % Blocks == 0, site,
+                   "the grid has {} blocks, but its tiles go to {} blocks together",
+                   detail::grid_blocks(), Blocks);
+  }
+
+  /// Whether the block has a tile number `i`.
+  WARPLINE_DEVICE bool has(int i) const { return number(i) < down_ * across_; }
+
+  /// The first element of that tile.
   WARPLINE_DEVICE coord<2> operator[](int i) const {
-    const unsigned number = worker_ + (i * workers_);
-    const unsigned band = number / (band_ * across_);
-    const unsigned within = number % (band_ * across_);
-    const unsigned tall = detail::smaller(band_, down_ - (band * band_));
-    const unsigned column = band % 2 == 0 ? within / tall : across_ - 1 - (within / tall);
-    return {(((band * band_) + (within % tall)) * height_) +
-                (along_ == 0 ? TileRows * cluster::block_rank() : 0),
-            (column * width_) + (along_ == 1 ? TileColumns * cluster::block_rank() : 0)};
+    const unsigned top = number(i) / (band * across_) * band;
+    const unsigned within = number(i) - (top * across_);
+    const unsigned tall = down_ - top;
+    const unsigned column = tall >= band ? within / band : within / tall;
+    const unsigned row = top + within - (column * (tall >= band ? band : tall));
+    return {(row * height) + (detail::block_in_grid() % Blocks * TileRows),
+            (top / band % 2 == 0 ? column : across_ - 1 - column) * TileColumns};
   }
 
  private:
-  unsigned worker_;
-  unsigned workers_;
-  unsigned height_;  // Of what one cluster covers.
-  unsigned width_;
-  unsigned down_;  // In such units.
+  WARPLINE_DEVICE static unsigned number(int i) {
+    return (detail::block_in_grid() + (i * detail::grid_blocks())) / Blocks;
+  }
+
+  unsigned down_;  // Counting what `Blocks` blocks cover as one.
   unsigned across_;
-  unsigned band_;
-  int along_;
 };
 
 WARPLINE_END

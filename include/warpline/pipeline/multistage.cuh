@@ -14,15 +14,20 @@ struct in_parts {};
 
 /// `Stages` stages in shared memory, filled `Stages - 1` items ahead of their use. `Stage` is as
 /// for `pipeline`. `run` sets everything up and leaves the bytes free.
-template <int Stages, class Stage>
+///
+/// With the option `via_cp_async` no copy uses TMA, which on sm_90 saves a barrier and a fence for
+/// each item. A warpgroup's products then need `sync_for_mma` first.
+template <int Stages, class Stage, class... Options>
 class multistage {
+  static_assert((cuda::std::is_same_v<Options, via_cp_async> && ...),
+                "warpline: a multi-stage loop's only option is via_cp_async");
   static_assert(Stages >= 1, "warpline: a pipeline has at least one stage");
   static_assert(cuda::std::is_trivially_default_constructible_v<Stage>,
                 "warpline: a type in shared memory must be trivially constructible");
 
  public:
   /// Collective. For each item i below `count`, in order, calls `fill(slot, i)` and later
-  /// `use(stage, i)`, with a `slot<Group, Stage>&` and a `Stage&`.
+  /// `use(stage, i)`, with a `slot<Group, Stage, Options...>&` and a `Stage&`.
   template <class Group, class Index, class Fill, class Use>
   WARPLINE_DEVICE void run(const Group& group, Index count, Fill fill, Use use, WARPLINE_SITE) {
     run(
@@ -30,8 +35,8 @@ class multistage {
         [&](Stage& s, Index i, int) { use(s, i); }, site);
   }
 
-  /// The same in unrolled steps: each calls `fill(slot, i)`, whose loads issue their next share,
-  /// and then `use(stage, i, part)`.
+  /// The same in unrolled steps: each calls `use(stage, i, part)`, and `fill` for a later item,
+  /// whose loads issue their next share.
   template <class Group, class Index, int Parts, class Fill, class Use>
   WARPLINE_DEVICE void run(const Group& group, Index count, in_parts<Parts>, Fill fill, Use use,
                            WARPLINE_SITE) {
@@ -45,15 +50,16 @@ class multistage {
 
     detail::position write = {};
     detail::position read = {};
-    // Fills item i if there is one, calling `between(part)` after each share.
+    // Fills item i if there is one, calling `between(part)` for each share.
     const auto produce = [&](auto parts, Index i, bool exists, auto between) {
-      slot<Group, Stage> filling(group, stages_[write.index], full_[write.index]);
+      slot<Group, Stage, Options...> filling(group, stages_[write.index], full_[write.index]);
 #pragma unroll
       for (unsigned part = 0; part < parts.value; ++part) {
         filling.share_ = {part, parts.value};
+        if (parts.value > 1) between(static_cast<int>(part));
         if (exists) fill(filling, i);
         if (part + 1 == parts.value) commit(group, filling, exists);
-        between(static_cast<int>(part));
+        if (parts.value == 1) between(0);
       }
       write.advance<Stages>();
     };
@@ -62,7 +68,7 @@ class multistage {
 
 #pragma unroll 1
     for (Index i = 0; i < ahead; ++i) produce(whole, i, i < count, [](int) {});
-    for (Index i = 0; i < count; ++i) {
+    const auto step = [&](Index i, bool refill) {
       if constexpr (ahead == 0) produce(whole, i, true, [](int) {});
       wait_for(read, site);
       hand_over(group);
@@ -72,18 +78,24 @@ class multistage {
         for (int part = 0; part < Parts; ++part) use_part(part);
         hand_over(group);
       } else {
-        produce(shares, i + ahead, count - i > ahead, use_part);
+        produce(shares, i + ahead, refill, use_part);
       }
       read.advance<Stages>();
+    };
+    Index i = 0;
+    // A loop of its own for the items that refill, so that no branch lies between their parts.
+    if constexpr (Parts > 1 && ahead > 0) {
+      for (; count - i > ahead; ++i) step(i, true);
     }
+    for (; i < count; ++i) step(i, Parts == 1 && count - i > ahead);
     group.sync();  // Nobody may still be waiting or reading.
     each_barrier(group, [](detail::mbarrier& full) { full.destroy(); });
   }
 
   /// Collective. Streams this block's tiles of `in`, as `tiles_of_block` deals them, through
   /// `use(tile, at)`.
-  template <class Group, class... Options, class Use>
-  WARPLINE_DEVICE void run(const Group& group, const source<Stage, Options...>& in, Use use,
+  template <class Group, class... SourceOptions, class Use>
+  WARPLINE_DEVICE void run(const Group& group, const source<Stage, SourceOptions...>& in, Use use,
                            WARPLINE_SITE) {
     const auto tiles = tiles_of_block(in);
     auto to_load = tiles.begin();
@@ -103,7 +115,7 @@ class multistage {
 
  private:
   // Barriers serve TMA alone; cp.async batches count the rest.
-  static constexpr bool has_barriers = WARPLINE_ARCH >= 900;
+  static constexpr bool has_barriers = WARPLINE_ARCH >= 900 && detail::allows_tma<Options...>;
 
   template <class Group, class Change>
   WARPLINE_DEVICE void each_barrier(const Group& group, Change change) {
@@ -116,12 +128,14 @@ class multistage {
   /// Shows each member what the others copied, and ends their use of the stage to be refilled.
   template <class Group>
   WARPLINE_DEVICE static void hand_over(const Group& group) {
-    ptx::fence_async_proxy();  // TMA must not overtake this thread's ordinary accesses.
+    // TMA must not overtake this thread's ordinary accesses.
+    if constexpr (has_barriers) ptx::fence_async_proxy();
     group.sync();
   }
 
   template <class Group>
-  WARPLINE_DEVICE static void commit(const Group& group, slot<Group, Stage>& filled, bool exists) {
+  WARPLINE_DEVICE static void commit(const Group& group, slot<Group, Stage, Options...>& filled,
+                                     bool exists) {
     ptx::cp_async_commit();  // Past the last item too, or the wait would count the wrong batches.
     if (has_barriers && exists && detail::is_leader(group)) filled.full_.arrive();
   }
@@ -145,8 +159,8 @@ class multistage {
 
 namespace detail {
 
-template <int Stages, class Stage>
-inline constexpr launch_needs needs_of<multistage<Stages, Stage>> =
+template <int Stages, class Stage, class... Options>
+inline constexpr launch_needs needs_of<multistage<Stages, Stage, Options...>> =
     with_stages({}, Stages, sizeof(Stage), 0);
 
 }  // namespace detail

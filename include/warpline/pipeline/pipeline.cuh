@@ -48,7 +48,7 @@ class pipeline {
   using stage = held_stage<Stage, blocks>;
 
   /// An empty stage, committed when it is destroyed.
-  class [[nodiscard]] slot : public warpline::slot<producer_team, Stage, blocks> {
+  class [[nodiscard]] slot : public warpline::slot<producer_team, Stage, Options...> {
    public:
     WARPLINE_DEVICE ~slot() {
       if (this->copied_operand_) {
@@ -65,7 +65,7 @@ class pipeline {
    private:
     friend class pipeline;
     WARPLINE_DEVICE slot(const producer_team& own, Stage& filling, detail::mbarrier& full)
-        : warpline::slot<producer_team, Stage, blocks>(own, filling, full) {}
+        : warpline::slot<producer_team, Stage, Options...>(own, filling, full) {}
   };
 
   /// The filling role's handle. The whole team makes each call.
@@ -106,20 +106,24 @@ class pipeline {
     friend struct detail::runner;
     WARPLINE_DEVICE producer(pipeline& ring, producer_team own) : ring_(ring), team_(own) {}
 
-    /// Commits one more stage, marked as the end.
+    /// Commits one more stage, marked as the end. In a cluster it then waits for the other stages
+    /// too: no block may exit while a peer has yet to signal its barriers.
     WARPLINE_DEVICE bool finish() {
-      if (closed_) return true;
-      if (!detail::whole_warp_saw(ring_.empty_[at_.index].ended(at_.parity ^ 1))) return false;
-      if (team_.thread_rank() == 0) ring_.is_end_[at_.index] = 1;
-      ring_.full_[at_.index].arrive_warp();
-      closed_ = true;
+      for (; closed_ < (spans_cluster ? Stages : 1); ++closed_) {
+        if (!detail::whole_warp_saw(ring_.empty_[at_.index].ended(at_.parity ^ 1))) return false;
+        if (closed_ == 0) {
+          if (team_.thread_rank() == 0) ring_.is_end_[at_.index] = 1;
+          ring_.full_[at_.index].arrive_warp();
+        }
+        at_.template advance<Stages>();
+      }
       return true;
     }
 
     pipeline& ring_;
     producer_team team_;
     detail::position at_ = {};
-    bool closed_ = false;
+    int closed_ = 0;
   };
 
   /// The reading role's handle. The whole team makes each call. If the role returns early, the rest
@@ -169,6 +173,7 @@ class pipeline {
     WARPLINE_DEVICE void take_turn(WARPLINE_SITE) {
       static_assert(taking_turns, "warpline: this pipeline needs the in_turns option");
       place_.take(site);
+      place_.receive();
     }
 
     /// With `in_turns`: leaves the following stages to the next team. Held stages stay held.

@@ -37,8 +37,8 @@ struct runner {
 
     dispatch<Roles, 0>(site, warp, parts, bodies...);
 
-    if constexpr (clustered) {
-      cluster::sync();  // No block may exit while a peer still signals its barriers.
+    if constexpr (clustered && checked) {
+      cluster::sync();  // A peer's count for a report may land after its arrival.
     } else {
       __syncthreads();  // Nobody may still be waiting.
     }

@@ -16,15 +16,18 @@ class cursor {
       : place_(in, at, site) {}
 
  private:
-  template <class, class, int>
+  template <class, class, class...>
   friend class slot;
   detail::placed_tile<Tile, Options...> place_;
 };
 
 /// The stage that `Group` is filling. `Stage` is a tile, or a struct of tiles and small payloads,
 /// whose members are named as `&Stage::member`. The whole group makes each load and copy.
-template <class Group, class Stage, int Multicast = 1>
+/// `RingOptions` are those of the pipeline or the multi-stage loop.
+template <class Group, class Stage, class... RingOptions>
 class slot {
+  static constexpr bool tma = detail::allows_tma<RingOptions...>;
+
  public:
   slot(const slot&) = delete;
   slot& operator=(const slot&) = delete;
@@ -68,8 +71,13 @@ class slot {
   template <class T>
   WARPLINE_DEVICE void copy(T* to, const detail::same<T>* from, const copy_count& count,
                             const cache_hint& hint = {}, WARPLINE_SITE) {
-    if (share_.index == 0)
+    if (share_.index != 0) return;
+    if constexpr (tma) {
       used_cp_async_ |= detail::start_copy(group_, to, from, count, &full_, hint, site);
+    } else {
+      used_cp_async_ |=
+          detail::start_copy<via_cp_async>(group_, to, from, count, &full_, hint, site);
+    }
   }
 
   /// Fills row r of a rank-2 tile from `row_at(r)`, a 16-byte aligned pointer to a whole row in
@@ -86,7 +94,7 @@ class slot {
   }
 
  protected:
-  template <int, class>
+  template <int, class, class...>
   friend class multistage;
 
   WARPLINE_DEVICE slot(const Group& group, Stage& stage, detail::mbarrier& full)
@@ -112,8 +120,11 @@ class slot {
   WARPLINE_DEVICE void start(Tile& to, const detail::placed_tile<Tile, Options...>& from,
                              load_options options, detail::call_site site) {
     constexpr int slices = detail::transfer<Tile, Options...>::slices;
-    static_assert(slices == 1 || slices == Multicast,
+    static_assert(slices == 1 || slices == detail::number_of<multicast, 1, RingOptions...>,
                   "warpline: a multicast source needs a pipeline with the same multicast<N>");
+    static_assert(
+        tma || !detail::allows_tma<Options...>,
+        "warpline: a via_cp_async loop needs sources that are via_cp_async or through_l1");
     note_copies<Tile>(detail::start_load(group_, to, from, options, share_, full_, site));
   }
 
@@ -128,7 +139,7 @@ class slot {
   WARPLINE_DEVICE void gather_into(Tile& to, RowAt row_at, cache_hint hint,
                                    detail::call_site site) {
     if (share_.index == 0)
-      note_copies<Tile>(detail::start_gather(group_, to, row_at, hint, full_, site));
+      note_copies<Tile>(detail::start_gather<tma>(group_, to, row_at, hint, full_, site));
   }
 };
 

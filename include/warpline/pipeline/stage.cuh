@@ -58,9 +58,8 @@ class held_stage {
     if (!held_) return;
     held_ = false;
     if constexpr (Multicast > 1) {
-      __syncwarp();  // No lane may still be reading when one arrives for all.
       // Every block's producer writes a slice of this stage, so each must hear of it.
-      if (ptx::lane() < cluster::num_blocks()) empty_->arrive_at(ptx::lane());
+      empty_->arrive_at_each(cluster::num_blocks());
     } else {
       empty_->arrive_warp();
     }

@@ -9,6 +9,8 @@ WARPLINE_BEGIN
 
 template <int Stages, class Roles, class Stage, class... Options>
 class pipeline;
+template <class Roles, int Role, int FirstBarrier>
+class rotation;
 
 /// Shared memory that gives the teams of role `Role` the turn one after another, team 0 first.
 /// What a team wrote before passing the turn is visible to the next.
@@ -40,7 +42,8 @@ class turns {
                      "a team took the turn while holding it, or after leaving");
       if (!alone()) {
         detail::poll([&] { return mine().await(parity_); }, [&] { report(site); });
-        receive();
+        parity_ ^= 1;
+        unread_ = true;
       }
       holding_ = true;
     }
@@ -49,6 +52,7 @@ class turns {
     WARPLINE_DEVICE void pass(WARPLINE_SITE) {
       detail::expect(holding_, site, "a team passed a turn that it does not hold");
       holding_ = false;
+      receive();
       if (alone()) return;
       int next = (team_.index() + 1) % team_count;
       while (team_count > 2 && (baton_.gone >> next & 1) != 0) next = (next + 1) % team_count;
@@ -65,6 +69,8 @@ class turns {
     friend struct detail::runner;
     template <int, class, class, class...>
     friend class pipeline;
+    template <class, int, int>
+    friend class rotation;
 
     WARPLINE_DEVICE member(turns& order, team_type own)
         : order_(order), team_(own), parity_(own.index() == 0 ? 1 : 0) {}
@@ -76,19 +82,20 @@ class turns {
       return (baton_.gone | bit()) == detail::all_lanes >> (32 - team_count);
     }
 
+    /// Reads the baton. That is put off, so that a turn's first instructions need not wait for it.
     WARPLINE_DEVICE void receive() {
-      parity_ ^= 1;
-      baton_ = order_.batons_[team_.index()];
+      if (unread_) baton_ = order_.batons_[team_.index()];
+      unread_ = false;
     }
 
     WARPLINE_DEVICE bool finish() {
       if (left() || alone()) return true;
       if (!holding_) {
         if (!detail::whole_warp_saw(mine().ended(parity_))) return false;
-        receive();
-        holding_ = true;
-        if (alone()) return true;
+        holding_ = unread_ = true;
       }
+      receive();
+      if (alone()) return true;
       baton_.gone |= bit();
       pass();
       return true;
@@ -106,6 +113,7 @@ class turns {
     baton baton_ = {};
     unsigned parity_;
     bool holding_ = false;
+    bool unread_ = false;
   };
 
  private:
@@ -114,6 +122,8 @@ class turns {
   friend struct detail::part_list;
   template <int, class, class, class...>
   friend class pipeline;
+  template <class, int, int>
+  friend class rotation;
 
   using roles_type = Roles;
   static constexpr bool spans_cluster = false;

@@ -21,6 +21,11 @@ WARPLINE_DEVICE T* pinned(T* pointer) {
   return static_cast<T*>(__cvta_shared_to_generic(address));
 }
 
+WARPLINE_DEVICE unsigned pinned(unsigned value) {
+  asm("" : "+r"(value));
+  return value;
+}
+
 WARPLINE_DEVICE uint64_t pinned(uint64_t value) {
   asm("" : "+l"(value));
   return value;
@@ -38,6 +43,17 @@ WARPLINE_DEVICE void named_sync() {
 template <int Id, int Threads>
 WARPLINE_DEVICE void named_arrive() {
   asm volatile("barrier.arrive %0, %1;" ::"n"(Id), "n"(Threads) : "memory");
+}
+
+/// The same two for converged warps, with an id that is known only at run time.
+template <int Threads>
+WARPLINE_DEVICE void named_sync(int id) {
+  asm volatile("bar.sync %0, %1;" ::"r"(id), "n"(Threads) : "memory");
+}
+
+template <int Threads>
+WARPLINE_DEVICE void named_arrive(int id) {
+  asm volatile("bar.arrive %0, %1;" ::"r"(id), "n"(Threads) : "memory");
 }
 
 template <int Id, int Threads>

@@ -29,6 +29,16 @@ WARPLINE_DEVICE void peer_arrive(unsigned bar) {
   asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(bar) : "memory");
 }
 
+/// The same if `arrives`. With a branch here ptxas can lose sight of the warp being converged, and
+/// then works out every wgmma descriptor in ordinary registers, which costs a GEMM 5%.
+WARPLINE_DEVICE void peer_arrive_if(bool arrives, unsigned bar) {
+  asm volatile(
+      "{.reg .pred p; setp.ne.u32 p, %1, 0; @p mbarrier.arrive.shared::cluster.b64 _, [%0];}" ::"r"(
+          bar),
+      "r"(static_cast<unsigned>(arrives))
+      : "memory");
+}
+
 WARPLINE_DEVICE void peer_arrive_expect_tx(unsigned bar, unsigned bytes) {
   asm volatile("mbarrier.arrive.expect_tx.shared::cluster.b64 _, [%0], %1;" ::"r"(bar), "r"(bytes)
                : "memory");

@@ -31,16 +31,18 @@ WARPLINE_DEVICE bool is_local(const void* at) {
 /// It takes no policy: for sm_90, ptxas 13.0 can turn a cp.async with one into an illegal
 /// instruction.
 template <int Bytes, bool PastL1>
-WARPLINE_DEVICE void cp_async(void* to, const void* from) {
-  const unsigned dst = shared_address(to);
-  const size_t src = __cvta_generic_to_global(from);
+WARPLINE_DEVICE void cp_async(void* to, const void* from, bool wanted = true) {
+#define WARPLINE_CP_ASYNC(cache)                                                                   \
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %3, 0; @p cp.async." cache                           \
+               ".shared.global [%0], [%1], %2;}" ::"r"(shared_address(to)),                        \
+               "l"(__cvta_generic_to_global(from)), "n"(Bytes), "r"(static_cast<unsigned>(wanted)) \
+               : "memory")
   if constexpr (PastL1) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], %2;" ::"r"(dst), "l"(src), "n"(Bytes)
-                 : "memory");
+    WARPLINE_CP_ASYNC("cg");
   } else {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(dst), "l"(src), "n"(Bytes)
-                 : "memory");
+    WARPLINE_CP_ASYNC("ca");
   }
+#undef WARPLINE_CP_ASYNC
 }
 
 WARPLINE_DEVICE void cp_async_commit() {
@@ -60,12 +62,6 @@ WARPLINE_DEVICE void cp_async_wait() {
 WARPLINE_DEVICE void fence_async_proxy() {
 #if WARPLINE_ARCH >= 900
   cuda::ptx::fence_proxy_async(cuda::ptx::space_shared);
-#endif
-}
-
-WARPLINE_DEVICE void prefetch_tensor_map([[maybe_unused]] const void* map) {
-#if WARPLINE_ARCH >= 900
-  asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
 #endif
 }
 

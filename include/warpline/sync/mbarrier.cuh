@@ -88,6 +88,16 @@ class alignas(16) mbarrier {
 #endif
   }
 
+  /// All lanes call it. Arrives once at this barrier's copy in each of the first `blocks` blocks.
+  WARPLINE_DEVICE void arrive_at_each(unsigned blocks) {
+    __syncwarp();  // One lane arrives for all, so all must have got here.
+    if constexpr (counted || WARPLINE_ARCH < 900) {
+      if (ptx::lane() < blocks) arrive_at(ptx::lane());
+    } else {
+      ptx::peer_arrive_if(ptx::lane() < blocks, ptx::peer_address(&state_, ptx::lane()));
+    }
+  }
+
   /// Holds the phase open for the caller's earlier cp.async copies. Its arrival must follow.
   WARPLINE_DEVICE void track_copies() {
 #if WARPLINE_ARCH >= 800

@@ -1,0 +1,106 @@
+// Turn-taking on the block's hardware barriers, for teams that take equally many turns.
+#pragma once
+
+#include <warpline/pipeline/turns.cuh>
+
+WARPLINE_BEGIN
+
+/// Like `turns`, but no team may leave, and all take the same number of turns. In return a turn
+/// touches no shared memory, which tells in an inner loop. It takes one barrier id for each team,
+/// from `FirstBarrier` up, and limits an sm_90 SM to 4 blocks.
+template <class Roles, int Role = 1, int FirstBarrier = Roles::next_barrier>
+class rotation {
+  using role = typename Roles::template role<Role>;
+  static constexpr int team_count = role::team_count;
+  static constexpr int pair = 2 * role::warps * detail::warp_size;
+
+ public:
+  /// The lowest barrier id left for the kernel's own use.
+  static constexpr int next_barrier = FirstBarrier + team_count;
+  static_assert(team_count > 1, "warpline: a rotation needs a role of two teams or more");
+  static_assert(FirstBarrier > 0 && next_barrier <= detail::barrier_ids,
+                "warpline: a block has only 16 barrier ids; use fewer teams");
+
+  /// A team's place in the order. The whole team makes each call.
+  class member {
+   public:
+    using team_type = typename Roles::template team<Role>;
+
+    member(const member&) = delete;
+    member& operator=(const member&) = delete;
+
+    WARPLINE_DEVICE ~member() {
+      if constexpr (detail::checked) {
+        if (team().thread_rank() == 0) order_.taken_[team().index()] = taken_;
+      } else if (team().index() == 0) {
+        take();  // The last pass must not be left waiting at its barrier.
+      }
+    }
+
+    WARPLINE_DEVICE const team_type& team() const { return watched_.team(); }
+
+    /// Waits for the turn.
+    WARPLINE_DEVICE void take(WARPLINE_SITE) {
+      if constexpr (detail::checked) {
+        watched_.take(site);
+        ++taken_;
+      } else {
+        ptx::named_sync<pair>(FirstBarrier + team().index());
+      }
+    }
+
+    /// Gives the turn to the next team. Never blocks.
+    WARPLINE_DEVICE void pass(WARPLINE_SITE) {
+      if constexpr (detail::checked) {
+        watched_.pass(site);
+      } else {
+        ptx::named_arrive<pair>(FirstBarrier + ((team().index() + 1) % team_count));
+      }
+    }
+
+   private:
+    friend struct detail::runner;
+
+    WARPLINE_DEVICE member(rotation& order, team_type own)
+        : order_(order), watched_(order.watched_, own) {
+      if (!detail::checked && own.index() == team_count - 1) pass();
+    }
+
+    WARPLINE_DEVICE bool finish() { return !detail::checked || watched_.finish(); }
+
+    rotation& order_;
+    typename turns<Roles, Role>::member watched_;
+    unsigned taken_ = 0;
+  };
+
+ private:
+  friend struct detail::runner;
+  template <class...>
+  friend struct detail::part_list;
+
+  using roles_type = Roles;
+  static constexpr bool spans_cluster = false;
+  template <int I>
+  using handle = cuda::std::conditional_t<I == Role, member, void>;
+
+  WARPLINE_DEVICE void init(detail::call_site site) {
+    if constexpr (detail::checked) watched_.init(site);
+  }
+
+  WARPLINE_DEVICE void destroy() {
+    if constexpr (detail::checked) {
+      for (int i = 1; i < team_count; ++i) {
+        detail::expect(taken_[i] == taken_[0], detail::call_site::here(),
+                       "team {} of a rotation took {} turns, but team 0 took {}", i, taken_[i],
+                       taken_[0]);
+      }
+      watched_.destroy();
+    }
+  }
+
+  // A hardware barrier cannot time out, so a checked build takes its turns on these.
+  turns<Roles, Role> watched_;
+  unsigned taken_[team_count];
+};
+
+WARPLINE_END
