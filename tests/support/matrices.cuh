@@ -12,6 +12,16 @@ class tensor_test : public gpu_test {
   }
 };
 
+/// Kernels tuned for Hopper run on the other paths too, if the GPU has the shared memory.
+class hopper_sized_test : public tensor_test {
+ protected:
+  void SetUp() override {
+    tensor_test::SetUp();
+    if (!IsSkipped() && !HasFailure() && wl::facts().shared_per_block < size_t{227} * 1024)
+      GTEST_SKIP() << "needs 227 KB of shared memory";
+  }
+};
+
 template <class To, class From>
 std::vector<To> converted(const std::vector<From>& from) {
   std::vector<To> to(from.size());

@@ -1,0 +1,94 @@
+// What every step of the GEMM ladder shares: the arguments, their checks, and the epilogue.
+#pragma once
+
+#include <warpline/warpline.cuh>
+
+namespace gemm {
+
+namespace wl = warpline;
+
+/// C = alpha * A * B^T + beta * C, with A of m x k, B of n x k and C of m x n, all row-major. `T`
+/// is `__half` or `__nv_bfloat16`, and sums are floats. With a beta of 0, C is not read.
+template <class T>
+struct problem {
+  int m, n, k;
+  const T* a;
+  int64_t a_pitch;  ///< Elements from one row to the next.
+  const T* b;
+  int64_t b_pitch;
+  T* c;
+  int64_t c_pitch;
+  float alpha = 1;
+  float beta = 0;
+};
+
+/// How much of k a stage holds: 128 bytes, one row of the widest swizzle.
+constexpr int depth = 64;
+
+template <class T, int Rows>
+using operand = wl::swizzled_tile<T, 128, Rows, depth>;
+
+template <class T, int Rows, int Columns>
+struct operands {
+  operand<T, Rows> a;
+  operand<T, Columns> b;
+};
+
+/// The columns of C that one TMA store takes.
+constexpr int piece_width = 64;
+
+template <class T, int Rows>
+using piece = wl::swizzled_tile<T, 128, Rows, piece_width>;
+
+/// Throws `wl::error` for a problem that no step can take. Returns whether there is work to do.
+template <class T, class Kernel>
+bool accept(const problem<T>& p, Kernel kernel) {
+  const auto matrix = [](const char* name, const T* data, int rows, int columns, int64_t pitch) {
+    const auto checked = wl::require_matrix(name, data, rows, columns, pitch);
+    wl::require(pitch * sizeof(T) % 16 == 0, name, " has a pitch of ", pitch,
+                " elements, but it must be a multiple of 16 bytes");
+    wl::require(checked.begin % 16 == 0, name, " must be aligned to 16 bytes");
+    return checked;
+  };
+  const auto c = matrix("c", p.c, p.m, p.n, p.c_pitch);
+  wl::require_apart(c, matrix("a", p.a, p.m, p.k, p.a_pitch));
+  wl::require_apart(c, matrix("b", p.b, p.n, p.k, p.b_pitch));
+  wl::require(wl::facts(kernel).arch >= 80, "gemm needs a build for sm_80 or newer");
+  return p.m > 0 && p.n > 0;
+}
+
+/// The part of C at (row, column), from the same part of A * B^T that `group` holds.
+template <class Group, class T, class Fragment>
+__device__ __forceinline__ auto result(const Group& group, const problem<T>& p, Fragment part,
+                                       int row, int column) {
+  part.each([&](float& x, wl::cell) { x *= p.alpha; });
+  if (p.beta != 0) {
+    const wl::packed_fragment<T, Fragment> old(group, p.c + (row * p.c_pitch) + column, p.c_pitch,
+                                               p.m - row, p.n - column);
+    part.each([&](float& x, wl::cell at) { x += p.beta * old[at]; });
+  }
+  return wl::pack<T>(part);
+}
+
+/// Writes it straight from registers.
+template <class Group, class T, class Fragment>
+__device__ __forceinline__ void write(const Group& group, const problem<T>& p, const Fragment& part,
+                                      int row, int column) {
+  result(group, p, part, row, column)
+      .store(p.c + (row * p.c_pitch) + column, p.c_pitch, p.m - row, p.n - column);
+}
+
+/// Writes it piece by piece through `out`, an open store ring.
+template <class Group, class T, class Fragment, class Writer>
+__device__ __forceinline__ void write_by_tma(const Group& group, const problem<T>& p,
+                                             const Fragment& part, int row, int column, Writer& out,
+                                             const wl::sink<piece<T, Fragment::rows>>& c) {
+#pragma unroll
+  for (int j = 0; j < Fragment::columns / piece_width; ++j, column += piece_width) {
+    const auto rounded = result(group, p, wl::column_piece<piece_width>(part, j), row, column);
+    rounded.store(out.acquire());
+    out.store(c, {row, column});
+  }
+}
+
+}  // namespace gemm
