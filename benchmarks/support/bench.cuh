@@ -81,6 +81,9 @@ contender launching(const std::string& name, wl::config how, Kernel kernel,
 /// `c`, with its work captured once and replayed as a graph, so that launch gaps do not count.
 contender replayed(const contender& c);
 
+/// The one with the least time over a few interleaved rounds, for a peer that is to be tuned.
+contender fastest(const std::vector<contender>& offered);
+
 template <class T>
 std::function<void(cudaStream_t)> zeroing(const wl::buffer<T>& out) {
   return [&out](cudaStream_t stream) {
@@ -109,6 +112,9 @@ __host__ __device__ inline float unit_float(uint64_t i) {
 
 /// Random numbers below `bound`, or of all 32 bits for 0. Element i is `mix(i) % bound`.
 wl::buffer<unsigned> random_words(size_t count, unsigned bound = 0);
+
+/// Standard normal numbers. Tensor cores draw more power on these than on regular data.
+wl::buffer<__nv_bfloat16> normal_bfloats(size_t count, unsigned seed);
 
 /// References by the plainest kernels.
 unsigned sum_of(const unsigned* data, size_t count);

@@ -43,7 +43,23 @@ __global__ void read_vectors(const uint4* __restrict__ data, size_t count, unsig
   wl::atomic_add(cg::this_thread_block(), sum, mine);
 }
 
+__global__ void fill_normal(__nv_bfloat16* out, size_t count, uint64_t seed) {
+  wl::for_each(cg::this_grid(), count, [&](size_t i) {
+    const uint64_t draw = (seed << 40) + (2 * i);
+    out[i] = wl::convert<__nv_bfloat16>(sqrtf(-2 * logf(1 - unit_float(draw))) *
+                                        cospif(2 * unit_float(draw + 1)));
+  });
+}
+
 }  // namespace
+
+wl::buffer<__nv_bfloat16> normal_bfloats(size_t count, unsigned seed) {
+  wl::buffer<__nv_bfloat16> values(count);
+  wl::launch(wl::config().block(256).fill_device(), fill_normal, values.data(), count,
+             uint64_t{seed});
+  wl::synchronize();
+  return values;
+}
 
 wl::buffer<unsigned> random_words(size_t count, unsigned bound) {
   wl::buffer<unsigned> words(count);

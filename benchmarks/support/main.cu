@@ -124,6 +124,17 @@ contender replayed(const contender& c) {
           c.scope, c.verified};
 }
 
+contender fastest(const std::vector<contender>& offered) {
+  std::vector<double> seconds(offered.size());
+  for (int round = 0; round < 6; ++round) {
+    for (size_t i = 0; i < offered.size(); ++i) {
+      const double sample = suite::get().timer->sample({}, offered[i]);
+      if (round > 0) seconds[i] += sample;
+    }
+  }
+  return offered[std::min_element(seconds.begin(), seconds.end()) - seconds.begin()];
+}
+
 void measure(const trial& t) {
   sampler& timer = *suite::get().timer;
   case_result& result = suite::get().collected.current();
@@ -136,7 +147,9 @@ void measure(const trial& t) {
     wl::require(timer.verify(t, c), c.name, " gave a wrong result");
     slowest = std::max(slowest, timer.sample(t, c) * t.operations);
   }
-  const int samples = std::clamp(static_cast<int>(0.04 / slowest), 7, 31);
+  const int
+      samples =  // The clock wanders under tensor-core load, so those cases always take the most.
+      t.limit == bound::tensor ? 31 : std::clamp(static_cast<int>(0.04 / slowest), 7, 31);
   for (const contender& c : t.contenders) {
     const auto body = [&](benchmark::State& state) {
       for ([[maybe_unused]] auto iteration : state) state.SetIterationTime(timer.sample(t, c));

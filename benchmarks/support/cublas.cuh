@@ -1,0 +1,81 @@
+// cuBLAS as a peer: its default choice of kernel, and the best that cuBLASLt offers.
+#pragma once
+
+#include <cublasLt.h>
+#include <cublas_v2.h>
+
+#include <array>
+#include <gemm/problem.cuh>
+
+#include "support/bench.cuh"
+
+namespace bench {
+
+/// Row-major A * B^T is column-major B^T * A, which is the layout that cuBLAS is fastest at.
+class cublas_gemm {
+ public:
+  explicit cublas_gemm(const gemm::problem<__nv_bfloat16>& p) : p_(p), workspace_(32 * mib) {
+    check(cublasCreate(&handle_));
+    const cublasOperation_t transpose = CUBLAS_OP_T;
+    check(cublasLtMatmulDescInit(&product_, CUBLAS_COMPUTE_32F, CUDA_R_32F));
+    check(cublasLtMatmulDescSetAttribute(&product_, CUBLASLT_MATMUL_DESC_TRANSA, &transpose,
+                                         sizeof(transpose)));
+    check(cublasLtMatrixLayoutInit(&b_, CUDA_R_16BF, p.k, p.n, p.b_pitch));
+    check(cublasLtMatrixLayoutInit(&a_, CUDA_R_16BF, p.k, p.m, p.a_pitch));
+    check(cublasLtMatrixLayoutInit(&c_, CUDA_R_16BF, p.n, p.m, p.c_pitch));
+  }
+  ~cublas_gemm() { cublasDestroy(handle_); }
+  cublas_gemm(const cublas_gemm&) = delete;
+  cublas_gemm& operator=(const cublas_gemm&) = delete;
+
+  contender by_default() {
+    return {"cublas", [this](cudaStream_t stream) {
+              check(cublasSetStream(handle_, stream));
+              check(cublasSetWorkspace(handle_, workspace_.data(), workspace_.bytes()));
+              check(cublasGemmEx(handle_, CUBLAS_OP_T, CUBLAS_OP_N, p_.n, p_.m, p_.k, &p_.alpha,
+                                 p_.b, CUDA_R_16BF, static_cast<int>(p_.b_pitch), p_.a, CUDA_R_16BF,
+                                 static_cast<int>(p_.a_pitch), &p_.beta, p_.c, CUDA_R_16BF,
+                                 static_cast<int>(p_.c_pitch), CUBLAS_COMPUTE_32F,
+                                 CUBLAS_GEMM_DEFAULT));
+            }};
+  }
+
+  /// The fastest of the first eight kernels that cuBLASLt suggests.
+  contender tuned() {
+    cublasLtMatmulPreferenceOpaque_t preference{};
+    const size_t room = workspace_.bytes();
+    check(cublasLtMatmulPreferenceInit(&preference));
+    check(cublasLtMatmulPreferenceSetAttribute(
+        &preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &room, sizeof(room)));
+    std::array<cublasLtMatmulHeuristicResult_t, 8> offers{};
+    int count = 0;
+    check(cublasLtMatmulAlgoGetHeuristic(lt(), &product_, &b_, &a_, &c_, &c_, &preference,
+                                         offers.size(), offers.data(), &count));
+    wl::require(count > 0, "cuBLASLt offers no kernel");
+    std::vector<contender> offered;
+    for (int i = 0; i < count; ++i) {
+      offered.push_back({"cublaslt_tuned", [this, algorithm = offers[i].algo](cudaStream_t stream) {
+                           check(cublasLtMatmul(lt(), &product_, &p_.alpha, p_.b, &b_, p_.a, &a_,
+                                                &p_.beta, p_.c, &c_, p_.c, &c_, &algorithm,
+                                                workspace_.data(), workspace_.bytes(), stream));
+                         }});
+    }
+    return fastest(offered);
+  }
+
+ private:
+  static void check(cublasStatus_t status) {
+    wl::require(status == CUBLAS_STATUS_SUCCESS, "cuBLAS: ", cublasGetStatusString(status));
+  }
+  cublasLtHandle_t lt() const { return reinterpret_cast<cublasLtHandle_t>(handle_); }
+
+  gemm::problem<__nv_bfloat16> p_;
+  wl::buffer<char> workspace_;
+  cublasHandle_t handle_ = nullptr;
+  cublasLtMatmulDescOpaque_t product_{};
+  cublasLtMatrixLayoutOpaque_t a_{};
+  cublasLtMatrixLayoutOpaque_t b_{};
+  cublasLtMatrixLayoutOpaque_t c_{};
+};
+
+}  // namespace bench
