@@ -1,5 +1,6 @@
 // The GEMM ladder beside cuBLAS.
 #include <gemm/gemm.cuh>
+#include <gemm/ping_pong.cuh>
 #include <gemm/specialized.cuh>
 
 #include "support/cublas.cuh"

@@ -5,7 +5,6 @@
 
 #include "multistage.cuh"
 #include "persistent.cuh"
-#include "ping_pong.cuh"
 
 namespace gemm {
 
@@ -27,8 +26,6 @@ template <class T>
 void multiply(const problem<T>& p, cudaStream_t stream) {
   using persistent::plan;
   if (!wl::has_wgmma()) return multistage::multiply(p, stream);
-  if (p.k <= 256 && ping_pong::tiles::count(p.m, p.n) >= 4 * int64_t{wl::facts().sms})
-    return ping_pong::multiply(p, stream);
 
   const auto best = std::min({rate<plan<T, 2, 256>>(p, 1), rate<plan<T, 3, 192>>(p, 0.99),
                               rate<plan<T, 2, 128, 1>>(p, 0.85), rate<plan<T, 2, 64, 1>>(p, 0.55)},

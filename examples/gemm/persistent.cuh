@@ -31,6 +31,7 @@ __global__ void __launch_bounds__(P::roles::threads, 1)
     kernel(const __grid_constant__ typename P::a_source a,
            const __grid_constant__ typename P::b_source b,
            const __grid_constant__ wl::sink<piece<T, 64>> c, const problem<T> p) {
+  if (threadIdx.x == 32) wl::prefetch_maps(a, b, c);  // While thread 0 sets up the ring.
   auto& shared = wl::dynamic_shared<typename P::shared>();
   const typename P::tiles tiles(p.m, p.n);
   const int steps = wl::ceil_div(p.k, depth);
@@ -74,9 +75,9 @@ __global__ void __launch_bounds__(P::roles::threads, 1)
       }
       at = tiles[i];
       for (int step = pieces; step < steps; ++step) add_stage();
-      const part total = sum.wait();
-      if (!tiles.has(i + 1)) return write_by_tma(team, p, total, at[0] + own, at[1], out, c);
-      finished = result(team, p, total, at[0] + own, at[1]);
+      const part total = result(team, p, sum.wait(), at[0] + own, at[1]);
+      if (!tiles.has(i + 1)) return write_by_tma(out, c, total, at[0] + own, at[1]);
+      finished = wl::pack<T>(total);
     }
   };
 

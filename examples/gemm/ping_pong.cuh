@@ -1,5 +1,5 @@
 // Step 4: each team sums a tile of its own, and they take turns at the ring, so that one team's
-// epilogue hides behind the other's products. It pays when k is short.
+// epilogue hides behind the other's products.
 #pragma once
 
 #include "problem.cuh"
@@ -53,7 +53,7 @@ __global__ void __launch_bounds__(roles::threads, 1)
             sum.add(s->a, wl::transposed(s->b), cuda::std::move(s));
           }
           consumer.pass_turn();
-          write_by_tma(team, p, sum.wait(), at[0], at[1], out, c);
+          write_by_tma(out, c, result(team, p, sum.wait(), at[0], at[1]), at[0], at[1]);
         }
       });
 }

@@ -59,35 +59,34 @@ bool accept(const problem<T>& p, Kernel kernel) {
 
 /// The part of C at (row, column), from the same part of A * B^T that `group` holds.
 template <class Group, class T, class Fragment>
-__device__ __forceinline__ auto result(const Group& group, const problem<T>& p, Fragment part,
-                                       int row, int column) {
-  part.each([&](float& x, wl::cell) { x *= p.alpha; });
+__device__ __forceinline__ Fragment result(const Group& group, const problem<T>& p, Fragment part,
+                                           int row, int column) {
+  if (p.alpha != 1) part.each([&](float& x, wl::cell) { x *= p.alpha; });
   if (p.beta != 0) {
     const wl::packed_fragment<T, Fragment> old(group, p.c + (row * p.c_pitch) + column, p.c_pitch,
                                                p.m - row, p.n - column);
     part.each([&](float& x, wl::cell at) { x += p.beta * old[at]; });
   }
-  return wl::pack<T>(part);
+  return part;
 }
 
-/// Writes it straight from registers.
+/// Writes that result straight from registers.
 template <class Group, class T, class Fragment>
 __device__ __forceinline__ void write(const Group& group, const problem<T>& p, const Fragment& part,
                                       int row, int column) {
-  result(group, p, part, row, column)
+  wl::pack<T>(result(group, p, part, row, column))
       .store(p.c + (row * p.c_pitch) + column, p.c_pitch, p.m - row, p.n - column);
 }
 
-/// Writes it piece by piece through `out`, an open store ring.
-template <class Group, class T, class Fragment, class Writer>
-__device__ __forceinline__ void write_by_tma(const Group& group, const problem<T>& p,
-                                             const Fragment& part, int row, int column, Writer& out,
-                                             const wl::sink<piece<T, Fragment::rows>>& c) {
+/// Writes a result piece by piece through `out`, an open store ring.
+template <class Writer, class T, class Fragment>
+__device__ __forceinline__ void write_by_tma(Writer& out,
+                                             const wl::sink<piece<T, Fragment::rows>>& c,
+                                             const Fragment& part, int row, int column) {
 #pragma unroll
-  for (int j = 0; j < Fragment::columns / piece_width; ++j, column += piece_width) {
-    const auto rounded = result(group, p, wl::column_piece<piece_width>(part, j), row, column);
-    rounded.store(out.acquire());
-    out.store(c, {row, column});
+  for (int j = 0; j < Fragment::columns / piece_width; ++j) {
+    wl::pack<T>(wl::column_piece<piece_width>(part, j)).store(out.acquire());
+    out.store(c, {row, column + (j * piece_width)});
   }
 }
 

@@ -1,5 +1,6 @@
 // Every step of the GEMM ladder against sums in double precision.
 #include <gemm/gemm.cuh>
+#include <gemm/ping_pong.cuh>
 #include <gemm/specialized.cuh>
 
 #include "examples/guarded.cuh"

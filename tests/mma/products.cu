@@ -165,16 +165,17 @@ TEST_F(Fragments, ReduceRowsAndStoreToATile) {
   }
 }
 
-constexpr int pitch = 50;
+constexpr int pitch = 72;
+constexpr int breadth = 64;
 
 __global__ void add_one(const __half* in, __half* whole, __half* cut, int rows, int columns) {
-  using matrix = wl::warpgroup_fragment<64, width>;
+  using matrix = wl::warpgroup_fragment<64, breadth>;
   const auto team = wl::block_team<4>();
   const wl::packed_fragment<__half, matrix> loaded(team, in, pitch, rows, columns);
   const matrix ones(team, 1);
   matrix values(team);
   values.each([&](float& x, wl::cell at) { x = loaded[at] + ones[at]; });
-  wl::pack<__half>(values).store(whole, pitch, 64, width);
+  wl::pack<__half>(values).store(whole, pitch, 64, breadth);
   wl::pack<__half>(values).store(cut, pitch, rows, columns);
 }
 
@@ -182,7 +183,7 @@ TEST_F(Fragments, LoadAndStoreWithinBounds) {
   const auto in = random_ints(size_t{64} * pitch, -99, 99);
   const std::vector<__half> guard = converted<__half>(std::vector<int>(in.size(), 777));
   for (const auto& [rows, columns] :
-       {std::pair{64, 48}, {99, 99}, {33, 48}, {7, 47}, {64, 1}, {0, 8}, {5, -3}}) {
+       {std::pair{64, 64}, {99, 99}, {33, 64}, {7, 63}, {64, 1}, {0, 8}, {5, -3}}) {
     const wl::buffer<__half> whole(guard);
     const wl::buffer<__half> cut(guard);
     run(blocks(1, 128), add_one, wl::buffer<__half>(converted<__half>(in)).data(), whole.data(),
@@ -190,9 +191,9 @@ TEST_F(Fragments, LoadAndStoreWithinBounds) {
     std::vector<int> want_whole;
     std::vector<int> want_cut;
     for (int i = 0; i < 64 * pitch; ++i) {
-      const bool valid = i / pitch < rows && i % pitch < std::min(columns, width);
+      const bool valid = i / pitch < rows && i % pitch < std::min(columns, breadth);
       want_cut.push_back(valid ? in[i] + 1 : 777);
-      want_whole.push_back(!valid && i % pitch < width ? 1 : want_cut.back());
+      want_whole.push_back(!valid && i % pitch < breadth ? 1 : want_cut.back());
     }
     EXPECT_TRUE(same_elements(converted<int>(whole.to_host()), want_whole))
         << rows << " x " << columns;

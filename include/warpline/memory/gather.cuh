@@ -9,7 +9,7 @@ namespace detail {
 
 template <bool Tma, class Group, class Tile, class RowAt>
 WARPLINE_DEVICE bool start_gather(const Group& group, Tile& to, RowAt row_at,
-                                  [[maybe_unused]] cache_hint hint, [[maybe_unused]] mbarrier& bar,
+                                  [[maybe_unused]] cache_hint hint, [[maybe_unused]] mbarrier* bar,
                                   call_site site) {
   using layout = typename Tile::layout;
   static_assert(Tile::rank == 2 && layout::margin(0) == 0,
@@ -26,14 +26,14 @@ WARPLINE_DEVICE bool start_gather(const Group& group, Tile& to, RowAt row_at,
   if constexpr (Tma && WARPLINE_ARCH >= 900 && layout::swizzle == 0 && layout::row_bytes >= 256) {
     for_each(group, unsigned{layout::rows}, [&](unsigned r) {
       if (const uint4* from = row(r)) {
-        ptx::bulk_load(piece(r * per_row), from, layout::row_bytes, bar.native(), policy_of(hint));
+        ptx::bulk_load(piece(r * per_row), from, layout::row_bytes, bar->native(), policy_of(hint));
       } else {
 #pragma unroll 1
         for (unsigned i = 0; i < per_row; ++i) *piece((r * per_row) + i) = {};
-        ptx::mbarrier_complete_tx(bar.native(), layout::row_bytes);  // In place of the copy's.
+        ptx::mbarrier_complete_tx(bar->native(), layout::row_bytes);  // In place of the copy's.
       }
     });
-    if (is_leader(group)) bar.expect_bytes(layout::bytes);
+    if (is_leader(group)) bar->expect_bytes(layout::bytes);
     return false;
   } else {
     for_each(group, unsigned{Tile::vectors}, [&](unsigned i) {

@@ -127,4 +127,14 @@ class sink : public detail::tiled_array<Tile, Options...> {
   static_assert(Tile::layout::margin(0) == 0, "warpline: a halo tile cannot be stored");
 };
 
+/// One thread calls it at the start of a short kernel, so that the first copies of these sources
+/// and sinks do not wait for their tensor maps. It does nothing where TMA uses none.
+template <class... Arrays>
+WARPLINE_DEVICE void prefetch_maps(const Arrays&... arrays) {
+  const auto fetch = [](const auto& fields) {
+    if (fields.mapped) ptx::prefetch_tensor_map(fields.map);
+  };
+  (fetch(detail::array_access::fields(arrays)), ...);
+}
+
 WARPLINE_END

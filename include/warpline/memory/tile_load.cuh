@@ -34,8 +34,9 @@ WARPLINE_DEVICE void load_by_threads(const Group& group, Tile& to,
                                      const placed_tile<Tile, Options...>& from, part share) {
   using how = transfer<Tile, Options...>;
   char* const tile = reinterpret_cast<char*>(to.data());
-  if constexpr (WARPLINE_ARCH >= 800 &&
-                placed_tile<Tile, Options...>::template suits_columns<Group>()) {
+  constexpr bool in_columns =
+      WARPLINE_ARCH >= 800 && placed_tile<Tile, Options...>::template suits_columns<Group>();
+  if constexpr (in_columns) {
     // A branch in every share would keep the compiler from mixing copies and arithmetic. So the
     // copies are predicated, and an edge tile goes whole with the last share.
     const bool done =
@@ -46,9 +47,10 @@ WARPLINE_DEVICE void load_by_threads(const Group& group, Tile& to,
     share = {};
   }
   if (from.aligned()) {
-    from.template each_piece<16>(group, share, [&](unsigned offset, const char* at, int valid) {
-      copy_unit<16, how::l1>(tile + offset, at, valid);
-    });
+    from.template each_piece<16, !in_columns>(group, share,
+                                              [&](unsigned offset, const char* at, int valid) {
+                                                copy_unit<16, how::l1>(tile + offset, at, valid);
+                                              });
   } else {
     constexpr int bytes = alignof(typename Tile::value_type);
     from.template each_piece<bytes>(group, share, [&](unsigned offset, const char* at, int valid) {
@@ -112,18 +114,18 @@ WARPLINE_DEVICE void load_edge(const Group& group, Tile& to,
 /// Collective. Starts `share` of a load, which TMA issues whole with the first part.
 template <class Group, class Tile, class... Options>
 WARPLINE_DEVICE bool start_load(const Group& group, Tile& to, placed_tile<Tile, Options...> from,
-                                load_options options, part share, [[maybe_unused]] mbarrier& bar,
+                                load_options options, part share, [[maybe_unused]] mbarrier* bar,
                                 [[maybe_unused]] call_site site) {
   using how = transfer<Tile, Options...>;
   expect(!options.limited || how::slices == 1, site, "a multicast load cannot have a row limit");
   if (options.limited) from.limit_rows(options.limit.end);
   if constexpr (WARPLINE_ARCH >= 900 && how::tma) {
     if (from.suits_tma()) {
-      if (share.index == 0 && is_leader(group)) load_by_tma(to, from, bar, options.hint);
+      if (share.index == 0 && is_leader(group)) load_by_tma(to, from, *bar, options.hint);
       return false;
     }
     if constexpr (Tile::rank == 1 && !how::unaligned) {
-      if (share.index == 0) load_edge(group, to, from, bar, options.hint);
+      if (share.index == 0) load_edge(group, to, from, *bar, options.hint);
       return false;
     }
   }

@@ -24,7 +24,8 @@ WARPLINE_DEVICE void store_by_threads(const Group& group, const placed_tile<Tile
     to.template each_piece<sizeof(T)>(group, {}, store_element);
     return;
   }
-  to.template each_piece<16>(group, {}, [&](unsigned offset, char* at, int valid) {
+  constexpr bool edges_only = WARPLINE_ARCH >= 900 && transfer<Tile, Options...>::tma;
+  to.template each_piece<16, !edges_only>(group, {}, [&](unsigned offset, char* at, int valid) {
     if (valid == 16) {
       store(reinterpret_cast<uint4*>(at), *reinterpret_cast<const uint4*>(tile + offset), hint);
     } else {

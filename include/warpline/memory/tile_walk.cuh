@@ -112,8 +112,8 @@ class placed_tile {
   }
 
   /// Spreads the tile over `group` in pieces of `Bytes`, calling `move(offset in the tile, address,
-  /// bytes of it within the array)`.
-  template <int Bytes, class Group, class Move>
+  /// bytes of it within the array)`. `Unrolled` adds a fast path for tiles that cross no edge.
+  template <int Bytes, bool Unrolled = Bytes == 16, class Group, class Move>
   WARPLINE_DEVICE void each_piece(const Group& group, part share, Move move) const {
     constexpr unsigned pieces = layout::bytes / Bytes;
     constexpr unsigned per_row = layout::row_bytes / Bytes;
@@ -142,7 +142,7 @@ class placed_tile {
     };
     const unsigned first = pieces * share.index / share.count;
     const unsigned count = (pieces * (share.index + 1) / share.count) - first;
-    if (Bytes == 16 && inside()) {
+    if (Unrolled && inside()) {
       for_each(group, count, [&](unsigned i) { visit(cuda::std::false_type{}, first + i); });
     } else {
 #pragma unroll 1

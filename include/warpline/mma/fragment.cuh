@@ -20,6 +20,11 @@ struct fragment_access {
     return (slab * 16 * Fragment::warps) + (Fragment::warps == 1 ? 0 : (f.rank_ >> 5) * 16);
   }
 
+  template <class Fragment>
+  WARPLINE_DEVICE static int row(const Fragment& f, int own_row) {
+    return slab_row(f, own_row / 2) + (own_row % 2 * 8) + ((f.rank_ & 31) / 4);
+  }
+
   /// A fragment of the same threads as `other`, with no values yet.
   template <class Fragment, class Other>
   WARPLINE_DEVICE static Fragment unset(const Other& other) {
@@ -90,7 +95,7 @@ class fragment {
 
   /// The row of the matrix that is the thread's row number `own_row`.
   WARPLINE_DEVICE int row(int own_row) const {
-    return detail::fragment_access::slab_row(*this, own_row / 2) + (own_row % 2 * 8) + (lane() / 4);
+    return detail::fragment_access::row(*this, own_row);
   }
 
   /// The element at a cell of a fragment of the same shape.
@@ -145,12 +150,10 @@ class fragment {
 
   WARPLINE_DEVICE explicit fragment(int rank) : rank_(rank) {}
 
-  WARPLINE_DEVICE int lane() const { return rank_ & 31; }
-
   /// Elements go by slab of 16 rows a warp, then by 8 columns, then upper and lower row, in pairs.
   WARPLINE_DEVICE cell place(int i) const {
     const int own_row = (i / (Columns / 2) * 2) + (i / 2 % 2);
-    return {row(own_row), (i % (Columns / 2) / 4 * 8) + (i % 2) + (lane() % 4 * 2), own_row, i};
+    return {row(own_row), (i % (Columns / 2) / 4 * 8) + (i % 2) + ((rank_ & 3) * 2), own_row, i};
   }
 
   float values_[size];

@@ -48,16 +48,22 @@ class packed_fragment {
   }
 
   /// Loads the first `valid_rows` x `valid_columns` from a row-major array in any memory, and zeros
-  /// beyond them. `from` is 4-byte aligned, and `pitch` is even.
+  /// beyond them. `from` and the pitch in bytes are multiples of 16.
   template <class Group>
   WARPLINE_DEVICE packed_fragment(const Group& group, const T* from, int64_t pitch, int valid_rows,
                                   int valid_columns, WARPLINE_SITE)
       : packed_fragment(detail::rank_for_fragment<warps>(group)) {
-    each_pair(from, pitch, valid_rows, valid_columns, site, [&](int i, const T* at, int valid) {
+    expect_aligned(from, pitch, site);
+    const auto load = [&](int i, const T* at, int valid) {
       values_[i] = 0;
       if (valid >= 2) values_[i] = *reinterpret_cast<const unsigned*>(at);
       if (valid == 1) values_[i] = *reinterpret_cast<const unsigned short*>(at);
-    });
+    };
+    if (valid_columns >= columns) {
+      each_pair(from, pitch, valid_rows, columns, load);  // The tests of columns fold away.
+    } else {
+      each_pair(from, pitch, valid_rows, valid_columns, load);
+    }
   }
 
   /// Whole warps call it. Writes their rows to a tile or a view of the same shape, and
@@ -83,10 +89,16 @@ class packed_fragment {
     }
   }
 
-  /// Writes the elements within the first `valid_rows` x `valid_columns` to such an array.
+  /// Whole warps call it. Writes the elements within the first `valid_rows` x `valid_columns` to
+  /// such an array.
   WARPLINE_DEVICE void store(T* to, int64_t pitch, int valid_rows, int valid_columns,
                              WARPLINE_SITE) const {
-    each_pair(to, pitch, valid_rows, valid_columns, site, [&](int i, T* at, int valid) {
+    expect_aligned(to, pitch, site);
+    if (columns % 32 == 0 && valid_columns >= columns) {
+      store_vectors(to, pitch, valid_rows);
+      return;
+    }
+    each_pair(to, pitch, valid_rows, valid_columns, [&](int i, T* at, int valid) {
       if (valid >= 2) *reinterpret_cast<unsigned*>(at) = values_[i];
       if (valid == 1) *at = detail::from_bits<T>(values_[i]);
     });
@@ -101,27 +113,62 @@ class packed_fragment {
   friend access;
   WARPLINE_DEVICE explicit packed_fragment(int rank) : rank_(rank) {}
 
+  WARPLINE_DEVICE static void expect_aligned(const T* array, int64_t pitch,
+                                             detail::call_site site) {
+    detail::expect(
+        detail::is_aligned(array, 16) && pitch % 8 == 0, site,
+        "a fragment's array and its pitch, here {} elements, must be multiples of 16 bytes", pitch);
+  }
+
+  WARPLINE_DEVICE int row(int own_row) const { return access::row(*this, own_row); }
+
+  WARPLINE_DEVICE static constexpr int pair_at(int own_row, int column) {
+    return (own_row / 2 * per_slab) + (column / 4) + (own_row % 2);
+  }
+
   /// Calls `move(pair's number, its address, how many elements from there on are valid)`.
   template <class Pointer, class Move>
   WARPLINE_DEVICE void each_pair(Pointer array, int64_t pitch, int valid_rows, int valid_columns,
-                                 detail::call_site site, Move move) const {
-    detail::expect(detail::is_aligned(array, 4) && pitch % 2 == 0, site,
-                   "a fragment's array must be 4-byte aligned with an even pitch, here {}", pitch);
-    const int lane = rank_ & 31;
-    const auto move_all = [&](bool ragged) {
+                                 Move move) const {
+    const int own_column = (rank_ & 3) * 2;
 #pragma unroll
-      for (int own_row = 0; own_row < 2 * slabs; ++own_row) {
-        const int row = access::slab_row(*this, own_row / 2) + (own_row % 2 * 8) + (lane / 4);
-        const Pointer first = array + (row * pitch) + (lane % 4 * 2);
+    for (int r = 0; r < 2 * slabs; ++r) {
+      const Pointer first = array + (row(r) * pitch) + own_column;
 #pragma unroll
-        for (int column = 0; column < columns; column += 8) {
-          const int valid = ragged ? valid_columns - (lane % 4 * 2) - column : 2;
-          move((own_row / 2 * per_slab) + (column / 4) + (own_row % 2), first + column,
-               row < valid_rows ? valid : 0);
-        }
+      for (int column = 0; column < columns; column += 8) {
+        const int valid = valid_columns == columns ? 2 : valid_columns - own_column - column;
+        move(pair_at(r, column), first + column, row(r) < valid_rows ? valid : 0);
       }
-    };
-    valid_columns >= columns ? move_all(false) : move_all(true);
+    }
+  }
+
+  /// Transposes the 2 x 2 that this lane and its partner hold.
+  WARPLINE_DEVICE void exchange(unsigned& first, unsigned& second, int distance) const {
+    const bool upper = (rank_ & distance) != 0;
+    const unsigned got =
+        detail::from_partner(detail::whole_warp{}, ptx::select(upper, first, second), distance);
+    first = ptx::select(upper, got, first);
+    second = ptx::select(upper, second, got);
+  }
+
+  /// A row's four lanes transpose their pairs, so that each stores 16 bytes. Stores of single pairs
+  /// fill half a sector each, and take several times as long.
+  WARPLINE_DEVICE void store_vectors(T* to, int64_t pitch, int valid_rows) const {
+#pragma unroll
+    for (int r = 0; r < 2 * slabs; ++r) {
+      T* const first = to + (row(r) * pitch) + ((rank_ & 3) * 8);
+#pragma unroll
+      for (int column = 0; column + 32 <= columns; column += 32) {
+        vec<unsigned> pairs;
+#pragma unroll
+        for (int i = 0; i < 4; ++i) pairs[i] = values_[pair_at(r, column + (8 * i))];
+        exchange(pairs[0], pairs[1], 1);
+        exchange(pairs[2], pairs[3], 1);
+        exchange(pairs[0], pairs[2], 2);
+        exchange(pairs[1], pairs[3], 2);
+        if (row(r) < valid_rows) *reinterpret_cast<vec<unsigned>*>(first + column) = pairs;
+      }
+    }
   }
 
   template <class View>

@@ -12,6 +12,25 @@ WARPLINE_BEGIN
 template <int Count>
 struct in_parts {};
 
+namespace detail {
+
+/// Barriers serve TMA alone. Beside swizzled tiles they cost a whole KB, which can take an SM to
+/// the next carve-out, and cp.async is slower with less L1.
+template <int Stages, class Stage, bool Tma>
+struct loop_memory {
+  Stage stages[Stages];
+  mbarrier barriers[Stages];
+  WARPLINE_DEVICE mbarrier* full(unsigned i) { return &barriers[i]; }
+};
+
+template <int Stages, class Stage>
+struct loop_memory<Stages, Stage, false> {
+  Stage stages[Stages];
+  WARPLINE_DEVICE mbarrier* full(unsigned) { return nullptr; }
+};
+
+}  // namespace detail
+
 /// `Stages` stages in shared memory, filled `Stages - 1` items ahead of their use. `Stage` is as
 /// for `pipeline`. `run` sets everything up and leaves the bytes free.
 ///
@@ -52,7 +71,8 @@ class multistage {
     detail::position read = {};
     // Fills item i if there is one, calling `between(part)` for each share.
     const auto produce = [&](auto parts, Index i, bool exists, auto between) {
-      slot<Group, Stage, Options...> filling(group, stages_[write.index], full_[write.index]);
+      slot<Group, Stage, Options...> filling(group, memory_.stages[write.index],
+                                             memory_.full(write.index));
 #pragma unroll
       for (unsigned part = 0; part < parts.value; ++part) {
         filling.share_ = {part, parts.value};
@@ -72,7 +92,7 @@ class multistage {
       if constexpr (ahead == 0) produce(whole, i, true, [](int) {});
       wait_for(read, site);
       hand_over(group);
-      const auto use_part = [&](int part) { use(stages_[read.index], i, part); };
+      const auto use_part = [&](int part) { use(memory_.stages[read.index], i, part); };
       if constexpr (ahead == 0) {
 #pragma unroll
         for (int part = 0; part < Parts; ++part) use_part(part);
@@ -114,13 +134,13 @@ class multistage {
   }
 
  private:
-  // Barriers serve TMA alone; cp.async batches count the rest.
+  // cp.async batches count what the barriers do not.
   static constexpr bool has_barriers = WARPLINE_ARCH >= 900 && detail::allows_tma<Options...>;
 
   template <class Group, class Change>
   WARPLINE_DEVICE void each_barrier(const Group& group, Change change) {
     if (has_barriers && group.thread_rank() == 0) {
-      for (detail::mbarrier& full : full_) change(full);
+      for (int i = 0; i < Stages; ++i) change(*memory_.full(i));
     }
     hand_over(group);
   }
@@ -137,13 +157,13 @@ class multistage {
   WARPLINE_DEVICE static void commit(const Group& group, slot<Group, Stage, Options...>& filled,
                                      bool exists) {
     ptx::cp_async_commit();  // Past the last item too, or the wait would count the wrong batches.
-    if (has_barriers && exists && detail::is_leader(group)) filled.full_.arrive();
+    if (has_barriers && exists && detail::is_leader(group)) filled.full_->arrive();
   }
 
   WARPLINE_DEVICE void wait_for(detail::position at, [[maybe_unused]] detail::call_site site) {
     ptx::cp_async_wait<detail::larger(Stages - 2, 0)>();
     if constexpr (has_barriers) {
-      detail::poll([&] { return full_[at.index].await(at.parity); },
+      detail::poll([&] { return memory_.full(at.index)->await(at.parity); },
                    [&] {
                      detail::fail(
                          site, "",
@@ -153,8 +173,7 @@ class multistage {
     }
   }
 
-  Stage stages_[Stages];
-  detail::mbarrier full_[Stages];
+  detail::loop_memory<Stages, Stage, detail::allows_tma<Options...>> memory_;
 };
 
 namespace detail {

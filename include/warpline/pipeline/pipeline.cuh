@@ -55,17 +55,17 @@ class pipeline {
         ptx::cp_async_commit();
         ptx::cp_async_wait<0>();  // The fence covers only copies that have landed.
       } else if (this->used_cp_async_) {
-        this->full_.track_copies();
+        this->full_->track_copies();
       }
       // The reader may be wgmma or a TMA store.
       if (this->written_ || this->copied_operand_) ptx::fence_async_proxy();
-      this->full_.arrive_warp();
+      this->full_->arrive_warp();
     }
 
    private:
     friend class pipeline;
     WARPLINE_DEVICE slot(const producer_team& own, Stage& filling, detail::mbarrier& full)
-        : warpline::slot<producer_team, Stage, Options...>(own, filling, full) {}
+        : warpline::slot<producer_team, Stage, Options...>(own, filling, &full) {}
   };
 
   /// The filling role's handle. The whole team makes each call.

@@ -73,10 +73,10 @@ class slot {
                             const cache_hint& hint = {}, WARPLINE_SITE) {
     if (share_.index != 0) return;
     if constexpr (tma) {
-      used_cp_async_ |= detail::start_copy(group_, to, from, count, &full_, hint, site);
+      used_cp_async_ |= detail::start_copy(group_, to, from, count, full_, hint, site);
     } else {
       used_cp_async_ |=
-          detail::start_copy<via_cp_async>(group_, to, from, count, &full_, hint, site);
+          detail::start_copy<via_cp_async>(group_, to, from, count, full_, hint, site);
     }
   }
 
@@ -97,12 +97,12 @@ class slot {
   template <int, class, class...>
   friend class multistage;
 
-  WARPLINE_DEVICE slot(const Group& group, Stage& stage, detail::mbarrier& full)
+  WARPLINE_DEVICE slot(const Group& group, Stage& stage, detail::mbarrier* full)
       : group_(group), stage_(stage), full_(full) {}
 
   Group group_;
   Stage& stage_;
-  detail::mbarrier& full_;
+  detail::mbarrier* full_;  // Null where no copy uses TMA.
   detail::part share_;
   bool used_cp_async_ = false;
   bool written_ = false;

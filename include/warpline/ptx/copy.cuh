@@ -65,6 +65,12 @@ WARPLINE_DEVICE void fence_async_proxy() {
 #endif
 }
 
+WARPLINE_DEVICE void prefetch_tensor_map([[maybe_unused]] const void* map) {
+#if WARPLINE_ARCH >= 900
+  asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
+#endif
+}
+
 #define WARPLINE_TO_SHARED ".shared::cluster.global.mbarrier::complete_tx::bytes"
 #define WARPLINE_TO_GLOBAL ".global.shared::cta.bulk_group"
 
