@@ -32,16 +32,16 @@ __global__ void __launch_bounds__(32 * warps, 2)
   wl::cursor next_b(b, {at[1], 0});
   wl::accumulator<wl::warp_fragment<64, 64>> sum(warp);
 
-  // A quarter of a later stage's copies goes out with each 16 of k.
+  // Half of a later stage's copies go out with each half of this one's products.
   wl::dynamic_shared<loop<T>>().run(
-      block, wl::ceil_div(p.k, depth), wl::in_parts<depth / 16>{},
+      block, wl::ceil_div(p.k, depth), wl::in_parts<2>{},
       [&](auto& slot, int) {
         slot.load(&stage<T>::a, next_a);
         slot.load(&stage<T>::b, next_b);
       },
       [&](const stage<T>& s, int, int part) {
-        sum.add(wl::submatrix<64, 16>(s.a, row, 16 * part),
-                wl::transposed(wl::submatrix<64, 16>(s.b, column, 16 * part)));
+        sum.add(wl::submatrix<64, 32>(s.a, row, 32 * part),
+                wl::transposed(wl::submatrix<64, 32>(s.b, column, 32 * part)));
       });
   write(warp, p, sum.wait(), at[0] + row, at[1] + column);
 }

@@ -54,9 +54,7 @@ class team {
   WARPLINE_DEVICE explicit team(unsigned warp) : warp_(warp - FirstWarp) {}
 
   WARPLINE_HOST_DEVICE static constexpr unsigned num_threads() { return threads; }
-  WARPLINE_DEVICE unsigned thread_rank() const {
-    return (warp_rank() * detail::warp_size) + ptx::lane();
-  }
+  WARPLINE_DEVICE unsigned thread_rank() const { return (warp_rank() * detail::warp_size) + lane_; }
   WARPLINE_DEVICE unsigned warp_rank() const { return warp_ % Warps; }
 
   /// Which of the equal teams this is.
@@ -85,6 +83,7 @@ class team {
   }
 
   unsigned warp_;
+  unsigned lane_ = ptx::lane();  // Read once, or nothing that depends on it could leave a loop.
 };
 
 /// A block cut into teams of `Warps...` warps, whose barrier ids start at `FirstBarrier`.

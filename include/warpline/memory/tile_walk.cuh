@@ -28,6 +28,10 @@ class placed_tile {
 #pragma unroll
     for (int d = 0; d < rank; ++d) origin_[d] -= layout::margin(d);
     locate();
+    if constexpr (rank == 2 && WARPLINE_ARCH >= 800 && (WARPLINE_ARCH < 900 || !how::tma)) {
+      plain_starts_ = plain_starts();
+      ptx::compute_now(plain_starts_);
+    }
     expect(!ptx::is_local(array_.map), site,
            "a source or sink must be a const __grid_constant__ parameter, and never copied");
     expect(how::unaligned || starts_aligned(), site,
@@ -41,13 +45,13 @@ class placed_tile {
     limited_ = true;
   }
 
-  /// Moves on by one tile along dimension `d`.
-  WARPLINE_DEVICE void step(int d) {
-    origin_[d] += layout::extent(d);
-    if (rank > 1 && d == last) {
-      address_ += layout::extent(d) * layout::element_bytes;
-    } else {
+  /// Moves on by one tile along the last dimension.
+  WARPLINE_DEVICE void step() {
+    origin_[last] += layout::extent(last);
+    if constexpr (rank == 1) {
       locate();
+    } else {
+      address_ += layout::extent(last) * layout::element_bytes;
     }
   }
 
@@ -171,21 +175,30 @@ class placed_tile {
     constexpr unsigned per_row = layout::row_bytes / 16;
     constexpr unsigned rows = group_traits<Group>::threads / per_row;
     constexpr unsigned rounds = layout::rows / rows;
-    const bool plain =
-        aligned() && inside() && array_.strides[0] < (int64_t{1} << 32) / layout::rows;
-    const auto pitch = static_cast<unsigned>(array_.strides[0]);
+    const unsigned starts = WARPLINE_ARCH < 900 || !how::tma ? plain_starts_ : plain_starts();
+    const bool plain = static_cast<unsigned>(origin_[last]) < starts && aligned() && !cut();
     const unsigned top = group.thread_rank() / per_row;
     const unsigned byte = group.thread_rank() % per_row * 16;
-    const unsigned offset = ptx::pinned(layout::offset(top, byte));
-    char* const own = address() + ptx::pinned((top * pitch) + byte);
+    const unsigned first = rounds * share.index / share.count;
+    char* at =
+        address() + ((top + (first * rows)) * static_cast<unsigned>(array_.strides[0]) + byte);
 #pragma unroll 16
-    for (unsigned i = rounds * share.index / share.count;
-         i < rounds * (share.index + 1) / share.count; ++i)
-      move(offset + (i * rows * layout::panel_width), own + (uint64_t{pitch} * (i * rows)), plain);
+    for (unsigned i = first; i < rounds * (share.index + 1) / share.count; ++i) {
+      move(layout::offset(top, byte) + (i * rows * layout::panel_width), at, plain);
+      at += rows * array_.strides[0];
+    }
     return plain;
   }
 
  private:
+  /// How many columns a plain tile of these rows can start at. Steps along them do not change it.
+  WARPLINE_DEVICE unsigned plain_starts() const {
+    const bool plain =
+        static_cast<unsigned>(origin_[0]) < static_cast<unsigned>(array_.starts[0]) &&
+        array_.strides[0] < (int64_t{1} << 32) / layout::rows;
+    return plain ? static_cast<unsigned>(array_.starts[last]) : 0;
+  }
+
   WARPLINE_DEVICE void locate() {
     address_ = array_.base + (origin_[last] * int64_t{layout::element_bytes});
 #pragma unroll
@@ -201,6 +214,7 @@ class placed_tile {
   const array_fields<rank>& array_;
   coord<rank> origin_;
   char* address_;
+  unsigned plain_starts_ = 0;
   int64_t limit_ = 0;
   bool limited_ = false;
 };

@@ -14,6 +14,11 @@ struct fragment_access {
     return f.values_;
   }
 
+  template <class Fragment>
+  WARPLINE_DEVICE static unsigned lane(const Fragment& f) {
+    return f.rank_ & 31;
+  }
+
   /// The first of the calling warp's 16 rows in slab number `slab`.
   template <class Fragment>
   WARPLINE_DEVICE static int slab_row(const Fragment& f, int slab) {

@@ -43,7 +43,7 @@ class packed_fragment {
 #pragma unroll
     for (int i = 0; i < slabs * per_slab; i += 4) {
       detail::view_access::load_left(values_ + i, from, access::slab_row(*this, i / per_slab),
-                                     i % per_slab * 4);
+                                     i % per_slab * 4, access::lane(*this));
     }
   }
 
@@ -74,14 +74,14 @@ class packed_fragment {
     const auto to = same_shape(detail::as_matrix(matrix));
     static_assert(!decltype(to)::is_transposed, "warpline: a fragment cannot be stored transposed");
     char* const tile = reinterpret_cast<char*>(views::start(to));
-    const unsigned lane = ptx::lane();
+    const unsigned lane = access::lane(*this);
 #pragma unroll
     for (int i = 0; i < slabs * per_slab; ++i) {
       const int row = access::slab_row(*this, i / per_slab);
       const int column = i % per_slab / 2 * 8;
       if (WARPLINE_ARCH >= 900 && column < columns / 16 * 16) {
         if (i % per_slab % 4 == 0)
-          ptx::store_matrices(views::left_address(to, row, column), values_ + i);
+          ptx::store_matrices(views::left_address(to, row, column, lane), values_ + i);
       } else {
         const unsigned offset = views::offset(to, row + (i % 2 * 8), column, lane / 4);
         *reinterpret_cast<unsigned*>(tile + offset + (lane % 4 * 4)) = values_[i];

@@ -34,6 +34,7 @@ WARPLINE_DEVICE const unsigned* registers_at(const A& a, int slab, int k) {
 template <class Sum, class A, class B>
 WARPLINE_DEVICE void product_by_warps(Sum& sum, const A& a, B b) {
   constexpr int slabs = Sum::own_rows / 2;
+  const unsigned lane = fragment_access::lane(sum);
 #pragma unroll
   for (int k = 0; k < A::columns; k += 16) {
     unsigned left[slabs][4];
@@ -43,13 +44,13 @@ WARPLINE_DEVICE void product_by_warps(Sum& sum, const A& a, B b) {
 #pragma unroll
         for (int i = 0; i < 4; ++i) left[slab][i] = registers_at(a, slab, k)[i];
       } else {
-        view_access::load_left(left[slab], a, fragment_access::slab_row(sum, slab), k);
+        view_access::load_left(left[slab], a, fragment_access::slab_row(sum, slab), k, lane);
       }
     }
 #pragma unroll
     for (int n = 0; n < Sum::columns; n += 16) {
       unsigned right[4];
-      view_access::load_right(right, b, n, k);
+      view_access::load_right(right, b, n, k, lane);
 #pragma unroll
       for (int slab = 0; slab < slabs; ++slab) {
         float* const d = fragment_access::values(sum) + (((slab * Sum::columns) + n) / 2);

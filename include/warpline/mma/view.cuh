@@ -5,7 +5,6 @@
 #include <warpline/memory/tile.cuh>
 #include <warpline/ptx/barrier.cuh>
 #include <warpline/ptx/mma.cuh>
-#include <warpline/ptx/warp.cuh>
 
 WARPLINE_BEGIN
 namespace detail {
@@ -69,38 +68,39 @@ struct view_access {
     return m.tile_->data();
   }
 
-  /// The row that this lane gives for the 16 x 16 block at (row, column), both multiples of 16.
-  /// Its quarter of the block lies `down` and `across` from there.
+  /// The row that `lane` gives for the 16 x 16 block at (row, column), both multiples of 16. Its
+  /// quarter of the block lies `down` and `across` from there.
   template <class Tile, int Rows, int Columns, bool Transposed>
   WARPLINE_DEVICE static unsigned lane_address(matrix_view<Tile, Rows, Columns, Transposed> m,
-                                               unsigned row, unsigned column, unsigned down,
-                                               unsigned across) {
+                                               unsigned row, unsigned column, unsigned lane,
+                                               unsigned down, unsigned across) {
     using layout = typename Tile::layout;
     // Worked out once, this leaves an exclusive or for each block.
-    const unsigned own = ptx::pinned(layout::offset(
-        (Transposed ? across : down) + (ptx::lane() % 8), 2 * (Transposed ? down : across)));
-    const unsigned byte = 2 * (m.column_ + (Transposed ? row : column));
-    return ptx::shared_address(start(m)) + (offset(m, row, column, 0) - (byte % layout::swizzle)) +
-           (own ^ (byte % layout::swizzle));
+    const unsigned own =
+        layout::offset((Transposed ? across : down) + (lane % 8), 2 * (Transposed ? down : across));
+    const unsigned byte = 2 * (m.column_ + (Transposed ? row : column)) % layout::swizzle;
+    return ptx::shared_address(start(m)) + (offset(m, row, column, 0) - byte) + (own ^ byte);
   }
 
   /// In a left operand or a sum, the quarters go down and then across.
   template <class View>
-  WARPLINE_DEVICE static unsigned left_address(View m, unsigned row, unsigned column) {
-    return lane_address(m, row, column, ptx::lane() & 8, ptx::lane() / 16 * 8);
+  WARPLINE_DEVICE static unsigned left_address(View m, unsigned row, unsigned column,
+                                               unsigned lane) {
+    return lane_address(m, row, column, lane, lane & 8, lane / 16 * 8);
   }
 
   template <class View>
-  WARPLINE_DEVICE static void load_left(unsigned* to, View m, unsigned row, unsigned column) {
-    ptx::load_matrices<View::is_transposed>(to, left_address(m, row, column));
+  WARPLINE_DEVICE static void load_left(unsigned* to, View m, unsigned row, unsigned column,
+                                        unsigned lane) {
+    ptx::load_matrices<View::is_transposed>(to, left_address(m, row, column, lane));
   }
 
   /// Here they go across and then down. Where there are only 8 rows, those come twice.
   template <class View>
-  WARPLINE_DEVICE static void load_right(unsigned* to, View m, unsigned row, unsigned column) {
-    const unsigned down = row + 8 < View::rows ? ptx::lane() / 16 * 8 : 0;
-    ptx::load_matrices<View::is_transposed>(to,
-                                            lane_address(m, row, column, down, ptx::lane() & 8));
+  WARPLINE_DEVICE static void load_right(unsigned* to, View m, unsigned row, unsigned column,
+                                         unsigned lane) {
+    const unsigned down = row + 8 < View::rows ? lane / 16 * 8 : 0;
+    ptx::load_matrices<View::is_transposed>(to, lane_address(m, row, column, lane, down, lane & 8));
   }
 
   /// wgmma's descriptor of the rows from `row` on, over the 16 columns from `column`.

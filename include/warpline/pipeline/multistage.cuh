@@ -14,8 +14,7 @@ struct in_parts {};
 
 namespace detail {
 
-/// Barriers serve TMA alone. Beside swizzled tiles they cost a whole KB, which can take an SM to
-/// the next carve-out, and cp.async is slower with less L1.
+/// Barriers serve TMA alone, and beside swizzled tiles they cost a whole KB.
 template <int Stages, class Stage, bool Tma>
 struct loop_memory {
   Stage stages[Stages];

@@ -132,7 +132,7 @@ class slot {
   WARPLINE_DEVICE void follow(Tile& to, cursor<Tile, Options...>& from, load_options options,
                               detail::call_site site) {
     start(to, from.place_, options, site);
-    if (share_.index + 1 == share_.count) from.place_.step(Tile::rank - 1);
+    if (share_.index + 1 == share_.count) from.place_.step();
   }
 
   template <class Tile, class RowAt>

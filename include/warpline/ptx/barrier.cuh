@@ -21,11 +21,6 @@ WARPLINE_DEVICE T* pinned(T* pointer) {
   return static_cast<T*>(__cvta_shared_to_generic(address));
 }
 
-WARPLINE_DEVICE unsigned pinned(unsigned value) {
-  asm("" : "+r"(value));
-  return value;
-}
-
 WARPLINE_DEVICE uint64_t pinned(uint64_t value) {
   asm("" : "+l"(value));
   return value;
@@ -33,6 +28,7 @@ WARPLINE_DEVICE uint64_t pinned(uint64_t value) {
 
 /// Stops the compiler from putting off the calculation of `pointer` until its use.
 WARPLINE_DEVICE void compute_now(char*& pointer) { asm volatile("" : "+l"(pointer)); }
+WARPLINE_DEVICE void compute_now(unsigned& value) { asm volatile("" : "+r"(value)); }
 
 // These are the `barrier.*` forms, which unlike `bar.*` allow a diverged warp.
 template <int Id, int Threads>
