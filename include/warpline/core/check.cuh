@@ -38,7 +38,7 @@ struct check_state {
 
 #ifndef __CUDACC_RTC__
 /// A node in the list of source files whose `check_state` the host has to fill in.
-struct checked_file {
+struct WARPLINE_LOCAL checked_file {
   static const checked_file*& first() noexcept {
     static const checked_file* head = nullptr;
     return head;

@@ -20,6 +20,14 @@
 #define WARPLINE_DEVICE __device__ __forceinline__
 #define WARPLINE_HOST_DEVICE __host__ __device__ __forceinline__
 
+// Each shared library may link its own CUDA runtime, which knows only that library's kernels,
+// device variables and last error. The loader must not swap code that handles those for another's.
+#if defined(__GNUC__) && !defined(__CUDA_ARCH__)
+#define WARPLINE_LOCAL __attribute__((visibility("hidden")))
+#else
+#define WARPLINE_LOCAL
+#endif
+
 #ifdef __CUDA_ARCH__
 #define WARPLINE_ARCH __CUDA_ARCH__
 #if __CUDA_ARCH__ < 750

@@ -15,7 +15,7 @@ struct alignas(4096) check_record {
   check_entry entries[check_entries];
   unsigned wait_limit_us;
 
-  static check_record& get() {
+  WARPLINE_LOCAL static check_record& get() {
     static check_record record;
     return record;
   }
@@ -42,9 +42,11 @@ inline std::string describe(const check_entry& entry, unsigned wait_limit_us) {
 
 /// Lets the current GPU report to the host from every source file built with `WARPLINE_CHECKED`,
 /// and sets how long a wait may take. A set-up call: make it before the launches, outside capture.
-/// It returns false, and does nothing, if the program has no such file.
-inline bool enable_checks(std::chrono::microseconds wait_limit =
-                              std::chrono::microseconds(detail::default_wait_limit_us)) {
+/// It returns false, and does nothing, if there is no such file. It reaches only the calling
+/// program or shared library, as do the reports of `synchronize`.
+WARPLINE_LOCAL inline bool enable_checks(
+    std::chrono::microseconds wait_limit =
+        std::chrono::microseconds(detail::default_wait_limit_us)) {
   require(wait_limit.count() > 0 && wait_limit <= std::chrono::hours(1), "wait_limit is ",
           wait_limit.count(), " us; it must be above 0 and at most an hour");
   if (detail::checked_file::first() == nullptr) return false;
@@ -72,7 +74,7 @@ inline bool enable_checks(std::chrono::microseconds wait_limit =
 
 /// Waits for `stream`. Throws `error` if its work failed, with a checked build's report if there is
 /// one.
-inline void synchronize(cudaStream_t stream = nullptr) {
+WARPLINE_LOCAL inline void synchronize(cudaStream_t stream = nullptr) {
   const cudaError_t code = cudaStreamSynchronize(stream);
   if (code == cudaSuccess) return;
   const detail::check_record& record = detail::check_record::get();

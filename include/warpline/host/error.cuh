@@ -34,7 +34,7 @@ std::string text(const Pieces&... pieces) {
 
 /// Clears CUDA's last error, so that a failure handled here does not surface in the caller's next
 /// check.
-inline bool succeeded(cudaError_t code) noexcept {
+WARPLINE_LOCAL inline bool succeeded(cudaError_t code) noexcept {
   if (code != cudaSuccess) cudaGetLastError();
   return code == cudaSuccess;
 }
@@ -42,7 +42,7 @@ inline bool succeeded(cudaError_t code) noexcept {
 }  // namespace detail
 
 /// Throws `error` unless `code` is `cudaSuccess`. `what` says what was being done.
-inline void check(cudaError_t code, const char* what = "a CUDA call") {
+WARPLINE_LOCAL inline void check(cudaError_t code, const char* what = "a CUDA call") {
   if (detail::succeeded(code)) return;
   throw error(code, detail::text(what, " failed: ", cudaGetErrorString(code), " (",
                                  cudaGetErrorName(code), ")"));

@@ -17,7 +17,7 @@ struct kernel_facts {
 
 namespace detail {
 
-inline const kernel_facts& facts_of_kernel(const void* kernel, int device) {
+WARPLINE_LOCAL inline const kernel_facts& facts_of_kernel(const void* kernel, int device) {
   static memo<std::pair<const void*, int>, kernel_facts> known;
   return known.get({kernel, device}, [&] {
     cudaFuncAttributes a{};
@@ -32,7 +32,7 @@ inline const kernel_facts& facts_of_kernel(const void* kernel, int device) {
 
 /// The facts of `kernel` as the current GPU would run it. They are read once.
 template <class... Parameters>
-const kernel_facts& facts(void (*kernel)(Parameters...)) {
+WARPLINE_LOCAL const kernel_facts& facts(void (*kernel)(Parameters...)) {
   return detail::facts_of_kernel(reinterpret_cast<const void*>(kernel), detail::current_device());
 }
 

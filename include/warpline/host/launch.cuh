@@ -22,7 +22,7 @@ struct launch_shape {
 namespace detail {
 
 /// A checked launch in CUDA's terms, with the kernel's opt-ins made.
-class planned_launch {
+class WARPLINE_LOCAL planned_launch {
  public:
   /// With `afresh`, it does not trust its memory of having made them.
   planned_launch(const void* kernel, const launch_settings& s, bool afresh)
@@ -145,8 +145,8 @@ class planned_launch {
 /// Queues `kernel(arguments...)` on the current GPU, or throws `error` before anything starts. It
 /// never synchronises, and can be captured and called from any thread. Returns what it launched.
 template <class... Parameters, class... Arguments>
-launch_shape launch(const config& how, void (*kernel)(Parameters...),
-                    const Arguments&... arguments) {
+WARPLINE_LOCAL launch_shape launch(const config& how, void (*kernel)(Parameters...),
+                                   const Arguments&... arguments) {
   static_assert(sizeof...(Parameters) == sizeof...(Arguments),
                 "warpline: give one argument for each parameter of the kernel");
   // A device reset, or the caller's own cudaFuncSetAttribute, can undo an opt-in: hence a second
@@ -163,7 +163,7 @@ launch_shape launch(const config& how, void (*kernel)(Parameters...),
 /// Makes the checks and opt-ins of `launch` for a `<<<>>>` launch. It refuses a config with
 /// something that `<<<>>>` cannot carry.
 template <class... Parameters>
-launch_shape prepare(void (*kernel)(Parameters...), const config& how) {
+WARPLINE_LOCAL launch_shape prepare(void (*kernel)(Parameters...), const config& how) {
   const detail::launch_settings& s = settings_of(how);
   const bool sets_cluster =
       detail::volume(s.cluster) > 1 && detail::volume(facts(kernel).fixed_cluster) == 0;
