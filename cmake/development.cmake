@@ -2,6 +2,8 @@
 set(WARPLINE_ARCHITECTURES "" CACHE STRING "CUDA architectures to build for; empty for the GPU present")
 option(WARPLINE_CHECKED "Make every target a checked build" OFF)
 option(WARPLINE_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
+option(WARPLINE_UNITY_BUILD "Compile many sources as one, for the quickest build from scratch" OFF)
+set(WARPLINE_OLDEST_NVCC "" CACHE FILEPATH "An nvcc of CUDA 12.8, for the toolchain tests")
 
 if(NOT DEFINED CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
   find_program(CMAKE_CUDA_COMPILER nvcc PATHS ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES bin REQUIRED)
@@ -39,6 +41,7 @@ macro(warpline_own_flags)
   endif()
 endmacro()
 
+include(${CMAKE_CURRENT_LIST_DIR}/batches.cmake)
 include(FetchContent)
 
 macro(warpline_find_or_fetch package repository tag)
