@@ -8,7 +8,8 @@ add_library(warpline_test_support INTERFACE)
 target_include_directories(warpline_test_support INTERFACE . ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(warpline_test_support INTERFACE warpline::warpline GTest::gtest_main)
 
-file(GLOB sources CONFIGURE_DEPENDS collective/*.cu examples/*.cu host/*.cu memory/*.cu pipeline/*.cu sync/*.cu)
+file(GLOB sources CONFIGURE_DEPENDS
+  collective/*.cu examples/*.cu host/*.cu memory/*.cu mma/*.cu pipeline/*.cu sync/*.cu)
 add_executable(warpline_tests ${sources})
 target_link_libraries(warpline_tests PRIVATE warpline_test_support)
 gtest_discover_tests(warpline_tests DISCOVERY_TIMEOUT 60)
@@ -18,10 +19,22 @@ target_link_libraries(warpline_mistakes PRIVATE warpline_test_support)
 target_compile_definitions(warpline_mistakes PRIVATE WARPLINE_CHECKED)
 gtest_discover_tests(warpline_mistakes DISCOVERY_TIMEOUT 60)
 
+set(pytorch_flags -D__CUDA_NO_HALF_OPERATORS__ -D__CUDA_NO_HALF_CONVERSIONS__
+  -D__CUDA_NO_HALF2_OPERATORS__ -D__CUDA_NO_BFLOAT16_CONVERSIONS__ --expt-relaxed-constexpr)
+add_executable(warpline_pytorch_flags toolchain/pytorch_flags.cu)
+target_link_libraries(warpline_pytorch_flags PRIVATE warpline_test_support)
+target_compile_options(warpline_pytorch_flags PRIVATE ${pytorch_flags})
+gtest_discover_tests(warpline_pytorch_flags DISCOVERY_TIMEOUT 60)
+
 add_executable(with_gpu support/with_gpu.cpp)
 target_include_directories(with_gpu PRIVATE .)
 target_link_libraries(with_gpu PRIVATE CUDA::cudart_static)
 get_directory_property(examples DIRECTORY ${PROJECT_SOURCE_DIR}/examples DEFINITION examples)
+if(WARPLINE_UNITY_BUILD)
+  warpline_batch_sources(warpline_tests 2)
+  warpline_batch_sources(warpline_mistakes 1)
+  warpline_batch_programs(warpline_examples ${examples})
+endif()
 list(REMOVE_ITEM examples occupancy)
 add_test(NAME Example.occupancy COMMAND occupancy A100 256 64 48 512 32 0)
 set_tests_properties(Example.occupancy PROPERTIES
@@ -31,7 +44,11 @@ foreach(example IN LISTS examples)
   set_tests_properties(Example.${example} PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()
 
+add_subdirectory(libraries)
+
 # These name their own architectures, so the builds for other paths need not repeat them.
 if(NOT WARPLINE_ARCHITECTURES AND NOT WARPLINE_CHECKED)
   include(compiler_tests.cmake)
+  add_subdirectory(package)
+  add_subdirectory(toolchain)
 endif()
