@@ -2,6 +2,7 @@
 #pragma once
 
 #include <warpline/group/team.cuh>
+#include <warpline/ptx/cluster.cuh>
 
 WARPLINE_BEGIN
 
@@ -34,14 +35,14 @@ class cluster {
   /// Every thread arrives once, then waits once.
   WARPLINE_DEVICE static void arrive() {
 #if WARPLINE_ARCH >= 900
-    cuda::ptx::barrier_cluster_arrive();
+    ptx::cluster_arrive();
 #endif
   }
 
   /// The second half. Below sm_90 the whole barrier happens here.
   WARPLINE_DEVICE static void wait() {
 #if WARPLINE_ARCH >= 900
-    cuda::ptx::barrier_cluster_wait();
+    ptx::cluster_wait();
 #else
     __syncthreads();
 #endif
@@ -63,10 +64,10 @@ inline constexpr unsigned max_cluster_blocks = 16;
 /// saves the device-wide memory fence of a full cluster barrier.
 WARPLINE_DEVICE void publish_barriers_to_cluster() {
 #if WARPLINE_ARCH >= 900
-  cuda::ptx::fence_mbarrier_init(cuda::ptx::sem_release, cuda::ptx::scope_cluster);
+  ptx::fence_mbarrier_init();
   __syncthreads();  // This block's own threads must see the plain fields beside the barriers.
   if constexpr (checked) __threadfence();  // Peers update those fields in a checked build.
-  cuda::ptx::barrier_cluster_arrive(cuda::ptx::sem_relaxed);
+  ptx::cluster_arrive_relaxed();
 #endif
   cluster::wait();
 }

@@ -1,6 +1,8 @@
 // Dynamic shared memory as one typed object.
 #pragma once
 
+#include <cuda/ptx>
+
 #include <warpline/core/check.cuh>
 #include <warpline/ptx/barrier.cuh>
 

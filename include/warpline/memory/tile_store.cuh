@@ -1,6 +1,8 @@
 // Storing one tile: by TMA on sm_90, and by the group's own stores elsewhere.
 #pragma once
 
+#include <cuda/ptx>
+
 #include <warpline/memory/tile_walk.cuh>
 
 WARPLINE_BEGIN

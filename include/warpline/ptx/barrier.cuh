@@ -1,8 +1,6 @@
 // Named barriers, and the mbarrier instructions that CCCL 2.8 lacks.
 #pragma once
 
-#include <cuda/ptx>
-
 #include <warpline/core/config.cuh>
 
 WARPLINE_BEGIN

@@ -1,10 +1,20 @@
-// Instructions on another block's shared memory (sm_90).
+// The cluster barrier, and instructions on another block's shared memory (sm_90).
 #pragma once
 
 #include <warpline/ptx/barrier.cuh>
 
 WARPLINE_BEGIN
 namespace ptx {
+
+// CCCL has these four, but its <cuda/ptx> would add much to the cost of including a collective.
+WARPLINE_DEVICE void cluster_arrive() { asm volatile("barrier.cluster.arrive;" ::: "memory"); }
+WARPLINE_DEVICE void cluster_arrive_relaxed() {
+  asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+}
+WARPLINE_DEVICE void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
+WARPLINE_DEVICE void fence_mbarrier_init() {
+  asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+}
 
 /// The shared::cluster address of block `rank`'s copy of `local`.
 WARPLINE_DEVICE unsigned peer_address(const void* local, unsigned rank) {

@@ -1,6 +1,8 @@
 // cp.async (sm_80), and the bulk and tensor copies (sm_90) with the cache policy that CCCL omits.
 #pragma once
 
+#include <cuda/ptx>
+
 #include <warpline/core/bits.cuh>
 #include <warpline/ptx/barrier.cuh>
 

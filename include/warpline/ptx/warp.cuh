@@ -1,8 +1,6 @@
 // Instructions on the lanes of a warp and on its registers.
 #pragma once
 
-#include <cuda/ptx>
-
 #include <warpline/core/config.cuh>
 
 WARPLINE_BEGIN

@@ -1,6 +1,8 @@
 // The phase barrier under `barrier` and the pipelines: hardware from sm_80, software before.
 #pragma once
 
+#include <cuda/ptx>
+
 #include <warpline/core/check.cuh>
 #include <warpline/ptx/barrier.cuh>
 #include <warpline/ptx/cluster.cuh>
