@@ -14,7 +14,7 @@ add_executable(warpline_tests ${sources})
 target_link_libraries(warpline_tests PRIVATE warpline_test_support)
 gtest_discover_tests(warpline_tests DISCOVERY_TIMEOUT 60)
 
-add_executable(warpline_mistakes checked/pipeline_mistakes.cu checked/sync_mistakes.cu)
+add_executable(warpline_mistakes checked/mma_mistakes.cu checked/pipeline_mistakes.cu checked/sync_mistakes.cu)
 target_link_libraries(warpline_mistakes PRIVATE warpline_test_support)
 target_compile_definitions(warpline_mistakes PRIVATE WARPLINE_CHECKED)
 gtest_discover_tests(warpline_mistakes DISCOVERY_TIMEOUT 60)

@@ -179,36 +179,28 @@ extern "C" __global__ void stores(const __grid_constant__ wl::sink<tile> out) {
   wl::wait_stores(team);
 }
 
-// The main loop of a GEMM, with one wgmma in flight across each wait. ptxas would give a notice if
-// the ring, checked or not, made it serialise them.
-// 90a: wgmma.mma_async 1
+using matrix = wl::swizzled_tile<__half, 128, 64, 64>;
+
+// The main loop of a GEMM, with one product in flight across each wait. ptxas would give a notice
+// if the ring, checked or not, made it serialise them. The row limit adds a wait and a fence.
+// 90a: wgmma.fence 1, wgmma.mma_async 4, wgmma.commit_group 1, wgmma.wait_group 2, stmatrix 4
+// 90a: cp.async.wait_group 1, fence.proxy.async 3
+// 80 120: ldmatrix 20, mma.sync 32, wgmma 0
+// 75: trap 1, mma.sync 0
 extern "C" __global__ void __launch_bounds__(budgets::threads, 1)
-    wgmma_across_waits([[maybe_unused]] const __grid_constant__ wl::source<tile> in,
-                       [[maybe_unused]] float4* out) {
-#ifdef __CUDA_ARCH_FEAT_SM90_ALL
-  using ring = wl::pipeline<3, budgets, tile>;
+    products(const __grid_constant__ wl::source<matrix> in, int rows) {
+  using ring = wl::pipeline<3, budgets, matrix>;
+  __shared__ matrix out;
   wl::dynamic_shared<ring>().run(
       [&](ring::producer& p) {
-        for (auto at : wl::tiles_of_block(in)) p.load(in, at);
+        for (int k = 0; k < in.extent(1); k += 64) p.load(in, {0, k}, wl::row_limit{rows});
       },
       [&](ring::consumer& c) {
-        float4 d = {};
-        ring::stage in_flight;
-        for (auto& stage : c.stages()) {
-          const uint64_t descriptor = wl::ptx::shared_address(&stage.tile()) >> 4;
-          asm volatile(
-              "wgmma.fence.sync.aligned;\n"
-              " wgmma.mma_async.sync.aligned.m64n8k8.f32.tf32.tf32 {%0, %1, %2, %3}, %4, %4, 1, 1, "
-              "1;"
-              " wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 1;"
-              : "+f"(d.x), "+f"(d.y), "+f"(d.z), "+f"(d.w)
-              : "l"(descriptor)
-              : "memory");
-          in_flight = cuda::std::move(stage);
-        }
-        asm volatile("wgmma.wait_group.sync.aligned 0;"
-                     : "+f"(d.x), "+f"(d.y), "+f"(d.z), "+f"(d.w)::"memory");
-        out[threadIdx.x] = d;
+        wl::accumulator<wl::warpgroup_fragment<64, 64>, ring::stage> sum(c.team());
+        for (auto& s : c.stages()) sum.add(s.tile(), s.tile(), cuda::std::move(s));
+        wl::pack<__half>(sum.wait()).store(out);
       });
-#endif
 }
+
+// 90a: fence.proxy.async 1, barrier.sync 1
+extern "C" __global__ void own_operands() { wl::sync_for_mma(wl::block_team<4>()); }

@@ -34,6 +34,20 @@ TEST(LaunchRules, NameTheValueTheLimitAndARemedy) {
       refuses([] { wl::detail::check_stream_device(1, 0); }, {"GPU 1", "cudaSetDevice(1)"}));
 }
 
+TEST(LaunchRules, AnEvenGridTakesNoMoreRoundsThanAFullOne) {
+  const auto grid = [](int64_t items, int multiple, int64_t capacity, int cluster) {
+    return wl::detail::filled_grid(settings_of(wl::config().fill_evenly(items, multiple)), capacity,
+                                   cluster);
+  };
+  EXPECT_EQ(grid(512, 1, 132, 1), 128);
+  EXPECT_EQ(grid(133, 1, 132, 1), 67);
+  EXPECT_EQ(grid(133, 1, 132, 2), 68);
+  EXPECT_EQ(grid(14, 2, 7, 1), 6);
+  EXPECT_EQ(grid(5, 2, 132, 3), 6);
+  EXPECT_EQ(grid(0, 1, 132, 1), 1);
+  EXPECT_TRUE(refuses([] { wl::config().fill_evenly(8, 0); }, {"multiple is 0"}));
+}
+
 TEST(LaunchRules, Clusters) {
   EXPECT_TRUE(refuses(on("H100", blocks(10, 32).cluster(4)),
                       {"grid (10,1,1)", "cluster (4,1,1)", "round"}));
