@@ -113,11 +113,8 @@ __global__ void __launch_bounds__(P::roles::threads, 1)
       const auto keys_seen_by = [&](int r) { return p.causal ? min(p.keys, r + 1) : p.keys; };
       const auto weights_from = [&](int key, bool may_mask) {
         scores s = qk.wait();
-        if (may_mask && key + P::keys > keys_seen_by(row)) {
-          s.each([&](float& x, wl::cell at) {
-            if (at.column >= keys_seen_by(row + at.row) - key) x = -INFINITY;
-          });
-        }
+        if (may_mask && key + P::keys > keys_seen_by(row))
+          s.mask([&](int r) { return keys_seen_by(row + r) - key; }, -INFINITY);
         softmax.weigh(s);
         return s;
       };

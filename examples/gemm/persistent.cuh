@@ -12,6 +12,7 @@ struct plan {
   static constexpr int rows = 64 * Teams;
   static constexpr int columns = Columns;
   static constexpr int blocks = Blocks;
+  static constexpr bool defers = Teams == 2;  // Three teams have no registers for a second tile.
   using tiles = wl::banded_tiles<rows, columns, Blocks>;
   using roles = wl::roles<wl::producer<1, wl::registers<Teams == 2 ? 40 : 32>>,
                           wl::consumer<4, wl::teams<Teams>, wl::registers<Teams == 2 ? 232 : 160>>>;
@@ -51,7 +52,7 @@ __global__ void __launch_bounds__(P::roles::threads, 1)
 
   const auto consume = [&](auto& consumer) {
     using part = wl::warpgroup_fragment<64, P::columns>;
-    constexpr int pieces = P::columns / piece_width;
+    constexpr int pieces = P::defers ? P::columns / piece_width : 0;
     const auto team = consumer.team();
     const int own = 64 * team.index();
     auto out = shared.stores[team.index()].open(team);
@@ -76,8 +77,12 @@ __global__ void __launch_bounds__(P::roles::threads, 1)
       at = tiles[i];
       for (int step = pieces; step < steps; ++step) add_stage();
       const part total = result(team, p, sum.wait(), at[0] + own, at[1]);
-      if (!tiles.has(i + 1)) return write_by_tma(out, c, total, at[0] + own, at[1]);
-      finished = wl::pack<T>(total);
+      if (P::defers && tiles.has(i + 1)) {
+        finished = wl::pack<T>(total);
+      } else {
+        write_by_tma(out, c, total, at[0] + own, at[1]);
+        if (P::defers) return;  // Shows the compiler that `finished` is done with.
+      }
     }
   };
 

@@ -165,6 +165,20 @@ TEST_F(Fragments, ReduceRowsAndStoreToATile) {
   }
 }
 
+__global__ void keep_a_triangle(float* out) {
+  wl::warpgroup_fragment<128, 72> values(wl::block_team<4>(), 1);
+  values.mask([](int row) { return row - 20; }, -1);
+  values.each([&](float x, wl::cell at) { out[(at.row * 72) + at.column] = x; });
+}
+
+TEST_F(Fragments, MaskEachRowFromItsOwnColumn) {
+  std::vector<float> want(size_t{128} * 72);
+  for (int i = 0; i < 128 * 72; ++i) want[i] = i % 72 < (i / 72) - 20 ? 1 : -1;
+  const wl::buffer<float> out(want.size());
+  run(blocks(1, 128), keep_a_triangle, out.data());
+  EXPECT_TRUE(same_elements(out.to_host(), want));
+}
+
 constexpr int pitch = 72;
 constexpr int breadth = 64;
 

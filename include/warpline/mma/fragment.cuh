@@ -118,6 +118,19 @@ class fragment {
     for (int i = 0; i < size; ++i) visit(values_[i], place(i));
   }
 
+  /// Sets each row to `value` from column `end(row)` on. It takes fewer registers than `each`
+  /// would.
+  template <class End>
+  WARPLINE_DEVICE void mask(End end, float value) {
+    int kept[own_rows];
+#pragma unroll
+    for (int r = 0; r < own_rows; ++r) kept[r] = end(row(r)) - own_column();
+#pragma unroll
+    for (int i = 0; i < size; ++i) {
+      if (column_offset(i) >= kept[place(i).own_row]) values_[i] = value;
+    }
+  }
+
   /// Each of the thread's rows reduced by `op`, which must be commutative. Whole warps call it.
   template <class Op>
   WARPLINE_DEVICE per_row reduce_rows(Op op) const {
@@ -158,8 +171,12 @@ class fragment {
   /// Elements go by slab of 16 rows a warp, then by 8 columns, then upper and lower row, in pairs.
   WARPLINE_DEVICE cell place(int i) const {
     const int own_row = (i / (Columns / 2) * 2) + (i / 2 % 2);
-    return {row(own_row), (i % (Columns / 2) / 4 * 8) + (i % 2) + ((rank_ & 3) * 2), own_row, i};
+    return {row(own_row), column_offset(i) + own_column(), own_row, i};
   }
+  WARPLINE_DEVICE static constexpr int column_offset(int i) {
+    return (i % (Columns / 2) / 4 * 8) + (i % 2);
+  }
+  WARPLINE_DEVICE int own_column() const { return (rank_ & 3) * 2; }
 
   float values_[size];
   int rank_;
