@@ -57,19 +57,18 @@ void attend(int length, bool causal) {
                                   {out.data(), heads * head, head, Size}, nullptr, p, stream);
                             }};
   };
-  using usual = attention::plan<bfloat, Size>;
+
   const auto verify = [&] {
     wl::launch(wl::config().grid(count / Size / 1021).block(32), count_wrong<Size>, q.data(),
                k.data(), v.data(), out.data(), p, wrong.data());
     return wrong.to_host()[0] == 0;
   };
+  using attention::plan;
   bench::measure(
-      {{by("warpline", usual{}),
-        by(usual::ping_pong ? "warpline_no_ping_pong" : "warpline_ping_pong",
-           attention::plan<bfloat, Size, !usual::ping_pong>{}),
-        by("warpline_no_overlap", attention::plan<bfloat, Size, usual::ping_pong, false>{}),
-        by(usual::ping_pong ? "warpline_neither" : "warpline_ping_pong_no_overlap",
-           attention::plan<bfloat, Size, !usual::ping_pong, false>{})},
+      {{by("warpline", plan<bfloat, Size>{}), by("warpline_both", plan<bfloat, Size, true, true>{}),
+        by("warpline_ping_pong_only", plan<bfloat, Size, true, false>{}),
+        by("warpline_overlap_only", plan<bfloat, Size, false, true>{}),
+        by("warpline_neither", plan<bfloat, Size, false, false>{})},
        bench::zeroing(out),
        verify,
        bench::l2::warm,
