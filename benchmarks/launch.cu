@@ -21,7 +21,7 @@ void overhead(bool demanding) {
     return demanding ? wl::config(s).block(64).shared(shared).fill_device()
                      : wl::config(s).block(64);
   };
-  const dim3 grid = wl::prepare(count_launch, config(nullptr)).grid;
+  const dim3 grid = wl::prepare(config(nullptr), count_launch).grid;
   const auto ours = [&](cudaStream_t s) {
     for (int i = 0; i < launches; ++i) wl::launch(config(s), count_launch, counter.data());
   };

@@ -63,8 +63,8 @@ __device__ __forceinline__ Fragment result(const Group& group, const problem<T>&
                                            int row, int column) {
   if (p.alpha != 1) part.each([&](float& x, wl::cell) { x *= p.alpha; });
   if (p.beta != 0) {
-    const wl::packed_fragment<T, Fragment> old(group, p.c + (row * p.c_pitch) + column, p.c_pitch,
-                                               p.m - row, p.n - column);
+    const wl::packed_fragment<T, Fragment> old(group, p.c + (row * p.c_pitch) + column, p.m - row,
+                                               p.n - column, p.c_pitch);
     part.each([&](float& x, wl::cell at) { x += p.beta * old[at]; });
   }
   return part;
@@ -75,7 +75,7 @@ template <class Group, class T, class Fragment>
 __device__ __forceinline__ void write(const Group& group, const problem<T>& p, const Fragment& part,
                                       int row, int column) {
   wl::pack<T>(result(group, p, part, row, column))
-      .store(p.c + (row * p.c_pitch) + column, p.c_pitch, p.m - row, p.n - column);
+      .store(p.c + (row * p.c_pitch) + column, p.m - row, p.n - column, p.c_pitch);
 }
 
 /// Writes a result piece by piece through `out`, an open store ring.

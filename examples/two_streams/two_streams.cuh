@@ -34,8 +34,8 @@ static __global__ void churn(int steps, unsigned* out) {
 /// Sizes the second grid to what the first leaves free.
 struct plan {
   wl::occupancy_report first =
-      wl::occupancy(chase, wl::config().block(256).shared<unsigned[table_size]>());
-  int beside = first.fit_beside(wl::occupancy(churn, wl::config().block(256)).block);
+      wl::occupancy(wl::config().block(256).shared<unsigned[table_size]>(), chase);
+  int beside = first.fit_beside(wl::occupancy(wl::config().block(256), churn).block);
 
   int chase_threads() const { return first.blocks_per_sm * first.device.sms * 256; }
   int churn_threads() const { return std::max(beside, 1) * first.device.sms * 256; }

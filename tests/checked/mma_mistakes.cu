@@ -17,7 +17,7 @@ TEST_F(Mistake, ASubmatrixOverhangsItsTile) {
 __global__ void stores_at_an_odd_pitch(int* line) {
   __shared__ wl::vec<__half> array[64];
   const auto values = wl::pack<__half>(wl::warp_fragment<16, 8>(wl::block_team<1>()));
-  BLAMED, values.store(array[0].begin(), 9, 16, 8);
+  BLAMED, values.store(array[0].begin(), 16, 8, 9);
 }
 
 TEST_F(Mistake, AFragmentStoredAtAnOddPitch) {

@@ -102,10 +102,10 @@ TEST_F(Launch, PrepareServesChevrons) {
     GTEST_SKIP() << "needs 128 KB of shared memory";
   const wl::buffer<int> count(1);
   const auto [grid, block, shared, s] =
-      wl::prepare(with_big_ring, wl::config().fill_device().shared<big_ring>());
+      wl::prepare(wl::config().fill_device().shared<big_ring>(), with_big_ring);
   with_big_ring<<<grid, block, shared, s>>>(count.data());
   EXPECT_EQ(count.to_host()[0], 128 * wl::facts().sms);
-  EXPECT_TRUE(refuses([] { wl::prepare(touch_shared, wl::config().cooperative()); },
+  EXPECT_TRUE(refuses([] { wl::prepare(wl::config().cooperative(), touch_shared); },
                       {"<<<>>>", "use launch"}));
 }
 

@@ -66,12 +66,12 @@ __global__ void keep_live(float* data, int rounds) {
 TEST_F(Occupancy, AgreesWithTheRuntimeOverASweep) {
   for (const auto kernel : {keep_live<4>, keep_live<40>, keep_live<70>, keep_live<150>}) {
     const size_t most = wl::facts().shared_per_block - wl::facts(kernel).static_shared;
-    wl::prepare(kernel, wl::config().shared(most));
+    wl::prepare(wl::config().shared(most), kernel);
     for (int threads = 1; threads <= wl::facts(kernel).max_threads; threads += 31) {
       for (size_t shared = 0; shared <= most; shared += 3001) {
         int want = 0;
         wl::check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&want, kernel, threads, shared));
-        ASSERT_EQ(wl::occupancy(kernel, blocks(1, threads).shared(shared)).blocks_per_sm, want)
+        ASSERT_EQ(wl::occupancy(blocks(1, threads).shared(shared), kernel).blocks_per_sm, want)
             << threads << " threads, " << shared << " bytes";
       }
     }

@@ -36,10 +36,10 @@ int sum_twice(const std::vector<int>& values, bool hang) {
   const wl::buffer<int> out(2);
   const auto source = wl::make_source<tile>(in.data(), static_cast<int64_t>(in.size()));
   const auto how = wl::config().grid(2).shared<ring>();
-  wl::require(wl::occupancy(total, how).blocks_per_sm > 0, "the kernel does not fit");
+  wl::require(wl::occupancy(how, total).blocks_per_sm > 0, "the kernel does not fit");
   wl::launch(how, total, source, out.data(), hang);
   wl::synchronize();
-  const wl::launch_shape shape = wl::prepare(total, how);
+  const wl::launch_shape shape = wl::prepare(how, total);
   total<<<shape.grid, shape.block, shape.shared>>>(source, out.data() + 1, hang);
   wl::check(cudaGetLastError());
   const std::vector<int> sums = out.to_host();

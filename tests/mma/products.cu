@@ -185,12 +185,12 @@ constexpr int breadth = 64;
 __global__ void add_one(const __half* in, __half* whole, __half* cut, int rows, int columns) {
   using matrix = wl::warpgroup_fragment<64, breadth>;
   const auto team = wl::block_team<4>();
-  const wl::packed_fragment<__half, matrix> loaded(team, in, pitch, rows, columns);
+  const wl::packed_fragment<__half, matrix> loaded(team, in, rows, columns, pitch);
   const matrix ones(team, 1);
   matrix values(team);
   values.each([&](float& x, wl::cell at) { x = loaded[at] + ones[at]; });
-  wl::pack<__half>(values).store(whole, pitch, 64, breadth);
-  wl::pack<__half>(values).store(cut, pitch, rows, columns);
+  wl::pack<__half>(values).store(whole, 64, breadth, pitch);
+  wl::pack<__half>(values).store(cut, rows, columns, pitch);
 }
 
 TEST_F(Fragments, LoadAndStoreWithinBounds) {

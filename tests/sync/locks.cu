@@ -169,7 +169,7 @@ __global__ void count_in_step(wl::grid_barrier* shared, int phases, unsigned* co
 
 TEST_F(GridBarrier, RunsTheResidentCapacityAndRefusesOneBlockMore) {
   const wl::workspace<wl::grid_barrier> bar;
-  const int capacity = wl::occupancy(count_in_step, blocks(1, 512)).blocks_per_sm * wl::facts().sms;
+  const int capacity = wl::occupancy(blocks(1, 512), count_in_step).blocks_per_sm * wl::facts().sms;
   const wl::buffer<unsigned> counts(capacity);
   const wl::buffer<int> wrong(1);
   const auto attempt = [&](const wl::config& how) {

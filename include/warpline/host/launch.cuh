@@ -162,7 +162,7 @@ WARPLINE_LOCAL launch_shape launch(const config& how, void (*kernel)(Parameters.
 /// Makes the checks and opt-ins of `launch` for a `<<<>>>` launch. It refuses a config with
 /// something that `<<<>>>` cannot carry.
 template <class... Parameters>
-WARPLINE_LOCAL launch_shape prepare(void (*kernel)(Parameters...), const config& how) {
+WARPLINE_LOCAL launch_shape prepare(const config& how, void (*kernel)(Parameters...)) {
   const detail::launch_settings& s = settings_of(how);
   const bool sets_cluster =
       detail::volume(s.cluster) > 1 && detail::volume(facts(kernel).fixed_cluster) == 0;

@@ -50,8 +50,8 @@ class packed_fragment {
   /// Loads the first `valid_rows` x `valid_columns` from a row-major array in any memory, and zeros
   /// beyond them. `from` and the pitch in bytes are multiples of 16.
   template <class Group>
-  WARPLINE_DEVICE packed_fragment(const Group& group, const T* from, int64_t pitch, int valid_rows,
-                                  int valid_columns, WARPLINE_SITE)
+  WARPLINE_DEVICE packed_fragment(const Group& group, const T* from, int valid_rows,
+                                  int valid_columns, int64_t pitch, WARPLINE_SITE)
       : packed_fragment(detail::rank_for_fragment<warps>(group)) {
     expect_aligned(from, pitch, site);
     const auto load = [&](int i, const T* at, int valid) {
@@ -91,7 +91,7 @@ class packed_fragment {
 
   /// Whole warps call it. Writes the elements within the first `valid_rows` x `valid_columns` to
   /// such an array.
-  WARPLINE_DEVICE void store(T* to, int64_t pitch, int valid_rows, int valid_columns,
+  WARPLINE_DEVICE void store(T* to, int valid_rows, int valid_columns, int64_t pitch,
                              WARPLINE_SITE) const {
     expect_aligned(to, pitch, site);
     if (columns % 32 == 0 && valid_columns >= columns) {
