@@ -46,7 +46,7 @@ TEST(L2Plan, SaysWhatItDidNotGetAndWhy) {
   mps.mps = true;
   for (const auto& [device, why] :
        {std::pair{wl::facts("A100 3g.20gb"), "MIG"}, {wl::facts("sm_75"), "sm_80"}, {mps, "MPS"}}) {
-    const auto plan = wl::plan_l2(device, {{somewhere, mib}}, device.mps ? 0 : wl::no_limit);
+    const auto plan = wl::plan_l2(device, {{somewhere, mib}}, device.mps ? 0 : wl::no_l2_limit);
     EXPECT_EQ(plan.set_aside, 0);
     EXPECT_EQ(plan.windows[0].num_bytes, 0);
     EXPECT_NE(printed(plan).find(why), std::string::npos) << plan;
@@ -92,7 +92,7 @@ class L2 : public gpu_test {
     }
   }
 
-  wl::l2_reservation reserve(size_t bytes, size_t limit = wl::no_limit) const {
+  wl::l2_reservation reserve(size_t bytes, size_t limit = wl::no_l2_limit) const {
     return wl::l2_reservation({{data->data(), bytes}}, limit);
   }
 

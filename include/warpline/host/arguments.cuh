@@ -8,7 +8,7 @@
 WARPLINE_BEGIN
 
 /// The bytes from the first element of a checked argument to its last.
-struct checked_array {
+struct byte_span {
   const char* name;
   std::uintptr_t begin;
   std::uintptr_t end;
@@ -16,7 +16,7 @@ struct checked_array {
 
 /// Throws `error` unless `data` can be `count` elements. An empty array may be null.
 template <class T>
-checked_array require_array(const char* name, const T* data, int64_t count) {
+byte_span require_array(const char* name, const T* data, int64_t count) {
   require(count >= 0 && count <= (int64_t{1} << 48), name, " has ", count,
           " elements; it must have 0 to 2^48");
   require(data != nullptr || count == 0, name, " is null, but has ", count, " elements");
@@ -28,8 +28,8 @@ checked_array require_array(const char* name, const T* data, int64_t count) {
 
 /// The same for rows that start `pitch` elements apart.
 template <class T>
-checked_array require_matrix(const char* name, const T* data, int64_t rows, int64_t columns,
-                             int64_t pitch) {
+byte_span require_matrix(const char* name, const T* data, int64_t rows, int64_t columns,
+                         int64_t pitch) {
   require(rows >= 0 && columns >= 0, name, " has ", rows, " rows and ", columns,
           " columns; neither may be negative");
   require(pitch >= columns, name, " has a pitch of ", pitch, " elements, less than a row of ",
@@ -41,7 +41,7 @@ checked_array require_matrix(const char* name, const T* data, int64_t rows, int6
 }
 
 /// The same for scratch memory of `bytes`, which must be `needed` or more and 16-byte aligned.
-inline checked_array require_scratch(const void* data, size_t bytes, size_t needed) {
+inline byte_span require_scratch(const void* data, size_t bytes, size_t needed) {
   require(bytes >= needed, "scratch has ", bytes, " bytes, but ", needed, " are needed");
   require(needed == 0 || reinterpret_cast<std::uintptr_t>(data) % 16 == 0,
           "scratch must be aligned to 16 bytes");
@@ -50,8 +50,8 @@ inline checked_array require_scratch(const void* data, size_t bytes, size_t need
 
 /// Throws `error` if any two of the arguments overlap.
 template <class... Others>
-void require_apart(const checked_array& first, const Others&... others) {
-  for (const checked_array& other : {others...}) {
+void require_apart(const byte_span& first, const Others&... others) {
+  for (const byte_span& other : {others...}) {
     require(detail::larger(first.begin, other.begin) >= detail::smaller(first.end, other.end),
             first.name, " and ", other.name, " overlap; they must not");
   }

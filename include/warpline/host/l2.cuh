@@ -124,10 +124,10 @@ class l2_budget {
 class l2_reservation {
  public:
   /// `limit` is the most that this reservation adds to the set-aside.
-  explicit l2_reservation(std::vector<l2_request> requests, size_t limit = no_limit)
+  explicit l2_reservation(std::vector<l2_request> requests, size_t limit = no_l2_limit)
       : budget_(detail::l2_budget::of(detail::current_device())),
         ticket_(budget_->add({std::move(requests), limit})) {}
-  l2_reservation(std::initializer_list<l2_request> requests, size_t limit = no_limit)
+  l2_reservation(std::initializer_list<l2_request> requests, size_t limit = no_l2_limit)
       : l2_reservation(std::vector<l2_request>(requests), limit) {}
 
   l2_reservation(l2_reservation&&) noexcept = default;

@@ -27,7 +27,8 @@ struct l2_plan {
   std::string shortfall;                        ///< What was not granted and why. Empty if nothing.
 };
 
-inline constexpr size_t no_limit = ~size_t{0};
+/// As a `limit`: whatever the device allows.
+inline constexpr size_t no_l2_limit = ~size_t{0};
 
 namespace detail {
 
@@ -54,7 +55,7 @@ inline const char* why_no_set_aside(const device_facts& device) {
 /// Divides a set-aside of at most `limit` bytes. Requests with a hit ratio keep it; the others
 /// share what is left at one common ratio. Under MPS, pass the server's set-aside as `limit`.
 inline l2_plan plan_l2(const device_facts& device, const std::vector<l2_request>& requests,
-                       size_t limit = no_limit) {
+                       size_t limit = no_l2_limit) {
   l2_plan plan;
   plan.windows.resize(requests.size());
   const auto note = [&](const std::string& why) {
