@@ -9,7 +9,7 @@ using roles = wl::roles<wl::producer<1>, wl::consumer<4>>;
 using big_ring = wl::pipeline<4, roles, wl::tile<float, 128, 64>>;
 
 auto on(const char* device, const wl::config& how, wl::kernel_facts kernel = {90, 32}) {
-  return [=] { wl::detail::check_launch(wl::facts(device), kernel, settings_of(how)); };
+  return [=] { wl::detail::check_launch(wl::facts(device), kernel, wl::detail::settings_of(how)); };
 }
 
 TEST(LaunchRules, ARingTooLargeSaysHowManyStagesFit) {
@@ -36,8 +36,8 @@ TEST(LaunchRules, NameTheValueTheLimitAndARemedy) {
 
 TEST(LaunchRules, AnEvenGridTakesNoMoreRoundsThanAFullOne) {
   const auto grid = [](int64_t items, int multiple, int64_t capacity, int cluster) {
-    return wl::detail::filled_grid(settings_of(wl::config().fill_evenly(items, multiple)), capacity,
-                                   cluster);
+    return wl::detail::filled_grid(
+        wl::detail::settings_of(wl::config().fill_evenly(items, multiple)), capacity, cluster);
   };
   EXPECT_EQ(grid(512, 1, 132, 1), 128);
   EXPECT_EQ(grid(133, 1, 132, 1), 67);

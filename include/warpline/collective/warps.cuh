@@ -11,9 +11,8 @@ WARPLINE_BEGIN
 /// Shared memory for collectives on `T` over a block or its teams, for a kernel that wants to place
 /// it itself. It needs no set-up, and disjoint teams may use one at the same time.
 template <class T>
-struct scratch {
-  alignas(detail::larger(
-      alignof(T), size_t{16})) unsigned char bytes[detail::max_warps * detail::slot_bytes<T>];
+class alignas(detail::larger(alignof(T), size_t{16})) scratch {
+  [[maybe_unused]] unsigned char bytes_[detail::max_warps * detail::slot_bytes<T>];
 };
 
 namespace detail {
@@ -37,7 +36,7 @@ template <class Word, class T>
 WARPLINE_DEVICE Word* warp_slots(scratch<T>& given) {
   static_assert(sizeof(Word) <= slot_bytes<T> && alignof(Word) <= alignof(scratch<T>),
                 "warpline: this scratch is too small for the value's type");
-  return reinterpret_cast<Word*>(given.bytes);
+  return reinterpret_cast<Word*>(&given);
 }
 
 /// The calling thread's place in a group of warps.

@@ -6,6 +6,9 @@
 #include <warpline/memory/shared.cuh>
 
 WARPLINE_BEGIN
+
+class config;
+
 namespace detail {
 
 struct launch_settings {
@@ -26,6 +29,8 @@ struct launch_settings {
   bool dependent = false;
   launch_needs needs;
 };
+
+inline const launch_settings& settings_of(const config& how);
 
 inline int64_t volume(dim3 d) { return int64_t{d.x} * d.y * d.z; }
 
@@ -122,7 +127,7 @@ class config {
   config& dependent() { return set(settings_.dependent, true); }
 
  private:
-  friend const detail::launch_settings& settings_of(const config& c) { return c.settings_; }
+  friend const detail::launch_settings& detail::settings_of(const config& how);
 
   template <class Field, class Value>
   config& set(Field& field, const Value& value) {
@@ -132,6 +137,10 @@ class config {
 
   detail::launch_settings settings_;
 };
+
+namespace detail {
+inline const launch_settings& settings_of(const config& how) { return how.settings_; }
+}  // namespace detail
 
 /// How a host thread waits for `stream`: by spinning, yielding or blocking. CUDA accepts this
 /// policy for a stream, not for a launch.

@@ -151,8 +151,8 @@ WARPLINE_LOCAL launch_shape launch(const config& how, void (*kernel)(Parameters.
   // A device reset, or the caller's own cudaFuncSetAttribute, can undo an opt-in: hence a second
   // try.
   for (bool afresh = false;; afresh = true) {
-    const detail::planned_launch plan(reinterpret_cast<const void*>(kernel), settings_of(how),
-                                      afresh);
+    const detail::planned_launch plan(reinterpret_cast<const void*>(kernel),
+                                      detail::settings_of(how), afresh);
     const cudaError_t code = cudaLaunchKernelEx(&plan.native(), kernel, arguments...);
     if (afresh) check(code, "launching the kernel");
     if (detail::succeeded(code)) return plan.shape();
@@ -163,7 +163,7 @@ WARPLINE_LOCAL launch_shape launch(const config& how, void (*kernel)(Parameters.
 /// something that `<<<>>>` cannot carry.
 template <class... Parameters>
 WARPLINE_LOCAL launch_shape prepare(const config& how, void (*kernel)(Parameters...)) {
-  const detail::launch_settings& s = settings_of(how);
+  const detail::launch_settings& s = detail::settings_of(how);
   const bool sets_cluster =
       detail::volume(s.cluster) > 1 && detail::volume(facts(kernel).fixed_cluster) == 0;
   require(!sets_cluster && s.cluster_policy == cudaClusterSchedulingPolicyDefault &&

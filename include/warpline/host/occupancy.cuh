@@ -122,7 +122,7 @@ inline occupancy_report occupancy(const device_facts& device, const block_resour
 template <class... Parameters>
 WARPLINE_LOCAL occupancy_report occupancy(const config& how, void (*kernel)(Parameters...),
                                           int barriers = 1) {
-  const detail::launch_settings& s = settings_of(how);
+  const detail::launch_settings& s = detail::settings_of(how);
   const kernel_facts& code = facts(kernel);
   return occupancy(facts(), {static_cast<int>(detail::volume(s.block)), code.registers,
                              code.static_shared + s.shared, barriers});

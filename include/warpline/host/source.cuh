@@ -42,7 +42,7 @@ array_fields<Tile::rank> describe(const typename Tile::value_type* data, const s
     require(s.extents[d] >= 0 && s.extents[d] <= most, "extent ", d, " is ", s.extents[d],
             "; at rank ", rank, " it must be 0 to ", most);
     array.extents[d] = s.extents[d];
-    array.starts[d] = larger<int64_t>(s.extents[d] - Tile::layout::stored(d) + 1, 0);
+    array.starts[d] = larger<int64_t>(s.extents[d] - layout_of<Tile>::stored(d) + 1, 0);
     array.empty = array.empty || s.extents[d] == 0;
   }
   array.aligned = true;

@@ -68,7 +68,7 @@ void encode_map(array_fields<Tile::rank>& array) {
   cuuint64_t strides[rank];
   cuuint32_t box[rank];
   cuuint32_t steps[rank];
-  uint64_t span = Tile::layout::element_bytes;
+  uint64_t span = layout_of<Tile>::element_bytes;
   for (int d = 0; d < rank; ++d) {
     const int i = rank - 1 - d;  // TMA counts from the innermost.
     extents[i] = array.empty ? 1 : array.extents[d] * (i == 0 ? how::map_elements : 1);
@@ -81,7 +81,7 @@ void encode_map(array_fields<Tile::rank>& array) {
   const auto encode = [&] {
     return map_encoder()(&map, map_type<typename Tile::value_type>(), rank, array.base, extents,
                          strides + 1, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
-                         map_swizzle(Tile::layout::swizzle), CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                         map_swizzle(layout_of<Tile>::swizzle), CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
                          CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   };
   CUresult result = encode();

@@ -7,6 +7,12 @@
 
 WARPLINE_BEGIN
 
+class cache_hint;
+
+namespace detail {
+WARPLINE_DEVICE ptx::policy policy_of(cache_hint hint);
+}
+
 /// How L2 should treat the lines of an access. `{}` is no hint, and so is every hint on sm_75.
 class cache_hint {
  public:
@@ -34,11 +40,13 @@ class cache_hint {
   }
 
  private:
-  friend WARPLINE_DEVICE ptx::policy policy_of(cache_hint hint) { return hint.policy_; }
+  friend __device__ ptx::policy detail::policy_of(cache_hint hint);
   ptx::policy policy_;
 };
 
 namespace detail {
+
+WARPLINE_DEVICE ptx::policy policy_of(cache_hint hint) { return hint.policy_; }
 
 /// A `T` as the widest units that its alignment allows.
 template <class T>
@@ -60,8 +68,8 @@ WARPLINE_DEVICE T load(const T* at, [[maybe_unused]] cache_hint hint) {
   units u;
 #pragma unroll
   for (int i = 0; i < units::count; ++i) {
-    u.at[i] = WARPLINE_ARCH >= 800 && policy_of(hint).given
-                  ? ptx::load_hinted(from + i, policy_of(hint).bits)
+    u.at[i] = WARPLINE_ARCH >= 800 && detail::policy_of(hint).given
+                  ? ptx::load_hinted(from + i, detail::policy_of(hint).bits)
                   : from[i];
   }
   return detail::from_bits<T>(u);
@@ -78,8 +86,8 @@ WARPLINE_DEVICE void store(T* at, const detail::same<T>& value, cache_hint hint)
   const auto u = detail::from_bits<units>(whole);
 #pragma unroll
   for (int i = 0; i < units::count; ++i) {
-    if (WARPLINE_ARCH >= 800 && policy_of(hint).given) {
-      ptx::store_hinted(to + i, u.at[i], policy_of(hint).bits);
+    if (WARPLINE_ARCH >= 800 && detail::policy_of(hint).given) {
+      ptx::store_hinted(to + i, u.at[i], detail::policy_of(hint).bits);
     } else {
       to[i] = u.at[i];
     }

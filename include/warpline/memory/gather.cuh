@@ -11,7 +11,7 @@ template <bool Tma, class Group, class Tile, class RowAt>
 WARPLINE_DEVICE bool start_gather(const Group& group, Tile& to, RowAt row_at,
                                   [[maybe_unused]] cache_hint hint, [[maybe_unused]] mbarrier* bar,
                                   call_site site) {
-  using layout = typename Tile::layout;
+  using layout = layout_of<Tile>;
   static_assert(Tile::rank == 2 && layout::margin(0) == 0,
                 "warpline: gather fills a rank-2 tile without a halo");
   constexpr unsigned per_row = layout::row_bytes / 16;

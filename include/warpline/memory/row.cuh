@@ -20,23 +20,40 @@ struct row_share {
   int length;  ///< Columns below 0, and from here on, are outside the row.
 };
 
+namespace detail {
+
+struct row_access {
+  template <class Part>
+  WARPLINE_DEVICE static auto& vector(Part& part, int v) {
+    return part.vectors_[v];
+  }
+};
+
+}  // namespace detail
+
 /// One thread's `Vectors` 16-byte vectors of a row. Narrow elements stay packed in their registers.
 template <class T, int Vectors>
-struct row_part {
+class row_part {
   static_assert(detail::is_plain_data<T> && 16 % sizeof(T) == 0,
                 "warpline: a row's element is trivially copyable and has 1, 2, 4, 8 or 16 bytes");
+
+ public:
   static constexpr int per_vector = vec<T>::size;
   static constexpr int size = Vectors * per_vector;
 
   row_share share;
-  vec<unsigned> vectors[Vectors];
+
+  row_part() = default;
+
+  /// Zeros, for these columns.
+  WARPLINE_DEVICE explicit row_part(row_share columns) : share(columns), vectors_{} {}
 
   /// Element i. Index with constants, as an unrolled loop does, or the part leaves its registers.
   WARPLINE_DEVICE T operator[](int i) const {
     if constexpr (sizeof(T) <= 4) {
       return detail::from_bits<T>(word(i) >> shift(i));
     } else {
-      return detail::from_bits<vec<T>>(vectors[i / per_vector])[i % per_vector];
+      return detail::from_bits<vec<T>>(vectors_[i / per_vector])[i % per_vector];
     }
   }
 
@@ -96,13 +113,17 @@ struct row_part {
   }
 
  private:
+  friend struct detail::row_access;
+
   WARPLINE_DEVICE unsigned& word(int i, int k = 0) {
-    return vectors[i / per_vector][(i % per_vector * int{sizeof(T)} / 4) + k];
+    return vectors_[i / per_vector][(i % per_vector * int{sizeof(T)} / 4) + k];
   }
   WARPLINE_DEVICE unsigned word(int i) const {
-    return vectors[i / per_vector][i % per_vector * int{sizeof(T)} / 4];
+    return vectors_[i / per_vector][i % per_vector * int{sizeof(T)} / 4];
   }
   WARPLINE_DEVICE static int shift(int i) { return i * int{sizeof(T)} % 4 * 8; }
+
+  vec<unsigned> vectors_[Vectors];
 };
 
 /// Loads the columns of `share` from `row`, as whole vectors if `row + share.first` is 16-byte
@@ -112,11 +133,11 @@ template <int Vectors, class T>
 WARPLINE_DEVICE row_part<T, Vectors> load_row(row_share share, const T* row, detail::same<T> fill,
                                               const cache_hint& hint = {}) {
   constexpr int n = vec<T>::size;
-  row_part<T, Vectors> part{share, {}};
+  row_part<T, Vectors> part(share);
   const T* const start = row + share.first;
   const bool aligned = detail::is_aligned(start, 16);
   const auto load_vector = [&](int v) {
-    part.vectors[v] = detail::from_bits<vec<unsigned>>(
+    detail::row_access::vector(part, v) = detail::from_bits<vec<unsigned>>(
         load(reinterpret_cast<const uint4*>(start + (v * share.stride)), hint));
   };
   if (aligned && part.holds_all()) {
@@ -165,7 +186,7 @@ WARPLINE_DEVICE void store_row(T* row, const row_part<T, Vectors>& part,
   const bool aligned = detail::is_aligned(start, 16);
   const auto store_vector = [&](int v) {
     store(reinterpret_cast<uint4*>(start + (v * part.share.stride)),
-          detail::from_bits<uint4>(part.vectors[v]), hint);
+          detail::from_bits<uint4>(detail::row_access::vector(part, v)), hint);
   };
   if (aligned && part.holds_all()) {
 #pragma unroll

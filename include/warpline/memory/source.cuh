@@ -71,7 +71,7 @@ struct array_access {
 /// How the tiles of an array move. One tensor copy moves a box: one slice of one panel.
 template <class Tile, class... Options>
 struct transfer {
-  using layout = typename Tile::layout;
+  using layout = layout_of<Tile>;
   static constexpr int rank = Tile::rank;
   static constexpr int slices = number_of<multicast, 1, Options...>;
   static constexpr bool unaligned = is_one_of<any_alignment, Options...>;
@@ -124,7 +124,7 @@ template <class Tile, class... Options>
 class sink : public detail::tiled_array<Tile, Options...> {
   static_assert(detail::transfer<Tile, Options...>::slices == 1,
                 "warpline: a sink cannot multicast");
-  static_assert(Tile::layout::margin(0) == 0, "warpline: a halo tile cannot be stored");
+  static_assert(detail::layout_of<Tile>::margin(0) == 0, "warpline: a halo tile cannot be stored");
 };
 
 /// One thread calls it at the start of a short kernel, so that the first copies of these sources

@@ -8,20 +8,23 @@ WARPLINE_BEGIN
 
 /// Signed element coordinates, outermost first. They have 64 bits at rank 1, and TMA's 32 above it.
 template <int Rank>
-struct coord {
+class coord {
+ public:
   using index = cuda::std::conditional_t<Rank == 1, int64_t, int>;
-  index at[Rank];
 
   coord() = default;
   template <class First, class... Rest>
   // NOLINTNEXTLINE(google-explicit-constructor): a number is a coordinate of rank 1.
   WARPLINE_HOST_DEVICE constexpr coord(First first, Rest... rest)
-      : at{static_cast<index>(first), static_cast<index>(rest)...} {
+      : at_{static_cast<index>(first), static_cast<index>(rest)...} {
     static_assert(1 + sizeof...(Rest) == Rank, "warpline: give one coordinate for each dimension");
   }
 
-  WARPLINE_HOST_DEVICE constexpr index& operator[](int d) { return at[d]; }
-  WARPLINE_HOST_DEVICE constexpr index operator[](int d) const { return at[d]; }
+  WARPLINE_HOST_DEVICE constexpr index& operator[](int d) { return at_[d]; }
+  WARPLINE_HOST_DEVICE constexpr index operator[](int d) const { return at_[d]; }
+
+ private:
+  index at_[Rank];
 };
 
 namespace detail {
@@ -63,14 +66,24 @@ struct tile_layout {
   }
 };
 
+template <class Tile>
+struct tile_access {
+  using layout = typename Tile::layout;
+};
+
+template <class Tile>
+using layout_of = typename tile_access<cuda::std::remove_const_t<Tile>>::layout;
+
 }  // namespace detail
 
 /// Use it as `tile`, `swizzled_tile` or `halo_tile`. The last extent is the contiguous one.
 template <class T, int Swizzle, int Halo, int... Extents>
 class alignas(Swizzle == 0 ? 128 : 8 * Swizzle) basic_tile {
+  friend struct detail::tile_access<basic_tile>;
+  using layout = detail::tile_layout<sizeof(T), Swizzle, Halo, Extents...>;
+
  public:
   using value_type = T;
-  using layout = detail::tile_layout<sizeof(T), Swizzle, Halo, Extents...>;
   static constexpr int rank = sizeof...(Extents);
 
   /// The number of elements, and of 16-byte vectors, without the halo.
@@ -154,7 +167,7 @@ inline constexpr int rank_of<basic_tile<T, Swizzle, Halo, Extents...>> = sizeof.
 /// Whether the tensor cores can read it.
 template <class Tile>
 inline constexpr bool is_operand_tile =
-    is_half<typename Tile::value_type> && Tile::layout::swizzle != 0;
+    is_half<typename Tile::value_type> && layout_of<Tile>::swizzle != 0;
 
 }  // namespace detail
 

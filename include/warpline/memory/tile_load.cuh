@@ -11,8 +11,10 @@ struct row_limit {
   int64_t end;
 };
 
-/// What a load may take besides its coordinates: a `cache_hint` for TMA, a `row_limit`, or `{hint,
-/// limit}`.
+namespace detail {
+
+/// What a load may take besides its coordinates: a `cache_hint` for TMA, a `row_limit`, or both in
+/// braces.
 struct load_options {
   cache_hint hint;
   row_limit limit = {0};
@@ -26,8 +28,6 @@ struct load_options {
   WARPLINE_DEVICE load_options(cache_hint h, row_limit rows)
       : hint(h), limit(rows), limited(true) {}
 };
-
-namespace detail {
 
 template <class Group, class Tile, class... Options>
 WARPLINE_DEVICE void load_by_threads(const Group& group, Tile& to,
@@ -65,9 +65,10 @@ WARPLINE_DEVICE void load_by_tma(Tile& to, const placed_tile<Tile, Options...>& 
                                  cache_hint hint) {
   using how = transfer<Tile, Options...>;
   char* const tile = reinterpret_cast<char*>(to.data());
-  bar.expect_bytes(Tile::layout::bytes);  // Zero-filled bytes count too, and those that peers send.
+  bar.expect_bytes(
+      layout_of<Tile>::bytes);  // Zero-filled bytes count too, and those that peers send.
   if constexpr (Tile::rank == 1) {
-    ptx::bulk_load(tile, from.address(), Tile::layout::bytes, bar.native(), policy_of(hint));
+    ptx::bulk_load(tile, from.address(), layout_of<Tile>::bytes, bar.native(), policy_of(hint));
   } else if (how::slices > 1 && cluster::num_blocks() > 1) {
     from.each_box(static_cast<int>(cluster::block_rank()), [&](int offset, const int (&c)[5]) {
       ptx::tensor_multicast<Tile::rank>(tile + offset, from.map(), c, bar.native(),
@@ -89,7 +90,7 @@ template <class Group, class Tile, class... Options>
 WARPLINE_DEVICE void load_edge(const Group& group, Tile& to,
                                const placed_tile<Tile, Options...>& from, mbarrier& bar,
                                cache_hint hint) {
-  using layout = typename Tile::layout;
+  using layout = layout_of<Tile>;
   char* const tile = reinterpret_cast<char*>(to.data());
   const auto offset_of = [&](int64_t element) {
     return static_cast<int>(smaller<int64_t>(larger<int64_t>(element - from.origin()[0], 0),

@@ -44,7 +44,7 @@ WARPLINE_DEVICE void store_by_tma(const placed_tile<Tile, Options...>& to, const
   using T = typename Tile::value_type;
   const char* const tile = reinterpret_cast<const char*>(from.data());
   if constexpr (Tile::rank == 1) {
-    ptx::bulk_store<T, Add>(reinterpret_cast<T*>(to.address()), tile, Tile::layout::bytes,
+    ptx::bulk_store<T, Add>(reinterpret_cast<T*>(to.address()), tile, layout_of<Tile>::bytes,
                             policy_of(hint));
   } else {
     to.each_box(0, [&](int offset, const int (&c)[5]) {

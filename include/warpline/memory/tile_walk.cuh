@@ -17,7 +17,7 @@ template <class Tile, class... Options>
 class placed_tile {
  public:
   using how = transfer<Tile, Options...>;
-  using layout = typename Tile::layout;
+  using layout = layout_of<Tile>;
   static constexpr int rank = Tile::rank;
   static constexpr int last = rank - 1;
   static constexpr int row = larger(rank - 2, 0);

@@ -25,7 +25,7 @@ class matrix_view {
                 "warpline: a matrix is a swizzled_tile of half or bfloat16");
   static_assert(Rows % 8 == 0 && Columns % 8 == 0,
                 "warpline: a matrix has a multiple of 8 rows and of 8 columns");
-  static_assert((Transposed ? Columns : Rows) <= Tile::layout::rows &&
+  static_assert((Transposed ? Columns : Rows) <= detail::layout_of<Tile>::rows &&
                     (Transposed ? Rows : Columns) <= Tile::extent(Tile::rank - 1),
                 "warpline: a submatrix must fit within its tile");
 
@@ -57,7 +57,7 @@ struct view_access {
   template <class Tile, int Rows, int Columns, bool Transposed>
   WARPLINE_DEVICE static unsigned offset(matrix_view<Tile, Rows, Columns, Transposed> m,
                                          unsigned row, unsigned column, unsigned within) {
-    using layout = typename Tile::layout;
+    using layout = layout_of<Tile>;
     // The swizzle repeats every 8 rows. Keeping those apart lets the compiler fold them.
     return ((m.row_ + (Transposed ? column : row)) * layout::swizzle) +
            layout::offset(within, 2 * (m.column_ + (Transposed ? row : column)));
@@ -74,7 +74,7 @@ struct view_access {
   WARPLINE_DEVICE static unsigned lane_address(matrix_view<Tile, Rows, Columns, Transposed> m,
                                                unsigned row, unsigned column, unsigned lane,
                                                unsigned down, unsigned across) {
-    using layout = typename Tile::layout;
+    using layout = layout_of<Tile>;
     // Worked out once, this leaves an exclusive or for each block.
     const unsigned own =
         layout::offset((Transposed ? across : down) + (lane % 8), 2 * (Transposed ? down : across));
@@ -107,7 +107,7 @@ struct view_access {
   template <class Tile, int Rows, int Columns, bool Transposed>
   WARPLINE_DEVICE static uint64_t descriptor(matrix_view<Tile, Rows, Columns, Transposed> m,
                                              unsigned row, unsigned column, call_site site) {
-    using layout = typename Tile::layout;
+    using layout = layout_of<Tile>;
     constexpr unsigned swizzle = layout::swizzle;
     constexpr unsigned mode = swizzle == 128 ? 1 : (swizzle == 64 ? 2 : 3);
     constexpr unsigned panel_bytes = Transposed ? layout::rows * swizzle : 16;
@@ -126,7 +126,7 @@ struct view_access {
 template <class Matrix>
 WARPLINE_DEVICE auto as_matrix(Matrix& m) {
   if constexpr (rank_of<cuda::std::remove_const_t<Matrix>> > 0) {
-    return view_access::make<Matrix::layout::rows, Matrix::extent(Matrix::rank - 1)>(m, 0, 0);
+    return view_access::make<layout_of<Matrix>::rows, Matrix::extent(Matrix::rank - 1)>(m, 0, 0);
   } else {
     return m;
   }
@@ -139,7 +139,7 @@ template <int Rows, int Columns, class Tile>
 WARPLINE_DEVICE matrix_view<Tile, Rows, Columns> submatrix(Tile& tile, int row, int column = 0,
                                                            WARPLINE_SITE) {
   detail::expect(
-      row >= 0 && row % 8 == 0 && row + Rows <= Tile::layout::rows && column >= 0 &&
+      row >= 0 && row % 8 == 0 && row + Rows <= detail::layout_of<Tile>::rows && column >= 0 &&
           column % 16 == 0 && column + Columns <= Tile::extent(Tile::rank - 1),
       site, "a submatrix at ({}, {}) must start at multiples of (8, 16) and end within its tile",
       row, column);

@@ -35,8 +35,8 @@ class pipeline {
   static_assert(cuda::std::is_trivially_default_constructible_v<Stage>,
                 "warpline: a type in shared memory must be trivially constructible");
 
-  using filler = typename Roles::template role<from>;
-  using reader = typename Roles::template role<to>;
+  using filler = detail::role_of<Roles, from>;
+  using reader = detail::role_of<Roles, to>;
   using order = turns<Roles, to>;
   static_assert(filler::team_count == 1, "warpline: one team fills a pipeline");
 
@@ -45,7 +45,7 @@ class pipeline {
   using consumer_team = typename Roles::template team<to>;
 
   /// A full stage, released when it is destroyed.
-  using stage = held_stage<Stage, blocks>;
+  using stage = detail::held_stage<Stage, blocks>;
 
   /// An empty stage, committed when it is destroyed.
   class [[nodiscard]] slot : public warpline::slot<producer_team, Stage, Options...> {
@@ -97,7 +97,7 @@ class pipeline {
     template <class... SourceOptions>
     WARPLINE_DEVICE void load(const source<Stage, SourceOptions...>& in,
                               const coord<detail::rank_of<Stage>>& at,
-                              const load_options& options = {}, WARPLINE_SITE) {
+                              const detail::load_options& options = {}, WARPLINE_SITE) {
       cursor tile(in, at, site);
       acquire(site).load(tile, options, site);
     }
@@ -157,10 +157,11 @@ class pipeline {
 
     /// For a range-based `for`: every stage until the producer returns, or the next `count`. Each
     /// is released after its iteration, unless it has been moved away.
-    WARPLINE_DEVICE stage_range<consumer, stage, false> stages(WARPLINE_SITE) {
+    WARPLINE_DEVICE detail::stage_range<consumer, stage, false> stages(WARPLINE_SITE) {
       return {*this, 0, site};
     }
-    WARPLINE_DEVICE stage_range<consumer, stage, true> stages(int64_t count, WARPLINE_SITE) {
+    WARPLINE_DEVICE detail::stage_range<consumer, stage, true> stages(int64_t count,
+                                                                      WARPLINE_SITE) {
       return {*this, count, site};
     }
 
@@ -185,7 +186,7 @@ class pipeline {
    private:
     friend struct detail::runner;
     template <class, class, bool>
-    friend class stage_range;
+    friend class detail::stage_range;
 
     WARPLINE_DEVICE consumer(pipeline& ring, consumer_team own)
         : ring_(ring), place_(ring.order_, own) {}

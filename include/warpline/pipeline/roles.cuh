@@ -37,6 +37,14 @@ struct role {
                 "warpline: a register budget is a multiple of 8 from 24 to 256");
 };
 
+template <class Roles, int I>
+struct role_access {
+  using role = typename Roles::template role<I>;
+};
+
+template <class Roles, int I>
+using role_of = typename role_access<Roles, I>::role;
+
 /// The placement of roles, and their registers.
 template <class... Roles>
 struct role_table {
@@ -104,7 +112,12 @@ using consumer = detail::role<false, Warps, Options...>;
 /// warps.
 template <int FirstBarrier, class... Roles>
 class basic_roles {
+  template <class, int>
+  friend struct detail::role_access;
+
   using table = detail::role_table<Roles...>;
+  template <int I>
+  using role = cuda::std::tuple_element_t<I, cuda::std::tuple<Roles...>>;
 
  public:
   static constexpr int count = table::count;
@@ -114,9 +127,6 @@ class basic_roles {
 
   /// The lowest barrier id left for the kernel's own use.
   static constexpr int next_barrier = FirstBarrier + table::barriers_before(count);
-
-  template <int I>
-  using role = cuda::std::tuple_element_t<I, cuda::std::tuple<Roles...>>;
 
   template <int I>
   using team = warpline::team<role<I>::warps, table::first_warp(I),
@@ -143,7 +153,7 @@ inline constexpr launch_needs needs_of<basic_roles<FirstBarrier, Roles...>> =
 
 template <int I, int FirstBarrier, class... Roles>
 WARPLINE_DEVICE void set_budget(basic_roles<FirstBarrier, Roles...>) {
-  constexpr int budget = basic_roles<FirstBarrier, Roles...>::template role<I>::budget;
+  constexpr int budget = role_of<basic_roles<FirstBarrier, Roles...>, I>::budget;
   if constexpr (budget > 0)
     ptx::set_registers<budget, (budget > role_table<Roles...>::least_entry_registers())>();
 }

@@ -10,7 +10,7 @@ WARPLINE_BEGIN
 /// from `FirstBarrier` up, and limits an sm_90 SM to 4 blocks.
 template <class Roles, int Role = 1, int FirstBarrier = Roles::next_barrier>
 class rotation {
-  using role = typename Roles::template role<Role>;
+  using role = detail::role_of<Roles, Role>;
   static constexpr int team_count = role::team_count;
   static constexpr int pair = 2 * role::warps * detail::warp_size;
 

@@ -55,7 +55,7 @@ struct runner {
   WARPLINE_DEVICE static void dispatch(call_site site, unsigned warp, Parts& parts, Body& body,
                                        Rest&... rest) {
     using team = typename Roles::template team<I>;
-    using role = typename Roles::template role<I>;
+    using role = role_of<Roles, I>;
     constexpr bool padded = role::placed_warps > role::warps * role::team_count;
     if (sizeof...(Rest) == 0 || warp - first_warp_of<team> < role::placed_warps) {
       set_budget<I>(Roles{});
@@ -86,7 +86,7 @@ struct runner {
       // All handles together: waiting on one ring could starve a role that is stuck on another.
       poll([&] { return (static_cast<int>(handles.finish()) & ...) != 0; },
            [&] {
-             fail(site, Roles::template role<I>::name(),
+             fail(site, role_of<Roles, I>::name(),
                   "wait for the other roles timed out|this role has returned");
            });
     }

@@ -5,8 +5,22 @@
 
 WARPLINE_BEGIN
 
-/// Every `workers`-th tile of an array in row-major order, as the coordinates of its first element.
-/// Stepping takes no division.
+template <class Tile>
+class tile_range;
+
+namespace detail {
+
+struct range_access {
+  template <class Tile, class... Arguments>
+  WARPLINE_DEVICE static tile_range<Tile> make(const Arguments&... arguments) {
+    return tile_range<Tile>(arguments...);
+  }
+};
+
+}  // namespace detail
+
+/// Some tiles of an array in row-major order, each as the coordinates of its first element. Get it
+/// from `tiles_of_block` or `tiles_of_cluster`. Stepping takes no division.
 template <class Tile>
 class tile_range {
   static constexpr int rank = Tile::rank;
@@ -49,6 +63,19 @@ class tile_range {
     number shift_[rank];  // This block's place within that.
   };
 
+  WARPLINE_DEVICE iterator begin() const {
+    iterator first = first_;
+    first.left_ = static_cast<unsigned>(size());
+    return first;
+  }
+  WARPLINE_DEVICE sentinel end() const { return {}; }
+  WARPLINE_DEVICE int64_t size() const {
+    return static_cast<int64_t>((total_ + workers_ - 1 - worker_) / workers_);
+  }
+
+ private:
+  friend struct detail::range_access;
+
   /// For worker `worker` of `workers`. A worker is `sharers` blocks side by side along dimension
   /// `along`, of which this is number `share`.
   template <class... Options>
@@ -74,17 +101,6 @@ class tile_range {
     if constexpr (rank == 1) first_.step_[0] = ptx::pinned(first_.step_[0]);
   }
 
-  WARPLINE_DEVICE iterator begin() const {
-    iterator first = first_;
-    first.left_ = static_cast<unsigned>(size());
-    return first;
-  }
-  WARPLINE_DEVICE sentinel end() const { return {}; }
-  WARPLINE_DEVICE int64_t size() const {
-    return static_cast<int64_t>((total_ + workers_ - 1 - worker_) / workers_);
-  }
-
- private:
   iterator first_;
   uint64_t total_ = 1;
   unsigned worker_;
@@ -95,7 +111,7 @@ class tile_range {
 template <class Tile, class... Options>
 WARPLINE_DEVICE tile_range<Tile> tiles_of_block(
     const detail::tiled_array<Tile, Options...>& array) {
-  return {array, detail::block_in_grid(), detail::grid_blocks()};
+  return detail::range_access::make<Tile>(array, detail::block_in_grid(), detail::grid_blocks());
 }
 
 /// The same, but a cluster's blocks take neighbours along dimension `along`, and equally many, as
@@ -105,19 +121,16 @@ template <class Tile, class... Options>
 WARPLINE_DEVICE tile_range<Tile> tiles_of_cluster(
     const detail::tiled_array<Tile, Options...>& array, int along) {
   const unsigned blocks = cluster::num_blocks();
-  return {array,
-          detail::block_in_grid() / blocks,
-          detail::grid_blocks() / blocks,
-          along,
-          cluster::block_rank(),
-          blocks};
+  return detail::range_access::make<Tile>(array, detail::block_in_grid() / blocks,
+                                          detail::grid_blocks() / blocks, along,
+                                          cluster::block_rank(), blocks);
 }
 
 /// The coordinates of tile number `index` in row-major order.
 template <class Tile, class... Options>
 WARPLINE_DEVICE coord<Tile::rank> tile_at(const detail::tiled_array<Tile, Options...>& array,
                                           unsigned index) {
-  return *tile_range<Tile>(array, index, 1).begin();
+  return *detail::range_access::make<Tile>(array, index, 1U).begin();
 }
 
 WARPLINE_END

@@ -43,27 +43,27 @@ class slot {
   template <class... Options>
   WARPLINE_DEVICE void load(const source<Stage, Options...>& in,
                             const coord<detail::rank_of<Stage>>& at,
-                            const load_options& options = {}, WARPLINE_SITE) {
+                            const detail::load_options& options = {}, WARPLINE_SITE) {
     start(stage_, detail::placed_tile<Stage, Options...>(in, at, site), options, site);
   }
 
   template <class Tile, class Owner, class... Options>
   WARPLINE_DEVICE void load(Tile Owner::* member, const source<Tile, Options...>& in,
-                            const coord<Tile::rank>& at, const load_options& options = {},
+                            const coord<Tile::rank>& at, const detail::load_options& options = {},
                             WARPLINE_SITE) {
     start(stage_.*member, detail::placed_tile<Tile, Options...>(in, at, site), options, site);
   }
 
   /// Loads the cursor's tile, and moves the cursor on.
   template <class... Options>
-  WARPLINE_DEVICE void load(cursor<Stage, Options...>& from, const load_options& options = {},
-                            WARPLINE_SITE) {
+  WARPLINE_DEVICE void load(cursor<Stage, Options...>& from,
+                            const detail::load_options& options = {}, WARPLINE_SITE) {
     follow(stage_, from, options, site);
   }
 
   template <class Tile, class Owner, class... Options>
   WARPLINE_DEVICE void load(Tile Owner::* member, cursor<Tile, Options...>& from,
-                            const load_options& options = {}, WARPLINE_SITE) {
+                            const detail::load_options& options = {}, WARPLINE_SITE) {
     follow(stage_.*member, from, options, site);
   }
 
@@ -118,7 +118,7 @@ class slot {
 
   template <class Tile, class... Options>
   WARPLINE_DEVICE void start(Tile& to, const detail::placed_tile<Tile, Options...>& from,
-                             load_options options, detail::call_site site) {
+                             detail::load_options options, detail::call_site site) {
     constexpr int slices = detail::transfer<Tile, Options...>::slices;
     static_assert(slices == 1 || slices == detail::number_of<multicast, 1, RingOptions...>,
                   "warpline: a multicast source needs a pipeline with the same multicast<N>");
@@ -129,8 +129,8 @@ class slot {
   }
 
   template <class Tile, class... Options>
-  WARPLINE_DEVICE void follow(Tile& to, cursor<Tile, Options...>& from, load_options options,
-                              detail::call_site site) {
+  WARPLINE_DEVICE void follow(Tile& to, cursor<Tile, Options...>& from,
+                              detail::load_options options, detail::call_site site) {
     start(to, from.place_, options, site);
     if (share_.index + 1 == share_.count) from.place_.step();
   }

@@ -7,6 +7,14 @@
 
 WARPLINE_BEGIN
 
+template <int Stages, class Roles, class Stage, class... Options>
+class pipeline;
+
+template <class Fragment, class Stage>
+class accumulator;
+
+namespace detail {
+
 /// A consumer's hold on one full stage; `pipeline::stage` names it. It can be moved. All lanes of a
 /// warp release it together, by `release`, by assigning over it or by destroying it.
 template <class Stage, int Multicast>
@@ -28,7 +36,7 @@ class held_stage {
 
   /// The stage's tile, or its struct.
   WARPLINE_DEVICE Stage& tile(WARPLINE_SITE) const& {
-    detail::expect(held_, site, "a stage was used after its release");
+    expect(held_, site, "a stage was used after its release");
     return *stage_;
   }
   Stage& tile() const&& = delete;  // The stage would be released before it is read.
@@ -42,9 +50,9 @@ class held_stage {
 
  private:
   template <int, class, class, class...>
-  friend class pipeline;
+  friend class warpline::pipeline;
   template <class, class>
-  friend class accumulator;
+  friend class warpline::accumulator;
 
   WARPLINE_DEVICE void take_over(held_stage& other) {
     stage_ = other.stage_;
@@ -65,11 +73,11 @@ class held_stage {
     }
   }
 
-  WARPLINE_DEVICE held_stage(Stage& stage, detail::mbarrier& empty)
+  WARPLINE_DEVICE held_stage(Stage& stage, mbarrier& empty)
       : stage_(&stage), empty_(&empty), held_(true) {}
 
   Stage* stage_ = nullptr;
-  detail::mbarrier* empty_ = nullptr;
+  mbarrier* empty_ = nullptr;
   bool held_ = false;
 };
 
@@ -99,8 +107,8 @@ class stage_range {
 
  private:
   friend Consumer;
-  WARPLINE_DEVICE stage_range(Consumer& from, int64_t count, detail::call_site site)
-      : from_(from), left_(detail::larger<int64_t>(count, 0)), site_(site) {}
+  WARPLINE_DEVICE stage_range(Consumer& from, int64_t count, call_site site)
+      : from_(from), left_(larger<int64_t>(count, 0)), site_(site) {}
 
   WARPLINE_DEVICE bool fetch() {
     if constexpr (Counted) {
@@ -115,8 +123,10 @@ class stage_range {
 
   Consumer& from_;
   int64_t left_;
-  detail::call_site site_;
+  call_site site_;
   Held current_;
 };
+
+}  // namespace detail
 
 WARPLINE_END

@@ -16,7 +16,7 @@ class rotation;
 /// What a team wrote before passing the turn is visible to the next.
 template <class Roles, int Role = 1>
 class turns {
-  using role = typename Roles::template role<Role>;
+  using role = detail::role_of<Roles, Role>;
   static constexpr int team_count = role::team_count;
 
   /// Travels with the turn.
