@@ -1,5 +1,6 @@
 // Code that must not compile. Each case is a test, and the comment beside it is the message it must
 // give.
+#include <warpline/collective/atomic.cuh>
 #include <warpline/collective/reduce.cuh>
 #include <warpline/collective/scan.cuh>
 #include <warpline/mma/accumulator.cuh>
@@ -39,6 +40,8 @@ __global__ void misuse([[maybe_unused]] int64_t wide, int* out) {
 #elif defined(ScratchTooSmall)          // this scratch is too small
   __shared__ wl::scratch<char> scratch;
   *out = wl::reduce(block, double2{}, [](auto a, auto) { return a; }, scratch).x;
+#elif defined(AtomicMaximumOfAByte)     // needs a number of 2, 4 or 8 bytes
+  wl::atomic_max(reinterpret_cast<unsigned char*>(out), 1);
 #elif defined(SeventeenthBarrier)       // only 16 barrier ids
   *out = wl::roles<wl::producer<2>, wl::consumer<2, wl::teams<15>>>::threads;
 #elif defined(BarrierZero)              // id 0 belongs to __syncthreads

@@ -48,6 +48,8 @@ WARPLINE_DEVICE Cell fetch_extremum_of_bits(void* at, Cell x) {
 
 template <bool Max, class T>
 WARPLINE_DEVICE T fetch_extremum(T* at, T x) {
+  static_assert((is_integer<T> || is_float<T>) && sizeof(T) >= 2,
+                "warpline: an atomic minimum or maximum needs a number of 2, 4 or 8 bytes");
   if constexpr (sizeof(T) == 2) {
     return atomic_update(at, [x](T old) { return extremum<Max, true>{}(old, x); });
   } else if constexpr (is_integer<T>) {
@@ -81,7 +83,7 @@ WARPLINE_DEVICE bool may_collide(unsigned active, const void* at) {
 }  // namespace detail
 
 /// Keeps the larger or smaller, as `maximum` and `minimum` do, and returns the old value. For
-/// integers and floating-point types. Start a floating-point cell at a number or an infinity.
+/// numbers of 2, 4 or 8 bytes. Start a floating-point cell at a number or an infinity.
 template <class T>
 WARPLINE_DEVICE T atomic_max(T* at, detail::same<T> x) {
   return detail::fetch_extremum<true>(at, x);
