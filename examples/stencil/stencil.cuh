@@ -37,7 +37,8 @@ static __global__ void __launch_bounds__(32 * warps)
 #pragma unroll
     for (int y = top; y < top + run; ++y) {
       const vector south = t.vector_at(y + 1, x);
-      wl::row_part<float, 1> result(wl::row_share{at[1] + x, 0, static_cast<int>(in.extent(1))});
+      wl::row_part<float, 1> result{};
+      result.share = {at[1] + x, 0, static_cast<int>(in.extent(1))};
       result.assign([&](int i) {
         const float west = i == 0 ? t(y, x - 1) : centre[i - 1];
         const float east = i == vector::size - 1 ? t(y, x + vector::size) : centre[i + 1];

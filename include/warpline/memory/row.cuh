@@ -43,11 +43,6 @@ class row_part {
 
   row_share share;
 
-  row_part() = default;
-
-  /// Zeros, for these columns.
-  WARPLINE_DEVICE explicit row_part(row_share columns) : share(columns), vectors_{} {}
-
   /// Element i. Index with constants, as an unrolled loop does, or the part leaves its registers.
   WARPLINE_DEVICE T operator[](int i) const {
     if constexpr (sizeof(T) <= 4) {
@@ -133,7 +128,8 @@ template <int Vectors, class T>
 WARPLINE_DEVICE row_part<T, Vectors> load_row(row_share share, const T* row, detail::same<T> fill,
                                               const cache_hint& hint = {}) {
   constexpr int n = vec<T>::size;
-  row_part<T, Vectors> part(share);
+  row_part<T, Vectors> part{};
+  part.share = share;
   const T* const start = row + share.first;
   const bool aligned = detail::is_aligned(start, 16);
   const auto load_vector = [&](int v) {
