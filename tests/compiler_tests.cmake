@@ -6,6 +6,10 @@ set(to_ptx ${CMAKE_CUDA_COMPILER} -std=c++17 -I${root}/include -arch=compute_90 
 
 add_test(NAME Layout COMMAND ${CMAKE_COMMAND} -DROOT=${root} -P ${CMAKE_CURRENT_SOURCE_DIR}/layout/check.cmake)
 
+add_test(NAME Api.EveryNameCompiles COMMAND ${CMAKE_CUDA_COMPILER} -std=c++17 -I${root}/include -arch=compute_90a -ptx -Werror all-warnings
+  ${CMAKE_CURRENT_SOURCE_DIR}/api/public_names.cu -o ${work}/public_names.ptx)
+add_test(NAME Api.NoNameIsMissing COMMAND ${CMAKE_COMMAND} -DROOT=${root} -P ${CMAKE_CURRENT_SOURCE_DIR}/api/check.cmake)
+
 # Each header must compile alone. After a header that it includes anyway, it sees nothing it would
 # not see alone, so one compile serves a chain of them. A test is named after the last of its chain.
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${root}/include ${root}/include/*.cuh)

@@ -87,7 +87,7 @@ WARPLINE_HOST_DEVICE constexpr T round_up(T n, same<T> step) {
 
 }  // namespace detail
 
-/// The number of pieces of `size` that cover `n`.
+/// The number of pieces of `size` that cover `n`. Their sum must fit a `T`.
 template <class T>
 WARPLINE_HOST_DEVICE constexpr T ceil_div(T n, detail::same<T> size) {
   return (n + size - 1) / size;

@@ -11,7 +11,7 @@ class cache_hint;
 
 namespace detail {
 WARPLINE_DEVICE ptx::policy policy_of(cache_hint hint);
-}
+}  // namespace detail
 
 /// How L2 should treat the lines of an access. `{}` is no hint, and so is every hint on sm_75.
 class cache_hint {

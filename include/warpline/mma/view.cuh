@@ -9,7 +9,7 @@
 WARPLINE_BEGIN
 namespace detail {
 struct view_access;
-}
+}  // namespace detail
 
 /// A `Rows` x `Columns` matrix within a `Tile`, which may be const. Get it from `submatrix` or
 /// `transposed`. A tile of higher rank counts as all its rows, one after another.

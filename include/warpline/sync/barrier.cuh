@@ -7,7 +7,7 @@
 WARPLINE_BEGIN
 namespace detail {
 struct barrier_access;
-}
+}  // namespace detail
 
 /// A thread's place in the phases of one barrier, for waiting without arriving. Each successful
 /// wait moves it on. It must not fall two phases behind.
