@@ -3,6 +3,7 @@
 #include <warpline/collective/atomic.cuh>
 #include <warpline/collective/reduce.cuh>
 #include <warpline/collective/scan.cuh>
+#include <warpline/memory/shared.cuh>
 #include <warpline/mma/accumulator.cuh>
 #include <warpline/pipeline/multistage.cuh>
 #include <warpline/pipeline/pipeline.cuh>
