@@ -382,7 +382,8 @@ static_assert(sums::warps == 4 && sums::rows == 64 && sums::columns == 64);
 static_assert(sums::own_rows == 2 && sums::size == 32);
 static_assert(same<sums::per_row, cuda::std::array<float, 2>>);
 static_assert(packed::warps == 4 && packed::rows == 64 && packed::columns == 64);
-static_assert(same<packed::value_type, __half> && same<part_view::value_type, __half>);
+static_assert(same<packed::value_type, __half>);
+static_assert(same<part_view::value_type, __half>);
 static_assert(part_view::rows == 16 && part_view::columns == 32 && !part_view::is_transposed);
 
 __global__ void products(__half* data) {
