@@ -25,7 +25,7 @@ class hopper_sized_test : public tensor_test {
 template <class To, class From>
 std::vector<To> converted(const std::vector<From>& from) {
   std::vector<To> to(from.size());
-  std::transform(from.begin(), from.end(), to.begin(), [](From x) { return wl::convert<To>(x); });
+  std::transform(from.begin(), from.end(), to.begin(), wl::convert<To, From>);
   return to;
 }
 

@@ -18,10 +18,16 @@
   }
 
 #define WARPLINE_DEVICE __device__ __forceinline__
+#ifdef __CUDA_ARCH__
 #define WARPLINE_HOST_DEVICE __host__ __device__ __forceinline__
+#else
+// GCC at -O1 refuses a forced function that is called through a pointer, as by std::transform.
+#define WARPLINE_HOST_DEVICE __host__ __device__ inline
+#endif
 
 // Each shared library may link its own CUDA runtime, which knows only that library's kernels,
 // device variables and last error. The loader must not swap code that handles those for another's.
+// Function templates are static instead: nvcc warns of the attribute when an argument is local.
 #if defined(__GNUC__) && !defined(__CUDA_ARCH__)
 #define WARPLINE_LOCAL __attribute__((visibility("hidden")))
 #else

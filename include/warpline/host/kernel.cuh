@@ -35,7 +35,7 @@ static __global__ void __launch_bounds__(has_wgmma ? 64 : 32) wgmma_probe() {}
 
 /// The facts of `kernel` as the current GPU would run it. They are read once.
 template <class... Parameters>
-WARPLINE_LOCAL const kernel_facts& facts(void (*kernel)(Parameters...)) {
+static const kernel_facts& facts(void (*kernel)(Parameters...)) {
   return detail::facts_of_kernel(reinterpret_cast<const void*>(kernel), detail::current_device());
 }
 

@@ -144,8 +144,8 @@ class WARPLINE_LOCAL planned_launch {
 /// Queues `kernel(arguments...)` on the current GPU, or throws `error` before anything starts. It
 /// never synchronises, and can be captured and called from any thread. Returns what it launched.
 template <class... Parameters, class... Arguments>
-WARPLINE_LOCAL launch_shape launch(const config& how, void (*kernel)(Parameters...),
-                                   const Arguments&... arguments) {
+static launch_shape launch(const config& how, void (*kernel)(Parameters...),
+                           const Arguments&... arguments) {
   static_assert(sizeof...(Parameters) == sizeof...(Arguments),
                 "warpline: give one argument for each parameter of the kernel");
   // A device reset, or the caller's own cudaFuncSetAttribute, can undo an opt-in: hence a second
@@ -162,7 +162,7 @@ WARPLINE_LOCAL launch_shape launch(const config& how, void (*kernel)(Parameters.
 /// Makes the checks and opt-ins of `launch` for a `<<<>>>` launch. It refuses a config with
 /// something that `<<<>>>` cannot carry.
 template <class... Parameters>
-WARPLINE_LOCAL launch_shape prepare(void (*kernel)(Parameters...), const config& how) {
+static launch_shape prepare(void (*kernel)(Parameters...), const config& how) {
   const detail::launch_settings& s = settings_of(how);
   const bool sets_cluster =
       detail::volume(s.cluster) > 1 && detail::volume(facts(kernel).fixed_cluster) == 0;

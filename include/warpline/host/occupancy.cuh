@@ -120,8 +120,8 @@ inline occupancy_report occupancy(const device_facts& device, const block_resour
 /// For a kernel on the current GPU. CUDA does not say how many named barriers a kernel uses; give
 /// `next_barrier` of its roles or partition if it has any.
 template <class... Parameters>
-WARPLINE_LOCAL occupancy_report occupancy(void (*kernel)(Parameters...), const config& how,
-                                          int barriers = 1) {
+static occupancy_report occupancy(void (*kernel)(Parameters...), const config& how,
+                                  int barriers = 1) {
   const detail::launch_settings& s = settings_of(how);
   const kernel_facts& code = facts(kernel);
   return occupancy(facts(), {static_cast<int>(detail::volume(s.block)), code.registers,
