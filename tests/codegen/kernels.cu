@@ -129,8 +129,8 @@ extern "C" __global__ void computing_producer() {
       [](auto& p) { p.acquire().tile()(threadIdx.x) = 1; }, [](auto&) {});
 }
 
-// 90a: setmaxnreg.dec 1, setmaxnreg.inc 1, fence.mbarrier_init 1, barrier.cluster.arrive 2
-// 90a: barrier.cluster.wait 2
+// 90a: setmaxnreg.dec 1, setmaxnreg.inc 1, fence.mbarrier_init 1, barrier.cluster.arrive 1
+// 90a: barrier.cluster.wait 1
 // 90a: bar.sync 2, bar.warp.sync 2
 // 90a: cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast 1
 // 75 80: setmaxnreg 0

@@ -1,4 +1,4 @@
-// Rotations, padded roles, and the banded order of tiles.
+// Order among teams, blocks and tiles: rotations, a cluster's end, and bands.
 #include "support/test.cuh"
 
 namespace {
@@ -44,6 +44,39 @@ TEST_F(Order, ARotationGoesRoundItsTeamsBesideAPaddedProducer) {
     EXPECT_TRUE(same_elements(log.to_host(), want));
     EXPECT_EQ(producers.to_host()[0], 2 * 32);
   }
+}
+
+using shared_tile = wl::tile<int, 8, 32>;
+using pair_ring =
+    wl::pipeline<4, wl::roles<wl::producer<1>, wl::consumer<1>>, shared_tile, wl::multicast<2>>;
+
+/// Block 1 releases its stages a millisecond late. Block 0 reuses its ring's bytes at once, and
+/// counts the words that change afterwards.
+__global__ void release_late(const __grid_constant__ wl::source<shared_tile, wl::multicast<2>> in,
+                             int* changed) {
+  __shared__ pair_ring ring;
+  ring.run(
+      [&](pair_ring::producer& p) {
+        for (int i = 0; i < 3; ++i) p.load(in, {0, 0});
+      },
+      [](pair_ring::consumer& c) {
+        if (blockIdx.x == 1) delay(2'000'000);
+        c.drop(3);
+      });
+  const auto* const words = reinterpret_cast<volatile unsigned*>(&poisoned(ring));
+  delay(4'000'000);
+  wl::for_each(cg::this_thread_block(), sizeof(ring) / 4, [&](size_t i) {
+    if (words[i] != 0xdeadbeef) atomicAdd(changed, 1);
+  });
+}
+
+TEST_F(Order, ARunOutlastsItsPeersLastRelease) {
+  if (compiled_arch() < 90) GTEST_SKIP() << "clusters need sm_90";
+  const wl::buffer<int> data(shared_tile::size);
+  const wl::buffer<int> changed(1);
+  run(wl::config().grid(2).cluster(2).roles<pair_ring>(), release_late,
+      wl::make_source<shared_tile, wl::multicast<2>>(data.data(), 8, 32, 32), changed.data());
+  EXPECT_EQ(changed.to_host()[0], 0);
 }
 
 /// Notes for each tile of 100 x 7 the round in which it was taken, and the block's parity.
