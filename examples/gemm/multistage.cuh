@@ -49,8 +49,9 @@ __global__ void __launch_bounds__(32 * warps, 2)
 template <class T>
 void multiply(const problem<T>& p, cudaStream_t stream) {
   if (!accept(p, kernel<T>)) return;
-  wl::launch(wl::config(stream).grid(tiles::count(p.m, p.n)).block(32 * warps).shared<loop<T>>(),
-             kernel<T>,
+  wl::config how(stream);
+  how.shared<loop<T>>();
+  wl::launch(how.grid(tiles::count(p.m, p.n)).block(32 * warps), kernel<T>,
              wl::make_source<operand<T, side>, wl::via_cp_async>(p.a, p.m, p.k, p.a_pitch),
              wl::make_source<operand<T, side>, wl::via_cp_async>(p.b, p.n, p.k, p.b_pitch), p);
 }
