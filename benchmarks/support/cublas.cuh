@@ -53,6 +53,7 @@ class cublas_gemm {
                                          offers.size(), offers.data(), &count));
     wl::require(count > 0, "cuBLASLt offers no kernel");
     std::vector<contender> offered;
+    offered.reserve(count);
     for (int i = 0; i < count; ++i) {
       offered.push_back({"cublaslt_tuned", [this, algorithm = offers[i].algo](cudaStream_t stream) {
                            check(cublasLtMatmul(lt(), &product_, &p_.alpha, p_.b, &b_, p_.a, &a_,
