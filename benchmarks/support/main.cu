@@ -3,6 +3,7 @@
 #include <fstream>
 #include <iostream>
 #include <regex>
+#include <thread>
 
 #include "support/results.hpp"
 #include "support/sampler.cuh"
@@ -15,6 +16,7 @@ struct suite {
   std::vector<std::pair<std::string, std::function<void()>>> cases;
   std::unique_ptr<sampler> timer;
   results collected;
+  size_t free_in_case = 0;  // Device memory that was free while the last case was timed.
 
   static suite& get() {
     static suite only;
@@ -36,11 +38,26 @@ double memory_peak() {
   return 2e3 * khz * bits / 8;
 }
 
+size_t free_memory() {
+  size_t free = 0;
+  size_t total = 0;
+  wl::check(cudaMemGetInfo(&free, &total));
+  return free;
+}
+
+/// For a while after gigabytes are freed, memory is up to a fifth slower, as if the driver were
+/// clearing them. The next case must not be timed then.
+void let_memory_settle(size_t free_before) {
+  const size_t freed = std::max(free_memory(), free_before) - free_before;
+  std::this_thread::sleep_for(std::chrono::milliseconds(25 * freed / gib));
+}
+
 /// Returns false if the case failed. One that was skipped did not.
 bool run_case(const std::string& name, const std::function<void()>& body) {
   case_result& result = suite::get().collected.begin_case(name);
   try {
     body();
+    let_memory_settle(suite::get().free_in_case);
     suite::get().timer->expect_no_window();
     return true;
   } catch (const skipped& s) {
@@ -141,6 +158,7 @@ void measure(const trial& t) {
   result.note = t.on_host ? "host time" : (t.cache == l2::cold ? "L2 cold" : "L2 warm");
   result.ceiling = std::array{"", "read", "copy", "tensor"}[static_cast<int>(t.limit)];
   result.work = t.work;
+  suite::get().free_in_case = free_memory();
 
   double slowest = 0;
   for (const contender& c : t.contenders) {
