@@ -17,7 +17,8 @@ gtest_discover_tests(warpline_tests DISCOVERY_TIMEOUT 60)
 add_executable(warpline_mistakes checked/mma_mistakes.cu checked/pipeline_mistakes.cu checked/sync_mistakes.cu)
 target_link_libraries(warpline_mistakes PRIVATE warpline_test_support)
 target_compile_definitions(warpline_mistakes PRIVATE WARPLINE_CHECKED)
-gtest_discover_tests(warpline_mistakes DISCOVERY_TIMEOUT 60)
+# When several processes trap on one GPU at once, one may wait for ever. Such tests take turns.
+gtest_discover_tests(warpline_mistakes DISCOVERY_TIMEOUT 60 PROPERTIES RESOURCE_LOCK trap)
 
 set(pytorch_flags -D__CUDA_NO_HALF_OPERATORS__ -D__CUDA_NO_HALF_CONVERSIONS__
   -D__CUDA_NO_HALF2_OPERATORS__ -D__CUDA_NO_BFLOAT16_CONVERSIONS__ --expt-relaxed-constexpr)
@@ -43,6 +44,8 @@ foreach(example IN LISTS examples)
   add_test(NAME Example.${example} COMMAND with_gpu $<TARGET_FILE:${example}>)
   set_tests_properties(Example.${example} PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()
+
+set_tests_properties(Example.deadlock PROPERTIES RESOURCE_LOCK trap)
 
 add_subdirectory(libraries)
 

@@ -16,7 +16,7 @@ template <class Launch>
   wl::check(cudaMallocHost(&line, sizeof(int)));
   *line = 0;
   wl::enable_checks(std::chrono::milliseconds(200));
-  alarm(60);  // Only against a hang: on a busy GPU, a trap alone can take seconds.
+  alarm(60);  // Only against a hang.
   try {
     launch(line);
     wl::synchronize();

@@ -29,7 +29,7 @@ foreach(order CheckedFirst CheckedLast)
     set(name TwoLibraries.${order}.${scope})
     add_test(NAME ${name}.Host COMMAND load_libraries host ${scope} ${${order}})
     add_test(NAME ${name}.Gpu COMMAND with_gpu $<TARGET_FILE:load_libraries> gpu ${scope} ${${order}})
-    set_tests_properties(${name}.Gpu PROPERTIES SKIP_RETURN_CODE 77)
+    set_tests_properties(${name}.Gpu PROPERTIES SKIP_RETURN_CODE 77 RESOURCE_LOCK trap)
   endforeach()
 endforeach()
 
