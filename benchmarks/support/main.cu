@@ -165,8 +165,8 @@ void measure(const trial& t) {
     wl::require(timer.verify(t, c), c.name, " gave a wrong result");
     slowest = std::max(slowest, timer.sample(t, c) * t.operations);
   }
-  const int
-      samples =  // The clock wanders under tensor-core load, so those cases always take the most.
+  // The clock wanders under tensor-core load, so those cases always take the most.
+  const int samples =
       t.limit == bound::tensor ? 31 : std::clamp(static_cast<int>(0.04 / slowest), 7, 31);
   for (const contender& c : t.contenders) {
     const auto body = [&](benchmark::State& state) {

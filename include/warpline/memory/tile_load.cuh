@@ -65,8 +65,8 @@ WARPLINE_DEVICE void load_by_tma(Tile& to, const placed_tile<Tile, Options...>& 
                                  cache_hint hint) {
   using how = transfer<Tile, Options...>;
   char* const tile = reinterpret_cast<char*>(to.data());
-  bar.expect_bytes(
-      layout_of<Tile>::bytes);  // Zero-filled bytes count too, and those that peers send.
+  // Zero-filled bytes count too, and those that peers send.
+  bar.expect_bytes(layout_of<Tile>::bytes);
   if constexpr (Tile::rank == 1) {
     ptx::bulk_load(tile, from.address(), layout_of<Tile>::bytes, bar.native(), policy_of(hint));
   } else if (how::slices > 1 && cluster::num_blocks() > 1) {
