@@ -1,6 +1,8 @@
 // Rows of any length and alignment, between memory and a group's registers.
 #pragma once
 
+#include <cuda/std/tuple>
+
 #include <warpline/memory/cache.cuh>
 #include <warpline/memory/vec.cuh>
 
@@ -13,21 +15,53 @@ WARPLINE_HOST_DEVICE int row_skew(const T* row) {
   return static_cast<int>(reinterpret_cast<cuda::std::uintptr_t>(row) % 16 / sizeof(T));
 }
 
-/// Which columns of a row one thread takes.
+/// Which columns of a row one thread takes: `run` in a row from `first`, and as many again every
+/// `stride`. So it means the same for rows of any element type. It binds as `[first, stride,
+/// length]`.
 struct row_share {
-  int first;   ///< The column at which its first vector starts, which may be negative.
-  int stride;  ///< Columns from one vector to the next, a multiple of a vector's size.
-  int length;  ///< Columns below 0, and from here on, are outside the row.
+  int first;    ///< It may be negative.
+  int stride;   ///< A multiple of `run`.
+  int length;   ///< Columns below 0, and from here on, are outside the row.
+  int run = 0;  ///< 1, 2, 4, 8 or 16. A load sets 0 to the size of its own vector.
+
+  template <size_t Field>
+  WARPLINE_HOST_DEVICE constexpr int& get() & {
+    return Field == 0 ? first : (Field == 1 ? stride : length);
+  }
+  template <size_t Field>
+  WARPLINE_HOST_DEVICE constexpr const int& get() const& {
+    return Field == 0 ? first : (Field == 1 ? stride : length);
+  }
+  template <size_t Field>
+  WARPLINE_HOST_DEVICE constexpr int&& get() && {
+    return static_cast<int&&>(get<Field>());
+  }
 };
 
 namespace detail {
 
 struct row_access {
-  template <class Part>
-  WARPLINE_DEVICE static auto& vector(Part& part, int v) {
-    return part.vectors_[v];
+  /// Puts `bits` at element `i` of the part. They are a piece: a vector, or an aligned part of one.
+  template <class Part, class Bits>
+  WARPLINE_DEVICE static void set_piece(Part& part, int i, Bits bits) {
+    part.set_bits(i, bits);
+  }
+
+  template <class Bits, class Part>
+  WARPLINE_DEVICE static Bits piece(const Part& part, int i) {
+    return part.template bits<Bits>(i);
   }
 };
+
+/// Calls `move` with the number of elements that lie side by side both in a row and in one vector
+/// of a part. After inlining `run` is a constant, and one call is left.
+template <int Elements, class Move>
+WARPLINE_DEVICE void with_piece_size(int run, Move move) {
+  if constexpr (Elements > 1) {
+    if (run != 0 && run < Elements) return with_piece_size<Elements / 2>(run, move);
+  }
+  move(cuda::std::integral_constant<int, Elements>{});
+}
 
 }  // namespace detail
 
@@ -44,13 +78,7 @@ class row_part {
   row_share share;
 
   /// Element i. Index with constants, as an unrolled loop does, or the part leaves its registers.
-  WARPLINE_DEVICE T operator[](int i) const {
-    if constexpr (sizeof(T) <= 4) {
-      return detail::from_bits<T>(word(i) >> shift(i));
-    } else {
-      return detail::from_bits<vec<T>>(vectors_[i / per_vector])[i % per_vector];
-    }
-  }
+  WARPLINE_DEVICE T operator[](int i) const { return bits<T>(i); }
 
   /// Element i as a float, by the cheapest conversion.
   WARPLINE_DEVICE float as_float(int i) const {
@@ -61,16 +89,7 @@ class row_part {
     }
   }
 
-  WARPLINE_DEVICE void set(int i, T value) {
-    const detail::words<T> bits(value);
-    if constexpr (sizeof(T) < 4) {
-      constexpr unsigned mask = (1U << (8 * sizeof(T))) - 1;
-      word(i) = (word(i) & ~(mask << shift(i))) | (bits.at[0] << shift(i));
-    } else {
-#pragma unroll
-      for (int k = 0; k < bits.count; ++k) word(i, k) = bits.at[k];
-    }
-  }
+  WARPLINE_DEVICE void set(int i, T value) { set_bits(i, value); }
 
   /// Sets every element i to `value(i)`, which may read the old element i. Half and bfloat16 are
   /// rounded from float two at a time.
@@ -92,7 +111,8 @@ class row_part {
 
   /// Where element i lies in the row, and whether it is within it.
   WARPLINE_DEVICE int column(int i) const {
-    return share.first + (i / per_vector * share.stride) + (i % per_vector);
+    const int run = share.run == 0 ? per_vector : share.run;
+    return share.first + (i / run * share.stride) + (i & (run - 1));
   }
   WARPLINE_DEVICE bool holds(int i) const {
     return static_cast<unsigned>(column(i)) < static_cast<unsigned>(share.length);
@@ -100,8 +120,7 @@ class row_part {
 
   /// Whether all of vector v is, and whether every vector is.
   WARPLINE_DEVICE bool holds_vector(int v) const {
-    const int start = column(v * per_vector);
-    return start >= 0 && start + per_vector <= share.length;
+    return column(v * per_vector) >= 0 && column((v * per_vector) + per_vector - 1) < share.length;
   }
   WARPLINE_DEVICE bool holds_all() const {
     return share.first >= 0 && column(size - 1) < share.length;
@@ -113,48 +132,79 @@ class row_part {
   WARPLINE_DEVICE unsigned& word(int i, int k = 0) {
     return vectors_[i / per_vector][(i % per_vector * int{sizeof(T)} / 4) + k];
   }
-  WARPLINE_DEVICE unsigned word(int i) const {
-    return vectors_[i / per_vector][i % per_vector * int{sizeof(T)} / 4];
+  WARPLINE_DEVICE unsigned word(int i, int k = 0) const {
+    return vectors_[i / per_vector][(i % per_vector * int{sizeof(T)} / 4) + k];
   }
   WARPLINE_DEVICE static int shift(int i) { return i * int{sizeof(T)} % 4 * 8; }
+
+  /// The `Bits` that start at element i.
+  template <class Bits>
+  WARPLINE_DEVICE Bits bits(int i) const {
+    unsigned held[detail::words<Bits>::count];
+#pragma unroll
+    for (int k = 0; k < detail::words<Bits>::count; ++k) held[k] = word(i, k);
+    if constexpr (sizeof(Bits) < 4) held[0] >>= shift(i);
+    return detail::from_bits<Bits>(held);
+  }
+
+  template <class Bits>
+  WARPLINE_DEVICE void set_bits(int i, Bits value) {
+    const detail::words<Bits> given(value);
+    if constexpr (sizeof(Bits) < 4) {
+      constexpr unsigned mask = (1U << (8 * sizeof(Bits))) - 1;
+      word(i) = (word(i) & ~(mask << shift(i))) | (given.at[0] << shift(i));
+    } else {
+#pragma unroll
+      for (int k = 0; k < given.count; ++k) word(i, k) = given.at[k];
+    }
+  }
 
   vec<unsigned> vectors_[Vectors];
 };
 
-/// Loads the columns of `share` from `row`, as whole vectors if `row + share.first` is 16-byte
-/// aligned. Elements outside the row are `fill`, and their memory is not touched. Pass another
-/// part's `share` to load the weights that go with it. Without a hint, `row` may be shared memory.
+/// Loads the columns of `share` from `row`, in whole pieces if `row + share.first` is aligned to
+/// them. Elements outside the row are `fill`, and their memory is not touched. Pass another part's
+/// `share`, of any element type, to load the weights that go with it: element i of both is then in
+/// the same column. Without a hint, `row` may be shared memory.
 template <int Vectors, class T>
 WARPLINE_DEVICE row_part<T, Vectors> load_row(row_share share, const T* row, detail::same<T> fill,
                                               const cache_hint& hint = {}) {
-  constexpr int n = vec<T>::size;
   row_part<T, Vectors> part{};
+  if (share.run == 0) share.run = vec<T>::size;
   part.share = share;
-  const T* const start = row + share.first;
-  const bool aligned = detail::is_aligned(start, 16);
-  const auto load_vector = [&](int v) {
-    detail::row_access::vector(part, v) = detail::from_bits<vec<unsigned>>(
-        load(reinterpret_cast<const uint4*>(start + (v * share.stride)), hint));
-  };
-  if (aligned && part.holds_all()) {
+  detail::with_piece_size<vec<T>::size>(share.run, [&](auto elements) {
+    constexpr int n = decltype(elements)::value;
+    constexpr int size = row_part<T, Vectors>::size;
+    using piece = detail::unit<n * sizeof(T)>;
+    const T* const start = row + share.first;
+    const bool aligned = detail::is_aligned(start, sizeof(piece));
+    const auto whole = [&](int i) {
+      return aligned && part.column(i) >= 0 && part.column(i) + n <= share.length;
+    };
+    const auto load_piece = [&](int i) {
+      const auto* at = reinterpret_cast<const piece*>(start + (part.column(i) - share.first));
+      detail::row_access::set_piece(part, i, load(at, hint));
+    };
+    if (aligned && part.holds_all()) {
 #pragma unroll
-    for (int v = 0; v < Vectors; ++v) load_vector(v);
-    return part;
-  }
+      for (int i = 0; i < size; i += n) load_piece(i);
+      return;
+    }
 #pragma unroll
-  for (int i = 0; i < part.size; ++i) part.set(i, fill);
-  // All whole vectors are on their way before a partial one makes the thread wait.
+    for (int i = 0; i < size; ++i) part.set(i, fill);
+    // All whole pieces are on their way before a partial one makes the thread wait.
 #pragma unroll
-  for (int v = 0; v < Vectors; ++v) {
-    if (aligned && part.holds_vector(v)) load_vector(v);
-  }
+    for (int i = 0; i < size; i += n) {
+      if (whole(i)) load_piece(i);
+    }
 #pragma unroll
-  for (int v = 0; v < Vectors; ++v) {
-    if ((aligned && part.holds_vector(v)) || part.column(v * n) >= share.length) continue;
+    for (int first = 0; first < size; first += n) {
+      if (whole(first) || part.column(first) >= share.length) continue;
 #pragma unroll
-    for (int i = v * n; i < (v + 1) * n; ++i)
-      part.set(i, part.holds(i) ? row[part.column(i)] : fill);
-  }
+      for (int i = first; i < first + n; ++i)
+        part.set(i, part.holds(i) ? row[part.column(i)] : fill);
+    }
+  });
   return part;
 }
 
@@ -177,29 +227,51 @@ WARPLINE_DEVICE row_part<T, Vectors> load_row(const Group& group, const T* row, 
 template <class T, int Vectors>
 WARPLINE_DEVICE void store_row(T* row, const row_part<T, Vectors>& part,
                                const cache_hint& hint = {}) {
-  constexpr int n = vec<T>::size;
-  T* const start = row + part.share.first;
-  const bool aligned = detail::is_aligned(start, 16);
-  const auto store_vector = [&](int v) {
-    store(reinterpret_cast<uint4*>(start + (v * part.share.stride)),
-          detail::from_bits<uint4>(detail::row_access::vector(part, v)), hint);
-  };
-  if (aligned && part.holds_all()) {
+  detail::with_piece_size<vec<T>::size>(part.share.run, [&](auto elements) {
+    constexpr int n = decltype(elements)::value;
+    constexpr int size = row_part<T, Vectors>::size;
+    using piece = detail::unit<n * sizeof(T)>;
+    T* const start = row + part.share.first;
+    const bool aligned = detail::is_aligned(start, sizeof(piece));
+    const auto store_piece = [&](int i) {
+      store(reinterpret_cast<piece*>(start + (part.column(i) - part.share.first)),
+            detail::row_access::piece<piece>(part, i), hint);
+    };
+    if (aligned && part.holds_all()) {
 #pragma unroll
-    for (int v = 0; v < Vectors; ++v) store_vector(v);
-    return;
-  }
+      for (int i = 0; i < size; i += n) store_piece(i);
+      return;
+    }
 #pragma unroll
-  for (int v = 0; v < Vectors; ++v) {
-    if (aligned && part.holds_vector(v)) {
-      store_vector(v);
-    } else if (part.column(v * n) < part.share.length) {
+    for (int first = 0; first < size; first += n) {
+      if (aligned && part.column(first) >= 0 && part.column(first) + n <= part.share.length) {
+        store_piece(first);
+      } else if (part.column(first) < part.share.length) {
 #pragma unroll
-      for (int i = v * n; i < (v + 1) * n; ++i) {
-        if (part.holds(i)) row[part.column(i)] = part[i];
+        for (int i = first; i < first + n; ++i) {
+          if (part.holds(i)) row[part.column(i)] = part[i];
+        }
       }
     }
-  }
+  });
 }
 
 WARPLINE_END
+
+namespace std {
+template <>
+struct tuple_size<::warpline::row_share> : ::cuda::std::integral_constant<::cuda::std::size_t, 3> {
+};
+template <::cuda::std::size_t Field>
+struct tuple_element<Field, ::warpline::row_share> {
+  using type = int;
+};
+#ifdef __CUDACC_RTC__
+template <>
+struct tuple_size<const ::warpline::row_share> : tuple_size<::warpline::row_share> {};
+template <::cuda::std::size_t Field>
+struct tuple_element<Field, const ::warpline::row_share> {
+  using type = const int;
+};
+#endif
+}  // namespace std
