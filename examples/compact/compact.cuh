@@ -25,8 +25,10 @@ __device__ __forceinline__ int pack(const Warp& warp, T* elements, int valid, Ke
   const int lane = static_cast<int>(warp.thread_rank());
   int kept = 0;
   for (int start = 0; start < valid; start += 32 * batch) {
-    T values[batch];
-    for (int j = 0; j < batch; ++j) values[j] = elements[start + (32 * j) + lane];
+    const T* const own = elements + start + lane;
+    // Spelt out, so that `T` needs no default constructor.
+    static_assert(batch == 6);
+    T values[batch] = {own[0], own[32], own[64], own[96], own[128], own[160]};
     warp.sync();  // No lane may overwrite an element that another has yet to read.
     for (int j = 0; j < batch; ++j) {
       const bool stays = start + (32 * j) + lane < valid && keep(values[j]);
@@ -86,6 +88,10 @@ __global__ void __launch_bounds__(32 * warps)
 /// The scratch that `count` elements need. Its contents do not matter.
 template <class T>
 size_t scratch_bytes(int64_t count) {
+  static_assert(warp_share<T> > 0,
+                "warpline: an element has at most 24 bytes; compact indices instead");
+  wl::require(count >= 0 && count <= int64_t{0x7fffffff} * tile_size<T>, "count is ", count,
+              "; it must be 0 to ", int64_t{0x7fffffff} * tile_size<T>);
   return count > 0 ? wl::look_back<int64_t>::bytes(wl::ceil_div(count, tile_size<T>)) : 0;
 }
 
@@ -94,7 +100,6 @@ size_t scratch_bytes(int64_t count) {
 template <class T, class Keep>
 void copy_if(const T* in, int64_t count, Keep keep, T* out, int64_t* out_count, void* scratch,
              size_t scratch_size, cudaStream_t stream) {
-  static_assert(warp_share<T> > 0, "the element is too large; compact indices instead");
   const auto input = wl::require_array("in", in, count);
   const size_t needed = scratch_bytes<T>(count);
   wl::require_apart(input, wl::require_array("out", out, count),

@@ -76,13 +76,16 @@ __global__ void __launch_bounds__(threads)
 /// The scratch that a sum of `count` elements needs. Its contents do not matter.
 template <class T>
 size_t scratch_bytes(int64_t count) {
+  wl::require(count >= 0 && count <= int64_t{0x7fffffff} * tile_size<T>, "count is ", count,
+              "; it must be 0 to ", int64_t{0x7fffffff} * tile_size<T>);
   return count > 0 ? wl::look_back<T>::bytes(wl::ceil_div(count, tile_size<T>)) : 0;
 }
 
 template <class T>
 void scan(const T* in, T* out, int64_t count, bool inclusive, void* scratch, size_t scratch_size,
           cudaStream_t stream) {
-  static_assert(std::is_arithmetic_v<T> && sizeof(T) >= 4, "sum numbers of 32 or 64 bits");
+  static_assert(cuda::std::is_arithmetic_v<T> && sizeof(T) >= 4,
+                "warpline: a prefix sum takes numbers of 32 bits or more");
   const auto input = wl::require_array("in", in, count);
   const auto output = wl::require_array("out", out, count);
   const size_t needed = scratch_bytes<T>(count);

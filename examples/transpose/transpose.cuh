@@ -16,10 +16,14 @@ template <class T, int Width>
 __global__ void __launch_bounds__(threads, 4)
     kernel(const T* in, int64_t in_pitch, T* out, int64_t out_pitch, int64_t rows,
            int64_t columns) {
-  using vector = wl::vec<T, Width>;
+  // Only bits move, so `T` needs no constructor.
+  using element =
+      std::conditional_t<sizeof(T) <= 2, std::conditional_t<sizeof(T) == 1, uint8_t, uint16_t>,
+                         std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>;
+  using vector = wl::vec<element, Width>;
   constexpr int steps = tile_rows * tile_columns / Width / threads;
   // The padding spreads a column over the banks.
-  __shared__ T tile[tile_rows][tile_columns + (sizeof(T) < 4 ? 4 / sizeof(T) : 1)];
+  __shared__ element tile[tile_rows][tile_columns + (sizeof(T) < 4 ? 4 / sizeof(T) : 1)];
 
   // Blocks that run together go down the input, so that they write whole rows of the output.
   const auto down = static_cast<unsigned>(wl::ceil_div(rows, tile_rows));
@@ -61,7 +65,7 @@ template <class T>
 void transpose(const T* in, int64_t in_pitch, T* out, int64_t out_pitch, int64_t rows,
                int64_t columns, cudaStream_t stream) {
   static_assert(8 % sizeof(T) == 0 && alignof(T) == sizeof(T),
-                "an element has 1, 2, 4 or 8 bytes, and is aligned to that");
+                "warpline: an element has 1, 2, 4 or 8 bytes, and is aligned to that");
   const auto input = wl::require_matrix("in", in, rows, columns, in_pitch);
   wl::require_apart(input, wl::require_matrix("out", out, columns, rows, out_pitch));
   if (rows == 0 || columns == 0) return;

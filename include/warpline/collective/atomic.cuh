@@ -30,14 +30,25 @@ WARPLINE_DEVICE T atomic_update(T* at, Update update, WARPLINE_SITE) {
 
 namespace detail {
 
+template <class T, class = void>
+inline constexpr bool has_atomic_add = false;
+template <class T>
+inline constexpr bool has_atomic_add<
+    T, cuda::std::void_t<decltype(atomicAdd(cuda::std::declval<T*>(), cuda::std::declval<T>()))>> =
+    true;
+
 template <class T>
 WARPLINE_DEVICE T fetch_add(T* at, T x) {
-  if constexpr (is_integer<T>) {
-    static_assert(sizeof(T) >= 4, "warpline: atomic addition of integers needs 32 or 64 bits");
+  if constexpr (is_integer<T> && sizeof(T) >= 4) {
     using bits = unsigned_of<sizeof(T)>;
-    return static_cast<T>(atomicAdd(reinterpret_cast<bits*>(at), static_cast<bits>(x)));
+    return static_cast<T>(::atomicAdd(reinterpret_cast<bits*>(at), static_cast<bits>(x)));
+  } else if constexpr (has_atomic_add<T>) {
+    return atomicAdd(at, x);  // Like an operator, it may be the user's own for their type.
   } else {
-    return atomicAdd(at, x);
+    static_assert(
+        never<T>,
+        "warpline: atomic addition takes 32- and 64-bit integers, and what atomicAdd takes");
+    return x;
   }
 }
 
@@ -52,6 +63,8 @@ WARPLINE_DEVICE T fetch_extremum(T* at, T x) {
                 "warpline: an atomic minimum or maximum needs a number of 2, 4 or 8 bytes");
   if constexpr (sizeof(T) == 2) {
     return atomic_update(at, [x](T old) { return extremum<Max, true>{}(old, x); });
+  } else if constexpr (!is_float<T> && !(is_integer<T> && sizeof(T) > 2)) {
+    return x;
   } else if constexpr (is_integer<T>) {
     return static_cast<T>(fetch_extremum_of_bits<Max, wide_integer<T>>(at, x));
   } else {
@@ -117,7 +130,7 @@ WARPLINE_DEVICE void atomic_min(const Group& group, T* at, detail::same<T> x, WA
 /// so together on one counter share one atomic.
 template <class T>
 WARPLINE_DEVICE T atomic_increment(T* counter) {
-  static_assert(detail::is_integer<T>, "warpline: a counter is an integer");
+  static_assert(detail::is_integer<T>, "warpline: a counter is an integer of 32 or 64 bits");
   const auto lanes = detail::lanes_at(__activemask(), counter);
   T first = 0;
   if (lanes.rank() == 0) first = detail::fetch_add(counter, static_cast<T>(lanes.size()));
@@ -127,7 +140,7 @@ WARPLINE_DEVICE T atomic_increment(T* counter) {
 /// Collective: each member takes `n` slots, in rank order, with one atomic. Returns its first.
 template <class Group, class T>
 WARPLINE_DEVICE T atomic_reserve(const Group& group, T* counter, detail::same<T> n, WARPLINE_SITE) {
-  static_assert(detail::is_integer<T>, "warpline: a counter is an integer");
+  static_assert(detail::is_integer<T>, "warpline: a counter is an integer of 32 or 64 bits");
   const auto [offset, total] =
       exclusive_scan_with_total(group, n, T{0}, plus{}, detail::no_scratch{}, site);
   T first = 0;

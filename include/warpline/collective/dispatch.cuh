@@ -17,9 +17,13 @@ struct leading {
 /// `group` for a reduction or scan in which only the first `count` ranks have data. Every member
 /// still calls, and gets the result; the values of the rest are ignored. With no data at all the
 /// result is the identity of a built-in operator, and unspecified for any other.
-template <class Group>
-WARPLINE_DEVICE detail::leading<Group> first_n(const Group& group, int64_t count) {
-  return {group, count};
+template <class Group, class Count = int64_t>
+WARPLINE_DEVICE detail::leading<Group> first_n(const Group& group, Count count) {
+  if constexpr (cuda::std::is_integral_v<Count> && sizeof(Count) >= 8) {
+    constexpr auto everyone = static_cast<Count>(int64_t{1} << 62);
+    count = detail::larger<Count>(detail::smaller(count, everyone), 0);
+  }
+  return {group, static_cast<int64_t>(count)};
 }
 
 namespace detail {
@@ -68,7 +72,12 @@ WARPLINE_DEVICE scanned<Word> scan_words(const Group& group, const Word& w, Op o
 /// One thread's part in a collective: its group, its packed word, and how words combine.
 template <class Group, class T, class Op>
 struct contribution {
-  static_assert(is_plain_data<T>, "warpline: a collective's value must be trivially copyable");
+  static_assert((require_value<T>(),
+                 cuda::std::is_array_v<T> || cuda::std::is_copy_assignable_v<T>),
+                "warpline: a value to combine must be assignable, so it has no const member");
+  static_assert(
+      suits<T, Op>,
+      "warpline: arg_minimum and arg_maximum take indexed values, and elementwise arrays");
   using low = lower<T, Op>;
 
   WARPLINE_DEVICE static Group members(const Group& group) { return group; }

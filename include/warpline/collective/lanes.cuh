@@ -21,7 +21,7 @@ inline constexpr bool has_redux<cuda::std::array<Word, N>, elementwise_op<Op>> =
 /// operator is commutative does not promise it: the compiler may fuse a multiply with an add.
 template <class Word, class Op>
 inline constexpr bool is_symmetric =
-    cuda::std::is_arithmetic_v<Word> &&
+    (cuda::std::is_integral_v<Word> || is_float<Word>) &&
     is_one_of<Op, plus, minimum, maximum, bit_and, bit_or, bit_xor>;
 template <class Key, class Index, bool Max>
 inline constexpr bool is_symmetric<indexed<Key, Index>, arg_extremum<Max>> = is_integer<Key>;
@@ -124,14 +124,11 @@ WARPLINE_DEVICE auto halve(aligned_lanes<Size> lanes, const cuda::std::array<Wor
     return cuda::std::array<Word, 1>{butterfly<Distance>(lanes, w[0], op)};
   } else {
     const bool upper = (ptx::lane() & Distance) != 0;
-    cuda::std::array<Word, (N + 1) / 2> kept;
-#pragma unroll
-    for (size_t i = 0; i < kept.size(); ++i) {
+    const auto kept = array_of<(N + 1) / 2>([&](size_t i) -> Word {
       const Word& even = w[2 * i];
       const Word& odd = w[smaller((2 * i) + 1, N - 1)];
-      kept[i] =
-          op(choose(upper, odd, even), from_partner(lanes, choose(upper, even, odd), Distance));
-    }
+      return op(choose(upper, odd, even), from_partner(lanes, choose(upper, even, odd), Distance));
+    });
     return halve<Distance * 2>(lanes, kept, op);
   }
 }

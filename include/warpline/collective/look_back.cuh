@@ -12,12 +12,15 @@ WARPLINE_BEGIN
 /// to the kernel by value. The memory is 8-byte aligned, and zeroed before every launch.
 template <class T>
 class look_back {
-  static_assert(detail::is_plain_data<T>,
-                "warpline: a collective's value must be trivially copyable");
+  static_assert((detail::require_value<T>(), true));
 
  public:
+  /// A negative count is none. More tiles than can be numbered need the largest `size_t`, which no
+  /// allocation grants.
   WARPLINE_HOST_DEVICE static constexpr size_t bytes(int64_t tiles) {
-    return (header + (static_cast<size_t>(tiles) * cells)) * sizeof(uint64_t);
+    if (tiles > int64_t{1} << 32) return ~size_t{0};
+    return (header + (static_cast<size_t>(detail::larger<int64_t>(tiles, 0)) * cells)) *
+           sizeof(uint64_t);
   }
 
   WARPLINE_HOST_DEVICE explicit look_back(void* memory) : memory_(static_cast<uint64_t*>(memory)) {}

@@ -14,21 +14,20 @@
 WARPLINE_BEGIN
 namespace detail {
 
+/// The integer in which the hardware combines a `T`: itself, from 32 bits up.
 template <class T>
-inline constexpr bool is_integer =
-    cuda::std::is_integral_v<T> && !cuda::std::is_same_v<T, bool> && sizeof(T) <= 8;
-
-template <class T>
-using wide_integer = cuda::std::conditional_t<cuda::std::is_signed_v<T>, order_key<T>,
-                                              unsigned_of<larger(sizeof(T), size_t{4})>>;
+using wide_integer =
+    cuda::std::conditional_t<is_int128<T>, T,
+                             cuda::std::conditional_t<cuda::std::is_signed_v<T>, order_key<T>,
+                                                      unsigned_of<sizeof(T) == 8 ? 8 : 4>>>;
 
 /// The library's operator with the same result as `Op` on `T`, or `Op` itself.
 template <class T, class Op>
 WARPLINE_HOST_DEVICE constexpr auto canonical_tag() {
   namespace groups = cooperative_groups;
   namespace lib = cuda::std;
-  constexpr bool integer = is_integer<T>;
-  if constexpr ((integer || is_one_of<T, float, double>) &&
+  constexpr bool integer = lib::is_integral_v<T>;
+  if constexpr ((is_integer<T> || is_int128<T> || is_one_of<T, float, double>) &&
                 is_one_of<Op, lib::plus<>, lib::plus<T>, groups::plus<T>>) {
     return static_cast<plus*>(nullptr);
   } else if constexpr (integer && is_one_of<Op, groups::less<T>, minimum_number>) {
@@ -43,6 +42,8 @@ WARPLINE_HOST_DEVICE constexpr auto canonical_tag() {
   } else if constexpr (integer &&
                        is_one_of<Op, lib::bit_xor<>, lib::bit_xor<T>, groups::bit_xor<T>>) {
     return static_cast<bit_xor*>(nullptr);
+  } else if constexpr (lib::is_same_v<T, bool> && lib::is_same_v<Op, plus>) {
+    return static_cast<bit_or*>(nullptr);
   } else {
     return static_cast<Op*>(nullptr);
   }
@@ -73,9 +74,10 @@ struct builtin_lowering {
 };
 
 template <class T, class Op>
-struct lowering<T, Op,
-                cuda::std::enable_if_t<is_integer<T> && is_one_of<Op, plus, minimum, maximum,
-                                                                  bit_and, bit_or, bit_xor>>>
+struct lowering<
+    T, Op,
+    cuda::std::enable_if_t<cuda::std::is_integral_v<T> &&
+                           is_one_of<Op, plus, minimum, maximum, bit_and, bit_or, bit_xor>>>
     : builtin_lowering<wide_integer<T>, Op> {
   WARPLINE_DEVICE static wide_integer<T> pack(T x) { return x; }
   WARPLINE_DEVICE static T unpack(wide_integer<T> w) { return static_cast<T>(w); }
@@ -118,7 +120,7 @@ struct lowering<T, extremum<Max, NanWins>, cuda::std::enable_if_t<is_float<T>>>
 
 template <class T, class Index, bool Max>
 struct lowering<indexed<T, Index>, arg_extremum<Max>,
-                cuda::std::enable_if_t<is_float<T> || is_integer<T>>>
+                cuda::std::enable_if_t<is_float<T> || cuda::std::is_integral_v<T>>>
     : builtin_lowering<
           indexed<typename lowering<T, extremum<Max, true>>::word, wide_integer<Index>>,
           arg_extremum<Max>> {
@@ -126,7 +128,7 @@ struct lowering<indexed<T, Index>, arg_extremum<Max>,
   using word = indexed<typename inner::word, wide_integer<Index>>;
   WARPLINE_DEVICE static word pack(indexed<T, Index> x) { return {inner::pack(x.value), x.index}; }
   WARPLINE_DEVICE static indexed<T, Index> unpack(word w) {
-    return {inner::unpack(w.value), w.index};
+    return {inner::unpack(w.value), static_cast<Index>(w.index)};
   }
   WARPLINE_DEVICE static word identity() {
     return {inner::identity(), cuda::std::numeric_limits<Index>::max()};
@@ -140,23 +142,36 @@ struct lowering<cuda::std::array<T, N>, elementwise_op<Op>> {
   using word = cuda::std::array<typename inner::word, N>;
 
   WARPLINE_DEVICE static word pack(const cuda::std::array<T, N>& x) {
-    word w;
-    for (size_t i = 0; i < N; ++i) w[i] = inner::pack(x[i]);
-    return w;
+    return array_of<N>([&](size_t i) { return inner::pack(x[i]); });
   }
   WARPLINE_DEVICE static cuda::std::array<T, N> unpack(const word& w) {
-    cuda::std::array<T, N> x;
-    for (size_t i = 0; i < N; ++i) x[i] = inner::unpack(w[i]);
-    return x;
+    return array_of<N>([&](size_t i) { return inner::unpack(w[i]); });
   }
   WARPLINE_DEVICE static auto op(const elementwise_op<Op>& given) {
     return elementwise(inner::op(given.op));
   }
   WARPLINE_DEVICE static word identity() {
-    word w;
-    for (size_t i = 0; i < N; ++i) w[i] = inner::identity();
-    return w;
+    return array_of<N>([](size_t) { return inner::identity(); });
   }
+};
+
+/// A pair is an array of its two halves.
+template <class Pair, class Op>
+struct lowering<
+    Pair, Op,
+    cuda::std::enable_if_t<is_pair<Pair> &&
+                           is_one_of<Op, plus, minimum, maximum, minimum_number, maximum_number>>> {
+  using halves = lowering<cuda::std::array<half_of<Pair>, 2>, elementwise_op<Op>>;
+  static constexpr bool has_identity = true;
+  using word = typename halves::word;
+
+  WARPLINE_DEVICE static word pack(const Pair& x) { return halves::pack({x.x, x.y}); }
+  WARPLINE_DEVICE static Pair unpack(const word& w) {
+    const auto x = halves::unpack(w);
+    return Pair(x[0], x[1]);
+  }
+  WARPLINE_DEVICE static auto op(const Op& given) { return halves::op({given}); }
+  WARPLINE_DEVICE static word identity() { return halves::identity(); }
 };
 
 /// A word that may be absent, which gives any operator an identity.
@@ -181,14 +196,44 @@ struct maybe_op {
 
 /// The size of the largest word that any operator makes of a `T`.
 template <class T>
-inline constexpr size_t word_bytes = round_up(sizeof(T), 4);
+inline constexpr size_t word_bytes = is_pair<T> ? 8 : round_up(sizeof(T), 4);
 template <class T, size_t N>
 inline constexpr size_t word_bytes<cuda::std::array<T, N>> = N * word_bytes<T>;
 
-/// Room for one such word, absent or not, in a scratch area.
+/// Room for one such word, absent or not, in a scratch area. It is a multiple of the alignment of
+/// any word that fits.
 template <class T>
 inline constexpr size_t slot_bytes =
-    round_up(word_bytes<T> + larger(alignof(T), size_t{4}), larger(alignof(T), size_t{4}));
+    word_bytes<T> == 4 && alignof(T) <= 4
+        ? 8
+        : round_up(word_bytes<T> + larger(alignof(T), size_t{4}), larger(alignof(T), size_t{16}));
+
+template <class T>
+inline constexpr bool is_indexed = false;
+template <class T, class Index>
+inline constexpr bool is_indexed<indexed<T, Index>> = true;
+
+template <class T>
+inline constexpr bool is_array = false;
+template <class T, size_t N>
+inline constexpr bool is_array<cuda::std::array<T, N>> = true;
+
+/// False for one of the library's operators beside a type that it is not made for. The others, and
+/// the user's own, speak for themselves.
+template <class T, class Op>
+inline constexpr bool suits = true;
+template <class T, bool Max>
+inline constexpr bool suits<T, arg_extremum<Max>> = is_indexed<T>;
+template <class T, class Op>
+inline constexpr bool suits<T, elementwise_op<Op>> = is_array<T>;
+
+/// Every collective asks this of its value.
+template <class T>
+WARPLINE_HOST_DEVICE constexpr void require_value() {
+  static_assert(!cuda::std::is_array_v<T>, "warpline: pass several values as a cuda::std::array");
+  static_assert(is_plain_data<T>,
+                "warpline: a collective's value must be trivially copyable, and no long double");
+}
 
 }  // namespace detail
 WARPLINE_END

@@ -1,26 +1,22 @@
 // The operators that collectives know, and adaptors for the user's own.
 #pragma once
 
-#include <cuda/std/array>
-#include <cuda/std/limits>
-
-#include <warpline/core/bits.cuh>
-#include <warpline/ptx/warp.cuh>
+#include <warpline/collective/order.cuh>
 
 WARPLINE_BEGIN
 
 /// A value and where it came from, for `arg_minimum` and `arg_maximum`.
 template <class T, class Index = int>
 struct indexed {
-  static_assert(cuda::std::is_integral_v<Index> && sizeof(Index) >= 4,
+  static_assert(detail::is_integer<Index> && sizeof(Index) >= 4,
                 "warpline: an index is a 32- or 64-bit integer");
   T value;
   Index index;
 
   indexed() = default;
-  template <class I>
-  WARPLINE_HOST_DEVICE constexpr indexed(T v, I i) : value(v), index(static_cast<Index>(i)) {
-    static_assert(sizeof(I) <= sizeof(Index),
+  template <class Given>
+  WARPLINE_HOST_DEVICE constexpr indexed(T v, Given i) : value(v), index(static_cast<Index>(i)) {
+    static_assert(sizeof(Given) <= sizeof(Index),
                   "warpline: this index would be narrowed; use indexed<T, int64_t>");
   }
 };
@@ -30,56 +26,29 @@ indexed(T, Index) -> indexed<T, Index>;
 
 namespace detail {
 
-/// A signed integer that sorts as the floating-point type does, with -0 below +0.
-template <class T>
-using order_key = cuda::std::conditional_t<sizeof(T) == 8, long long, int>;
+// Whether `a OPERATOR b` gives a `Result` for two values of `T`. Arrays would decay to pointers.
+#define WARPLINE_DETECT(name, operation, Result)                                                \
+  template <class T, class = void>                                                              \
+  inline constexpr bool name = false;                                                           \
+  template <class T>                                                                            \
+  inline constexpr bool                                                                         \
+      name<T, cuda::std::void_t<decltype(static_cast<Result>(                                   \
+                  cuda::std::declval<const T&>() operation cuda::std::declval<const T&>()))>> = \
+          !cuda::std::is_array_v<T>;
+WARPLINE_DETECT(has_sum, +, T)
+WARPLINE_DETECT(has_less, <, bool)
+WARPLINE_DETECT(has_and, &, T)
+WARPLINE_DETECT(has_or, |, T)
+WARPLINE_DETECT(has_xor, ^, T)
+#undef WARPLINE_DETECT
 
-template <class T>
-WARPLINE_HOST_DEVICE bool is_nan(T x) {
-  if constexpr (is_half<T>) {
-    return is_nan(convert<float>(x));
-  } else {
-    return x != x;  // NOLINT(misc-redundant-expression)
-  }
-}
-
-/// Negative numbers sort backwards as integers. Flipping their magnitude mends that, and undoes it.
-template <class Key>
-WARPLINE_HOST_DEVICE Key flip_negative(Key bits) {
-  return bits ^ ((bits >> ((8 * sizeof(Key)) - 1)) & cuda::std::numeric_limits<Key>::max());
-}
-
-/// A NaN takes the highest key or the lowest. Both turn back into a NaN.
-template <bool NanHigh, class T>
-WARPLINE_HOST_DEVICE order_key<T> to_key(T x) {
-  using key = order_key<T>;
-  using limits = cuda::std::numeric_limits<key>;
-#if WARPLINE_ARCH >= 800
-  if constexpr (cuda::std::is_same_v<T, float>) {
-    // The canonical NaN has the highest key, and negating a number complements its key.
-    const key high = flip_negative(from_bits<key>(ptx::canonical_nan(NanHigh ? x : -x)));
-    return NanHigh ? high : ~high;
-  }
-#endif
-  key bits = 0;
-  if constexpr (is_half<T>) {
-    bits = static_cast<key>(static_cast<unsigned>(from_bits<unsigned short>(x)) << 16);
-  } else {
-    bits = from_bits<key>(x);
-  }
-  const key ordered = flip_negative(bits);
-  const key nan = NanHigh ? limits::max() : limits::min();
-  return is_nan(x) ? nan : ordered;
+template <class Op, class Pair>
+WARPLINE_HOST_DEVICE Pair half_by_half(Op op, const Pair& a, const Pair& b) {
+  return Pair(op(a.x, b.x), op(a.y, b.y));
 }
 
 template <class T>
-WARPLINE_HOST_DEVICE T from_key(order_key<T> key) {
-  if constexpr (is_half<T>) {
-    return from_bits<T>(static_cast<unsigned short>(flip_negative(key) >> 16));
-  } else {
-    return from_bits<T>(flip_negative(key));
-  }
-}
+inline constexpr bool is_ordered = is_float<T> || (has_less<T> && !is_pair<T>);
 
 template <bool Max, bool NanWins>
 struct extremum {
@@ -87,15 +56,21 @@ struct extremum {
 
   template <class T>
   WARPLINE_HOST_DEVICE T operator()(const T& a, const T& b) const {
+    static_assert(is_ordered<T> || is_pair<T>,
+                  "warpline: a minimum or maximum needs a type with operator<");
 #if WARPLINE_ARCH >= 800
     if constexpr (cuda::std::is_same_v<T, float> && !NanWins) {
-      return Max ? fmaxf(a, b) : fminf(a, b);  // The instruction also puts -0 below +0.
+      return ptx::extreme_number<Max>(a, b);
     } else
 #endif
         if constexpr (is_float<T>) {
       return from_key<T>((*this)(to_key<Max == NanWins>(a), to_key<Max == NanWins>(b)));
-    } else {
+    } else if constexpr (is_pair<T>) {
+      return half_by_half(*this, a, b);
+    } else if constexpr (is_ordered<T>) {
       return Max ? larger(a, b) : smaller(a, b);
+    } else {
+      return a;
     }
   }
 };
@@ -107,14 +82,17 @@ struct arg_extremum {
   template <class T, class Index>
   WARPLINE_HOST_DEVICE indexed<T, Index> operator()(const indexed<T, Index>& a,
                                                     const indexed<T, Index>& b) const {
+    static_assert(is_ordered<T>, "warpline: an indexed value is one number, or has operator<");
     if constexpr (is_float<T>) {
       const auto best =
           (*this)(indexed{to_key<Max>(a.value), a.index}, indexed{to_key<Max>(b.value), b.index});
       return {from_key<T>(best.value), best.index};
-    } else {
+    } else if constexpr (is_ordered<T>) {
       const bool better = Max ? a.value < b.value : b.value < a.value;
       const bool worse = Max ? b.value < a.value : a.value < b.value;
       return better || (!worse && b.index < a.index) ? b : a;
+    } else {
+      return a;
     }
   }
 };
@@ -150,7 +128,8 @@ struct commutative_op {
 
 }  // namespace detail
 
-/// Integers wrap. A collective adds half and bfloat16 in float and rounds once.
+/// Integers wrap, and a sum of `bool` is their "or". A collective adds half and bfloat16 in float
+/// and rounds once. Here and below, `__half2` and `__nv_bfloat162` go half by half.
 struct plus {
   static constexpr bool commutative = true;
 
@@ -158,11 +137,19 @@ struct plus {
   WARPLINE_HOST_DEVICE T operator()(const T& a, const T& b) const {
     if constexpr (detail::is_half<T>) {
       return convert<T>(convert<float>(a) + convert<float>(b));
+    } else if constexpr (detail::is_pair<T>) {
+      return detail::half_by_half(*this, a, b);
+    } else if constexpr (cuda::std::is_same_v<T, bool>) {
+      return a || b;
     } else if constexpr (cuda::std::is_integral_v<T>) {
-      using bits = detail::unsigned_of<sizeof(T)>;
+      using bits = cuda::std::make_unsigned_t<T>;
       return static_cast<T>(static_cast<bits>(a) + static_cast<bits>(b));
+    } else if constexpr (detail::has_sum<T>) {
+      return static_cast<T>(a + b);
     } else {
-      return a + b;
+      static_assert(detail::never<T>,
+                    "warpline: plus needs a type with operator+; for an array use elementwise");
+      return a;
     }
   }
 };
@@ -183,7 +170,12 @@ struct bit_and {
   static constexpr bool commutative = true;
   template <class T>
   WARPLINE_HOST_DEVICE T operator()(const T& a, const T& b) const {
-    return static_cast<T>(a & b);
+    static_assert(detail::has_and<T>, "warpline: bit_and needs a type with operator&");
+    if constexpr (detail::has_and<T>) {
+      return static_cast<T>(a & b);
+    } else {
+      return a;
+    }
   }
 };
 
@@ -191,7 +183,12 @@ struct bit_or {
   static constexpr bool commutative = true;
   template <class T>
   WARPLINE_HOST_DEVICE T operator()(const T& a, const T& b) const {
-    return static_cast<T>(a | b);
+    static_assert(detail::has_or<T>, "warpline: bit_or needs a type with operator|");
+    if constexpr (detail::has_or<T>) {
+      return static_cast<T>(a | b);
+    } else {
+      return a;
+    }
   }
 };
 
@@ -199,7 +196,12 @@ struct bit_xor {
   static constexpr bool commutative = true;
   template <class T>
   WARPLINE_HOST_DEVICE T operator()(const T& a, const T& b) const {
-    return static_cast<T>(a ^ b);
+    static_assert(detail::has_xor<T>, "warpline: bit_xor needs a type with operator^");
+    if constexpr (detail::has_xor<T>) {
+      return static_cast<T>(a ^ b);
+    } else {
+      return a;
+    }
   }
 };
 

@@ -11,7 +11,7 @@ struct shuffle_fn {
   WARPLINE_DEVICE T operator()(const Group& group, const T& x, unsigned from, WARPLINE_SITE) const {
     static_assert(reach_of<Group> == span::lanes,
                   "warpline: shuffle works within one warp; use broadcast beyond it");
-    static_assert(is_plain_data<T>, "warpline: a collective's value must be trivially copyable");
+    require_value<T>();
     expect(from < group.num_threads(), site, "rank {} is not in a group of {}", from,
            group.num_threads());
     const auto lanes = lanes_of(group);
@@ -23,7 +23,7 @@ struct broadcast_fn {
   template <class Group, class T, class Scratch = no_scratch>
   WARPLINE_DEVICE T operator()(const Group& group, const T& x, unsigned root = 0,
                                [[maybe_unused]] Scratch&& given = {}, WARPLINE_SITE) const {
-    static_assert(is_plain_data<T>, "warpline: a collective's value must be trivially copyable");
+    require_value<T>();
     require_scratch<Group, cuda::std::decay_t<Scratch>>();
     expect_reachable<Group>(site);
     expect(root < group.num_threads(), site, "rank {} is not in a group of {}", root,
@@ -42,7 +42,7 @@ struct match_fn {
   template <class Group, class T>
   WARPLINE_DEVICE cg::coalesced_group operator()(const Group& group, const T& x) const {
     static_assert(reach_of<Group> == span::lanes, "warpline: match works within one warp");
-    static_assert(is_plain_data<T>, "warpline: a collective's value must be trivially copyable");
+    require_value<T>();
     const unsigned members = lanes_of(group).mask();
     const words<T> w(x);
     unsigned equal = members;

@@ -1,36 +1,12 @@
 // Values seen as bits, and the 16-bit floating-point types seen as float.
 #pragma once
 
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
-
 #include <cuda/std/utility>
 
-#include <warpline/core/config.cuh>
+#include <warpline/core/types.cuh>
 
 WARPLINE_BEGIN
 namespace detail {
-
-template <class T>
-inline constexpr bool is_half = is_one_of<T, __half, __nv_bfloat16>;
-
-template <class T>
-inline constexpr bool is_float = is_half<T> || is_one_of<T, float, double>;
-
-// The packed pairs declare copy constructors, but those only copy the bits.
-template <class T>
-inline constexpr bool is_plain_data =
-    cuda::std::is_trivially_copyable_v<T> || is_half<T> || is_one_of<T, __half2, __nv_bfloat162>;
-
-template <size_t Bytes>
-using unsigned_of = cuda::std::conditional_t<
-    Bytes == 1, unsigned char,
-    cuda::std::conditional_t<Bytes == 2, unsigned short,
-                             cuda::std::conditional_t<Bytes == 4, unsigned, unsigned long long>>>;
-
-/// Bytes that move with one load or store.
-template <int Bytes>
-using unit = cuda::std::conditional_t<Bytes == 16, uint4, unsigned_of<Bytes>>;
 
 /// The leading bytes of `from` as a `To`, which needs no default constructor.
 template <class To, class From>
@@ -40,8 +16,20 @@ WARPLINE_HOST_DEVICE To from_bits(const From& from) {
     WARPLINE_HOST_DEVICE holder() {}
     To value;
   } to;
-  memcpy(static_cast<void*>(&to.value), static_cast<const void*>(&from), sizeof(To));
+  ::memcpy(static_cast<void*>(__builtin_addressof(to.value)),
+           static_cast<const void*>(__builtin_addressof(from)), sizeof(To));
   return to.value;
+}
+
+template <class Make, size_t... Indices>
+WARPLINE_DEVICE auto array_at(Make make, cuda::std::index_sequence<Indices...>) {
+  return cuda::std::array<decltype(make(size_t{0})), sizeof...(Indices)>{{make(Indices)...}};
+}
+
+/// `{make(0), ..., make(N - 1)}`, whose elements need no default constructor.
+template <size_t N, class Make>
+WARPLINE_DEVICE auto array_of(Make make) {
+  return array_at(make, cuda::std::make_index_sequence<N>{});
 }
 
 /// A value padded with zeros to whole 32-bit words.
@@ -51,7 +39,7 @@ struct words {
   unsigned at[count] = {};
 
   WARPLINE_HOST_DEVICE explicit words(const T& value) {
-    memcpy(at, static_cast<const void*>(&value), sizeof(T));
+    ::memcpy(at, static_cast<const void*>(__builtin_addressof(value)), sizeof(T));
   }
   WARPLINE_HOST_DEVICE T value() const { return from_bits<T>(at); }
 };

@@ -86,6 +86,7 @@ WARPLINE_HOST_DEVICE constexpr T larger(T a, T b) {
   return a < b ? b : a;
 }
 
+/// For sizes far below the limit of their type.
 template <class T>
 WARPLINE_HOST_DEVICE constexpr T round_up(T n, same<T> step) {
   return (n + step - 1) / step * step;
@@ -93,10 +94,15 @@ WARPLINE_HOST_DEVICE constexpr T round_up(T n, same<T> step) {
 
 }  // namespace detail
 
-/// The number of pieces of `size` that cover `n`. Their sum must fit a `T`.
-template <class T>
-WARPLINE_HOST_DEVICE constexpr T ceil_div(T n, detail::same<T> size) {
-  return (n + size - 1) / size;
+/// The number of pieces of `size`, which is positive, that cover `n`. It never overflows.
+template <class T, class Size = T>
+WARPLINE_HOST_DEVICE constexpr T ceil_div(T n, Size size) {
+  const auto divisor = static_cast<T>(size);
+  if constexpr (cuda::std::is_integral_v<Size> && sizeof(Size) >= sizeof(T)) {
+    if (!(T{0} < divisor) || static_cast<Size>(divisor) != size)  // It is more than any `T`.
+      return static_cast<T>(T{0} < n);
+  }
+  return static_cast<T>(T{0} < n ? ((n - 1) / divisor) + 1 : n / divisor);
 }
 
 WARPLINE_END

@@ -193,18 +193,28 @@ WARPLINE_DEVICE void expect_reachable([[maybe_unused]] call_site site) {
 }  // namespace detail
 
 /// Calls `body(i)` for every i below `count`, spread over the group so that neighbouring threads
-/// take neighbouring numbers. Nothing is synchronised.
+/// take neighbouring numbers. `i` has the type of `count`. Nothing is synchronised.
 template <class Group, class Index, class Body>
 WARPLINE_DEVICE void for_each(const Group& group, Index count, Body body) {
-  const auto step = static_cast<Index>(group.num_threads());
-  const auto rank = static_cast<Index>(group.thread_rank());
-  if constexpr (detail::group_traits<Group>::threads > 0) {
+  using counter = decltype(count + 0);  // Holds the size of any group below a grid.
+  const counter end = count;
+  const auto visit = [&](counter i) { body(static_cast<Index>(i)); };
+  if constexpr (constexpr int threads = detail::group_traits<Group>::threads; threads > 0) {
     // Whole rounds have a trip count that does not depend on the rank, so they unroll.
-    const Index rounds = count / step;
-    for (Index round = 0; round < rounds; ++round) body((round * step) + rank);
-    if (rank < count % step) body((rounds * step) + rank);
+    const auto rank = static_cast<counter>(group.thread_rank());
+    const counter rounds = end / threads;
+    for (counter round = 0; round < rounds; ++round) visit((round * threads) + rank);
+    if (rank < end % threads) visit((rounds * threads) + rank);
   } else {
-    for (Index i = rank; i < count; i += step) body(i);
+    using wide = decltype(end + group.thread_rank());
+    if (!(0 < end) || static_cast<wide>(group.thread_rank()) >= static_cast<wide>(end)) return;
+    const auto step = static_cast<counter>(
+        detail::smaller(static_cast<wide>(group.num_threads()), static_cast<wide>(end)));
+    // The test comes before the step, which could pass the limit of the type.
+    for (auto i = static_cast<counter>(group.thread_rank());; i += step) {
+      visit(i);
+      if (i >= end - step) break;
+    }
   }
 }
 

@@ -12,6 +12,8 @@ WARPLINE_BEGIN
 /// `data` and `size` synchronises, and must stay outside stream capture.
 template <class T>
 class buffer {
+  static_assert(alignof(T) <= 256, "warpline: device memory is aligned to 256 bytes at most");
+
  public:
   /// Zeroed.
   explicit buffer(size_t count) : size_(count) {
@@ -23,13 +25,16 @@ class buffer {
           detail::text("allocating ", bytes(), " bytes of GPU memory").c_str());
     data_.reset(static_cast<T*>(memory));
     check(cudaMemset(memory, 0, bytes()), "zeroing a buffer");
-    settle();
+    wait_for_fill();
   }
 
   /// A copy of `values`.
   explicit buffer(const std::vector<T>& values) : buffer(values.size()) {
-    check(cudaMemcpy(data(), values.data(), bytes(), cudaMemcpyHostToDevice), "copying to the GPU");
-    settle();
+    if constexpr (std::is_same_v<T, bool>) {  // Their vector packs them into bits.
+      upload(std::vector<unsigned char>(values.begin(), values.end()).data());
+    } else {
+      upload(values.data());
+    }
   }
 
   T* data() const { return data_.get(); }
@@ -38,16 +43,34 @@ class buffer {
 
   /// A copy of the elements, once all work on the device has ended.
   std::vector<T> to_host() const {
-    std::vector<T> values(size_);
-    check(cudaDeviceSynchronize(), "waiting for the GPU");
-    check(cudaMemcpy(values.data(), data(), bytes(), cudaMemcpyDeviceToHost),
-          "copying from the GPU");
-    return values;
+    if constexpr (std::is_default_constructible_v<T> && !std::is_same_v<T, bool>) {
+      std::vector<T> values(size_);
+      download(values.data());
+      return values;
+    } else {
+      struct alignas(T) cell {
+        unsigned char bytes[sizeof(T)];
+      };
+      std::vector<cell> cells(size_);
+      download(cells.data());
+      const auto* first = reinterpret_cast<const T*>(cells.data());
+      return std::vector<T>(first, first + size_);
+    }
   }
 
  private:
   // A non-blocking stream would not wait for the default stream by itself.
-  static void settle() { check(cudaStreamSynchronize(nullptr), "filling a buffer"); }
+  static void wait_for_fill() { check(cudaStreamSynchronize(nullptr), "filling a buffer"); }
+
+  void upload(const void* from) {
+    check(cudaMemcpy(data(), from, bytes(), cudaMemcpyHostToDevice), "copying to the GPU");
+    wait_for_fill();
+  }
+
+  void download(void* to) const {
+    check(cudaDeviceSynchronize(), "waiting for the GPU");
+    check(cudaMemcpy(to, data(), bytes(), cudaMemcpyDeviceToHost), "copying from the GPU");
+  }
 
   struct release {
     void operator()(T* memory) const noexcept { detail::succeeded(cudaFree(memory)); }

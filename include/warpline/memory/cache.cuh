@@ -103,7 +103,7 @@ WARPLINE_DEVICE void prefetch(const Group& group, const T* at, size_t count) {
   constexpr size_t step = 64;  // What one prefetch brings from memory.
   const size_t bytes = count * sizeof(T);
   const auto* first = reinterpret_cast<const char*>(at);
-  if (bytes == 0) return;
+  if (static_cast<int64_t>(count) <= 0) return;  // A negative count arrives as a huge one.
   for_each(group, (bytes / step) + 2,
            [&](size_t i) { prefetch(first + detail::smaller(i * step, bytes - 1)); });
 }

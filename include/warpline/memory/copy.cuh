@@ -23,7 +23,7 @@ struct copy_count {
   int total;
 
   // NOLINTNEXTLINE(google-explicit-constructor): a plain number is the common case.
-  WARPLINE_HOST_DEVICE copy_count(int count) : valid(count), total(count) {}
+  WARPLINE_HOST_DEVICE copy_count(int count) : valid(detail::larger(count, 0)), total(count) {}
 
   /// `available` is clamped, so it may be what is left of a long array, or negative.
   WARPLINE_HOST_DEVICE copy_count(int64_t available, int padded)

@@ -16,7 +16,7 @@ WARPLINE_DEVICE void store_by_threads(const Group& group, const placed_tile<Tile
   const auto store_element = [&](unsigned offset, char* at, int valid) {
     if (valid == 0) return;
     if constexpr (Add) {
-      using addend = cuda::std::conditional_t<is_float<T>, T, unsigned_of<sizeof(T)>>;
+      using addend = cuda::std::conditional_t<is_float<T>, T, unsigned_of<sizeof(T) == 4 ? 4 : 8>>;
       atomicAdd(reinterpret_cast<addend*>(at), *reinterpret_cast<const addend*>(tile + offset));
     } else {
       store(reinterpret_cast<T*>(at), *reinterpret_cast<const T*>(tile + offset), hint);
@@ -59,9 +59,9 @@ WARPLINE_DEVICE void start_store(const Group& group, const sink<Tile, Options...
                                  call_site site) {
   using T = typename Tile::value_type;
   static_assert(within_block<Group>, "warpline: a store's group lies within one block");
-  static_assert(!Add || is_half<T> || cuda::std::is_same_v<T, float> ||
-                    (cuda::std::is_integral_v<T> && sizeof(T) >= 4),
-                "warpline: a reducing store adds half, bfloat16, float, or 32- or 64-bit integers");
+  static_assert(
+      !Add || is_half<T> || cuda::std::is_same_v<T, float> || (is_integer<T> && sizeof(T) >= 4),
+      "warpline: a reducing store adds half, bfloat16, float, or 32- or 64-bit integers");
 #pragma unroll
   for (int d = 0; d < Tile::rank; ++d)
     expect(at[d] >= 0, site, "a store cannot start at the negative coordinate {}", at[d]);

@@ -60,7 +60,7 @@ class multistage {
                            WARPLINE_SITE) {
     static_assert(detail::within_block<Group>,
                   "warpline: a pipeline's group lies within one block");
-    static_assert(cuda::std::is_integral_v<Index> && Parts >= 1,
+    static_assert((detail::is_integer<Index> || detail::is_int128<Index>) && Parts >= 1,
                   "warpline: count items with an integer, in one part or more");
     detail::expect_reachable<Group>(site);
     constexpr int ahead = Stages - 1;
@@ -97,7 +97,10 @@ class multistage {
         for (int part = 0; part < Parts; ++part) use_part(part);
         hand_over(group);
       } else {
-        produce(shares, i + ahead, refill, use_part);
+        // Unsigned, because near the limit of `Index` the item that does not exist would overflow.
+        const auto later =
+            static_cast<Index>(static_cast<cuda::std::make_unsigned_t<Index>>(i) + ahead);
+        produce(shares, later, refill, use_part);
       }
       read.advance<Stages>();
     };

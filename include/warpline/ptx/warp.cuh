@@ -44,12 +44,6 @@ WARPLINE_DEVICE unsigned select(bool first, unsigned a, unsigned b) {
   return a;
 }
 
-/// `x`, except that any NaN becomes 0x7fffffff (sm_80).
-WARPLINE_DEVICE float canonical_nan(float x) {
-  asm("max.NaN.f32 %0, %0, 0fFF800000;" : "+f"(x));
-  return x;
-}
-
 /// Raises or lowers a warpgroup's registers per thread. Only `a` targets have the instruction.
 template <int Registers, bool Raise>
 WARPLINE_DEVICE void set_registers() {
