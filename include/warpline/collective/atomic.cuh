@@ -145,7 +145,7 @@ WARPLINE_DEVICE T atomic_reserve(const Group& group, T* counter, detail::same<T>
       exclusive_scan_with_total(group, n, T{0}, plus{}, detail::no_scratch{}, site);
   T first = 0;
   if (group.thread_rank() == 0 && total != 0) first = detail::fetch_add(counter, total);
-  return broadcast(group, first) + offset;
+  return broadcast(group, first, 0, detail::no_scratch{}, site) + offset;
 }
 
 /// `*at += x`. Any threads may call it; lanes that do so together on one address share one atomic.

@@ -10,19 +10,19 @@ namespace detail {
 struct across_blocks {
   /// The block combines `slot(0)` to `slot(count - 1)` in order. There is at least one.
   template <class Op, class Slot>
-  WARPLINE_DEVICE static auto fold(unsigned count, Op op, Slot slot) {
+  WARPLINE_DEVICE static auto fold(unsigned count, Op op, Slot slot, call_site site) {
     using word = decltype(slot(0));
-    const unsigned share = ceil_div(count, block_threads());
+    const unsigned share = ((count - 1) / block_threads()) + 1;
     const unsigned begin = rank_in_block() * share;
     word w = slot(smaller(begin, count - 1));
     for (unsigned i = begin + 1; i < smaller(begin + share, count); ++i) w = op(w, slot(i));
     no_scratch own;
     if constexpr (lowering<word, Op>::has_identity && is_symmetric<word, Op>) {
       return reduce_warps(cg::this_thread_block(),
-                          begin < count ? w : lowering<word, Op>::identity(), op, own);
+                          begin < count ? w : lowering<word, Op>::identity(), op, own, site);
     } else {
       return reduce_warps(cg::this_thread_block(), maybe<word>{w, begin < count}, maybe_op<Op>{op},
-                          own)
+                          own, site)
           .word;
     }
   }
@@ -30,8 +30,9 @@ struct across_blocks {
   template <class Group, class Word, class Op, class Handle>
   WARPLINE_DEVICE static Word reduce(const Word& w, Op op, Handle& opened, call_site site) {
     no_scratch own;
+    const unsigned side = side_for<Group>(opened);
     const auto slot =
-        exchange<Group>(opened, reduce_warps(cg::this_thread_block(), w, op, own), site);
+        opened.exchange(side, reduce_warps(cg::this_thread_block(), w, op, own, site), site);
     if constexpr (reach_of<Group> == span::cluster) {
       // Unrolled, so that the loads overlap.
       Word total = slot(0);
@@ -41,22 +42,25 @@ struct across_blocks {
       }
       return total;
     } else {
-      return fold(grid_blocks(), op, slot);
+      return fold(grid_blocks(), op, slot, site);
     }
   }
 
   template <class Kind, class Group, class Word, class Op, class Handle>
   WARPLINE_DEVICE static scanned<Word> scan(const Word& w, Op op, Handle& opened, call_site site) {
     no_scratch own;
-    auto s = scan_warps<scan_kind<Kind::inclusive, true>>(cg::this_thread_block(), w, op, own);
-    const auto slot = exchange<Group>(opened, s.total, site);
+    const unsigned side = side_for<Group>(opened);
+    auto s =
+        scan_warps<scan_kind<Kind::inclusive, true>>(cg::this_thread_block(), w, op, own, site);
+    const auto slot = opened.exchange(side, s.total, site);
     if constexpr (reach_of<Group> == span::cluster) {
       return scan_parts<Kind>(s.value, rank_in_block(), cluster::block_rank(),
                               cluster::num_blocks(), op, slot);
     } else {
       if (block_in_grid() > 0)
-        s.value = after_prefix<Kind>(fold(block_in_grid(), op, slot), s.value, rank_in_block(), op);
-      if constexpr (Kind::total) s.total = fold(grid_blocks(), op, slot);
+        s.value =
+            after_prefix<Kind>(fold(block_in_grid(), op, slot, site), s.value, rank_in_block(), op);
+      if constexpr (Kind::total) s.total = fold(grid_blocks(), op, slot, site);
       return s;
     }
   }
@@ -65,16 +69,19 @@ struct across_blocks {
   WARPLINE_DEVICE static Word broadcast(const Word& w, unsigned root, Handle& opened,
                                         call_site site) {
     no_scratch own;
-    const Word candidate = broadcast_warps(cg::this_thread_block(), w, root % block_threads(), own);
-    return exchange<Group>(opened, candidate, site)(root / block_threads());
+    const unsigned side = side_for<Group>(opened);
+    const Word candidate =
+        broadcast_warps(cg::this_thread_block(), w, root % block_threads(), own, site);
+    return opened.exchange(side, candidate, site)(root / block_threads());
   }
 
  private:
-  template <class Group, class Word, class Handle>
-  WARPLINE_DEVICE static auto exchange(Handle& opened, const Word& mine, call_site site) {
+  /// Which half of the scratch the call takes. Asked first, since the answer may be a load.
+  template <class Group, class Handle>
+  WARPLINE_DEVICE static unsigned side_for(Handle& opened) {
     static_assert(Handle::reach == reach_of<Group>,
                   "warpline: a cluster takes a cluster_scratch, and a grid a grid_scratch");
-    return opened.exchange(mine, site);
+    return opened.next_side();
   }
 };
 

@@ -17,13 +17,16 @@ class cluster_scratch {
     handle(const handle&) = delete;
     handle& operator=(const handle&) = delete;
 
-    // No peer is left to wait for: a call returns only once everything sent here has arrived.
     WARPLINE_DEVICE ~handle() {
-      __syncthreads();  // Nobody may still be waiting.
+      // No peer is left to wait for: a call returns only once everything sent here has arrived. But
+      // one that makes a call too many must find this block alive, to time out and say so.
+      if constexpr (detail::checked) cluster::sync();
+      detail::sync_block();  // Nobody may still be waiting.
       if (detail::rank_in_block() == 0) {
         for (detail::mbarrier& landed : owner_.landed_) landed.destroy();
+        if constexpr (detail::checked) owner_.open_mark_ = 0;
       }
-      __syncthreads();  // Nobody may reuse the bytes before that.
+      detail::sync_block();  // Nobody may reuse the bytes before that.
     }
 
    private:
@@ -33,22 +36,24 @@ class cluster_scratch {
 
     WARPLINE_DEVICE explicit handle(cluster_scratch& owner) : owner_(owner) {}
 
+    WARPLINE_DEVICE unsigned next_side() const { return calls_ % 2; }
+
     /// Gives every block's `mine` to every other, and returns a function that reads block i's.
     /// A block-wide barrier must lie between two calls.
     template <class Word>
-    WARPLINE_DEVICE auto exchange(const Word& mine, detail::call_site site) {
-      static_assert(sizeof(Word) <= sizeof(slot),
+    WARPLINE_DEVICE auto exchange(unsigned side, const Word& mine, detail::call_site site) {
+      static_assert(sizeof(Word) <= sizeof(slot) && alignof(Word) <= alignof(slot),
                     "warpline: this scratch is too small for the value's type");
       // A peer writes to this side again only after it has this block's next message, which is
       // sent after all threads here have read this one.
-      const unsigned side = calls_ % 2;
+
       const unsigned parity = calls_++ / 2 % 2;
-      slot* slots = owner_.slots_[side];
+      slot* cells = owner_.cells_[side];
       detail::mbarrier& landed = owner_.landed_[side];
       const unsigned blocks = cluster::num_blocks();
       if (blocks == 1) {
         if (detail::rank_in_block() == 0) {
-          *reinterpret_cast<Word*>(slots) = mine;
+          ::new (static_cast<void*>(cells)) Word(mine);
           landed.arrive();
         }
       } else {
@@ -59,16 +64,16 @@ class cluster_scratch {
 #pragma unroll 1
         for (unsigned peer = detail::rank_in_block(); peer < blocks;
              peer += detail::block_threads()) {
-          detail::store_to_peer<16>(peer, &slots[cluster::block_rank()], mine, landed);
+          detail::store_to_peer<16>(peer, &cells[cluster::block_rank()], mine, landed);
         }
       }
-      detail::poll([&] { return landed.await<scope::cluster>(parity); },
-                   [&] {
-                     detail::fail(site, "",
-                                  "cluster collective timed out|not all {} blocks made call {}",
-                                  blocks, calls_);
-                   });
-      return [slots](unsigned block) { return *reinterpret_cast<const Word*>(&slots[block]); };
+      detail::poll<detail::mbarrier::pace>(
+          [&] { return landed.await<scope::cluster>(parity); },
+          [&] {
+            detail::fail(site, "", "cluster collective timed out|not all {} blocks made call {}",
+                         blocks, calls_);
+          });
+      return [cells](unsigned block) { return *reinterpret_cast<const Word*>(&cells[block]); };
     }
 
     cluster_scratch& owner_;
@@ -76,13 +81,18 @@ class cluster_scratch {
   };
 
   /// Every thread of the cluster calls it. It costs one cluster barrier, and orders no other
-  /// memory.
+  /// memory. A scratch has one handle at a time.
   template <class Cluster>
   WARPLINE_DEVICE handle open(const Cluster&, WARPLINE_SITE) {
     static_assert(detail::reach_of<Cluster> == detail::span::cluster,
                   "warpline: open a cluster_scratch with the cluster");
-    detail::expect_reachable<Cluster>(site);
+    detail::expect_outside_roles(site);
     if (detail::rank_in_block() == 0) {
+      if constexpr (detail::checked) {
+        detail::expect(open_mark_ != is_open, site,
+                       "a cluster_scratch was opened while it is open; pass its handle on");
+        open_mark_ = is_open;
+      }
       landed_[0].init(1);
       landed_[1].init(1);
     }
@@ -94,8 +104,10 @@ class cluster_scratch {
   struct alignas(detail::larger(alignof(T), size_t{16})) slot {
     unsigned char bytes[detail::slot_bytes<T>];
   };
-  slot slots_[2][detail::max_cluster_blocks];
+  slot cells_[2][detail::max_cluster_blocks];
   detail::mbarrier landed_[2];
+  static constexpr uint64_t is_open = 0xc2b2ae3d27d4eb4fULL;  // Garbage will not hold it.
+  uint64_t open_mark_;
 };
 
 WARPLINE_END

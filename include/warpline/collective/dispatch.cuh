@@ -42,11 +42,12 @@ template <class Group, class Word, class Op, class Scratch>
 WARPLINE_DEVICE Word reduce_words(const Group& group, const Word& w, Op op,
                                   [[maybe_unused]] Scratch& given, call_site site) {
   require_scratch<Group, Scratch>();
-  expect_reachable<Group>(site);
+  expect_reachable(group, site);
+  shake();
   if constexpr (reach_of<Group> == span::lanes) {
     return reduce_lanes(lanes_of(group), w, op);
   } else if constexpr (reach_of<Group> == span::warps) {
-    return reduce_warps(group, w, op, given);
+    return reduce_warps(group, w, op, given, site);
   } else {
     return across_blocks::reduce<Group>(w, op, given, site);
   }
@@ -56,14 +57,15 @@ template <class Kind, class Group, class Word, class Op, class Scratch>
 WARPLINE_DEVICE scanned<Word> scan_words(const Group& group, const Word& w, Op op,
                                          [[maybe_unused]] Scratch& given, call_site site) {
   require_scratch<Group, Scratch>();
-  expect_reachable<Group>(site);
+  expect_reachable(group, site);
+  shake();
   if constexpr (reach_of<Group> == span::lanes) {
     const auto lanes = lanes_of(group);
     const Word inclusive = scan_lanes(lanes, w, op);
     return {scan_value<Kind, Op>(lanes, w, inclusive),
             Kind::total ? from_lane(lanes, inclusive, last_lane(lanes)) : w};
   } else if constexpr (reach_of<Group> == span::warps) {
-    return scan_warps<Kind>(group, w, op, given);
+    return scan_warps<Kind>(group, w, op, given, site);
   } else {
     return across_blocks::scan<Kind, Group>(w, op, given, site);
   }

@@ -13,10 +13,13 @@ class workspace;
 
 /// Global memory for reductions, scans and broadcasts of `T` over a grid. A
 /// `workspace<grid_scratch<T>>` owns one. It serves one launch at a time, and needs no clearing.
+/// All its state is in that memory, so its calls and its handles may be mixed in any order.
 template <class T>
-class alignas(128) grid_scratch {
+class alignas(256) grid_scratch {
+  static_assert(alignof(T) <= 256, "warpline: device memory is aligned to 256 bytes at most");
+
  public:
-  /// The last argument of a grid collective.
+  /// The last argument of a grid collective, each of which is also a `sync`.
   class handle {
    public:
     /// A barrier for the whole grid.
@@ -31,83 +34,164 @@ class alignas(128) grid_scratch {
                            detail::call_site site)
         : owner_(owner), barrier_(owner.barrier_.open(grid, site)) {}
 
+    /// For the block's first thread. Sides follow the barrier's phases, so a barrier lies between
+    /// reading a side and writing it again.
+    WARPLINE_DEVICE unsigned next_side() const {
+      return detail::rank_in_block() == 0 ? detail::grid_barrier_access::parity(barrier_) : 0;
+    }
+
     /// Gives every block's `mine` to every other, and returns a function that reads block i's.
     template <class Word>
-    WARPLINE_DEVICE auto exchange(const Word& mine, detail::call_site site) {
-      // Calls alternate sides, so a barrier lies between reading a side and writing it again.
-      side_ ^= 1;
-      Word* slots = owner_.template slots<Word>(side_);
-      if (detail::rank_in_block() == 0) slots[detail::block_in_grid()] = mine;
-      barrier_.sync(site);
-      return [slots](unsigned block) { return slots[block]; };
+    WARPLINE_DEVICE auto exchange(unsigned side, const Word& mine, detail::call_site site) {
+      if (detail::rank_in_block() == 0) owner_.put(side, mine);
+      side = detail::grid_barrier_access::sync_and_tell_parity(barrier_, site);
+      return [cells = owner_.template area<Word>(side)](unsigned block) { return cells[block]; };
     }
 
     grid_scratch& owner_;
     grid_barrier::handle barrier_;
-    unsigned side_ = 0;
   };
 
-  /// Every thread of a cooperative launch calls it, once.
+  /// Every thread of a cooperative launch calls it.
   WARPLINE_DEVICE handle open(const detail::cg::grid_group& grid, WARPLINE_SITE) {
     require_room(site);
     return handle(*this, grid, site);
   }
 
-  /// Every thread of any launch calls it, once. The block that finishes last gets the reduction of
-  /// all threads' `x`, in rank order, and sees all that the others wrote before; they get nothing.
+  /// Every thread of any launch calls it. The block that finishes last gets the reduction of all
+  /// threads' `x`, in rank order, and sees all that the others wrote before; they get nothing.
+  ///
+  /// A block waits only when it is four calls ahead of another. So a grid whose blocks cannot all
+  /// be resident makes at most four calls on one scratch.
   template <class Op>
   WARPLINE_DEVICE cuda::std::optional<T> reduce_to_last_block(const T& x, const Op& op,
                                                               WARPLINE_SITE) {
-    using low = detail::lower<T, Op>;
-    using word = typename low::word;
+    using part = detail::contribution<detail::cg::thread_block, T, Op>;
+    using word = typename part::low::word;
+    // An integer sum rides in the upper half of the tally, which saves the trip for the partials.
+    constexpr bool rides = detail::is_one_of<word, int, unsigned> &&
+                           cuda::std::is_same_v<decltype(part::op(op)), plus>;
     const auto block = detail::cg::this_thread_block();
+    const bool leads = block.thread_rank() == 0;
     detail::no_scratch own;
+
+    // Most blocks have a counter in any scratch, so that their loads need not wait for the test.
+    if (detail::block_in_grid() >= least_counters) require_room(site);
+    uint64_t call = 0;
+    uint64_t ended = 0;
+    if (leads) {
+      call = next_calls()[detail::block_in_grid()];
+      ended = calls_ended();
+    }
     require_room(site);
     // Its barriers also put the whole block's writes before the release below.
-    const word mine = detail::reduce_words(block, low::pack(x), low::op(op), own, site);
-    if constexpr (detail::is_one_of<word, int, unsigned> &&
-                  cuda::std::is_same_v<decltype(low::op(op)), plus>) {
-      // An integer sum rides in the upper half of the counter, which saves the trip for the
-      // partials.
-      uint64_t tally = 0;
-      if (block.thread_rank() == 0) {
-        const uint64_t share = (static_cast<uint64_t>(mine) << 32) + 1;
-        tally = ptx::fetch_add_acq_rel<scope::device>(&tally_, share) + share;
+    const word mine = detail::reduce_words(block, part::pack(x), part::op(op), own, site);
+
+    outcome seen{};
+    if (leads) {
+      // A block that earlier grids did not have is behind.
+      call = detail::larger(call, ended);
+      if (call - ended >= rounds) wait_for_round(call, site);
+      uint64_t share = 1;
+      if constexpr (rides) {
+        share += static_cast<uint64_t>(mine) << 32;
+      } else {
+        put(sides + (call % rounds), mine);
       }
-      tally = detail::broadcast_warps(block, tally, 0, own);  // Passes the acquire on.
-      if (static_cast<unsigned>(tally) != detail::grid_blocks()) return {};
-      if (block.thread_rank() == 0) tally_ = 0;
-      return low::unpack(static_cast<word>(tally >> 32));
-    } else {
-      word* partials = slots<word>(0);
-      bool last = false;
-      if (block.thread_rank() == 0) {
-        partials[detail::block_in_grid()] = mine;
-        // Release publishes this partial, acquire sees the others, and the wrap spares a memset.
-        const unsigned others = detail::grid_blocks() - 1;
-        last = ptx::fetch_increment_acq_rel<scope::device>(&finished_, others) == others;
-      }
-      if (__syncthreads_or(static_cast<int>(last)) == 0) return {};  // Passes the acquire on.
-      return low::unpack(detail::across_blocks::fold(detail::grid_blocks(), low::op(op),
-                                                     [&](unsigned i) { return partials[i]; }));
+      // Release publishes this block's partial, and acquire sees the others.
+      round& current = rounds_[call % rounds];
+      const uint64_t tally = ptx::fetch_add_acq_rel<scope::device>(&current.tally, share) + share;
+      next_calls()[detail::block_in_grid()] = call + 1;
+      seen = {static_cast<unsigned>(tally >> 32), static_cast<unsigned short>(call % rounds),
+              static_cast<unsigned>(tally) == detail::grid_blocks()};
     }
+    seen = detail::broadcast_warps(block, seen, 0, own, site);  // Passes the acquire on.
+    if (!seen.last) return {};
+
+    word total = mine;
+    if constexpr (rides) {
+      total = static_cast<word>(seen.sum);
+    } else {
+      const word* const partials = area<word>(sides + seen.round);
+      total = detail::across_blocks::fold(
+          detail::grid_blocks(), part::op(op), [&](unsigned i) { return partials[i]; }, site);
+    }
+    // One store clears the tally and frees the round, so nobody sees one without the other.
+    if (leads) ptx::store_pair(&rounds_[seen.round].tally, 0, call + 1);
+    return part::unpack(total);
   }
 
  private:
   template <class>
   friend class workspace;
 
-  /// Two sides of one slot per block follow the object.
-  WARPLINE_HOST_DEVICE size_t side_bytes() const {
-    return detail::round_up(capacity_ * detail::slot_bytes<T>, 128);
+  // What follows the object, with a cell for each block in each area:
+  //
+  //   | the number of each block's next call | 2 sides, for handles | an area for each of 4 rounds
+  //   |
+  static constexpr unsigned sides = 2;
+  static constexpr unsigned rounds = 4;
+  static constexpr unsigned least_counters = 4096;
+
+  /// Calls of `reduce_to_last_block` are numbered through all launches, and take rounds in turn.
+  struct alignas(16) round {
+    uint64_t tally;  // The blocks that have arrived, in its lower half.
+    uint64_t ended;  // One more than the number of the last call that ended here.
+  };
+
+  struct alignas(8) outcome {
+    unsigned sum;
+    unsigned short round;
+    bool last;
+  };
+
+  WARPLINE_HOST_DEVICE size_t area_bytes() const {
+    return detail::round_up(capacity_ * detail::slot_bytes<T>, 256);
+  }
+  WARPLINE_HOST_DEVICE size_t counter_bytes() const {
+    return detail::larger(capacity_, least_counters) * sizeof(uint64_t);
+  }
+  WARPLINE_HOST_DEVICE size_t bytes() const {
+    return sizeof(*this) + detail::round_up(counter_bytes(), 256) +
+           ((sides + rounds) * area_bytes());
+  }
+
+  WARPLINE_DEVICE uint64_t* next_calls() { return reinterpret_cast<uint64_t*>(this + 1); }
+
+  template <class Word>
+  WARPLINE_DEVICE Word* area(unsigned index) {
+    static_assert(sizeof(Word) <= detail::slot_bytes<T> && alignof(Word) <= 256,
+                  "warpline: this scratch is too small for the value's type");
+    return reinterpret_cast<Word*>(reinterpret_cast<unsigned char*>(this + 1) +
+                                   detail::round_up(counter_bytes(), 256) + (index * area_bytes()));
   }
 
   template <class Word>
-  WARPLINE_DEVICE Word* slots(unsigned side) {
-    static_assert(sizeof(Word) <= detail::slot_bytes<T>,
-                  "warpline: this scratch is too small for the value's type");
-    return reinterpret_cast<Word*>(reinterpret_cast<unsigned char*>(this + 1) +
-                                   (side * side_bytes()));
+  WARPLINE_DEVICE void put(unsigned index, const Word& mine) {
+    ::new (static_cast<void*>(area<Word>(index) + detail::block_in_grid())) Word(mine);
+  }
+
+  /// Calls end in order, so the largest is their number.
+  WARPLINE_DEVICE uint64_t calls_ended() const {
+    uint64_t most = 0;
+#pragma unroll
+    for (const round& r : rounds_)
+      most = detail::larger(most, ptx::load_relaxed<scope::device>(&r.ended));
+    return most;
+  }
+
+  WARPLINE_DEVICE void wait_for_round(uint64_t call, detail::call_site site) const {
+    detail::poll<detail::pace::back_off>(
+        [&] {
+          return ptx::load_relaxed<scope::device>(&rounds_[call % rounds].ended) + rounds > call;
+        },
+        [&] {
+          detail::fail(
+              site, "",
+              "reduce_to_last_block timed out|another block is {} calls behind; if not all "
+              "blocks can be resident, use a second scratch",
+              rounds);
+        });
   }
 
   // Going on would write past the workspace, so any build stops here.
@@ -118,9 +202,8 @@ class alignas(128) grid_scratch {
     }
   }
 
+  round rounds_[rounds];
   unsigned capacity_;
-  unsigned finished_;
-  uint64_t tally_;
   grid_barrier barrier_;
 };
 

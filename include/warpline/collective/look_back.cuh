@@ -28,10 +28,10 @@ class look_back {
   /// Collective. Numbers the tiles in the order in which their groups start, so that none waits for
   /// a block that is not running.
   template <class Group>
-  WARPLINE_DEVICE unsigned next_tile(const Group& group) const {
+  WARPLINE_DEVICE unsigned next_tile(const Group& group, WARPLINE_SITE) const {
     unsigned tile = 0;
     if (group.thread_rank() == 0) tile = atomicAdd(reinterpret_cast<unsigned*>(memory_), 1);
-    return broadcast(group, tile);
+    return broadcast(group, tile, 0, detail::no_scratch{}, site);
   }
 
   /// One whole warp calls it, once per tile. Publishes the tile's `total`, and returns `init`
@@ -53,7 +53,7 @@ class look_back {
         T value = total;
         unsigned running = 0;
         unsigned needed = 0;
-        detail::poll(
+        detail::poll<detail::pace::spin>(
             [&] {
               const unsigned state = read(other, value);
               running = __ballot_sync(detail::all_lanes, state == running_total);
@@ -86,6 +86,7 @@ class look_back {
   }
 
   WARPLINE_DEVICE void publish(unsigned tile, unsigned state, const T& value) const {
+    detail::shake();
     const detail::words<T> w(value);
 #pragma unroll
     for (int i = 0; i < cells; ++i)

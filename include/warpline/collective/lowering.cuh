@@ -4,12 +4,10 @@
 // packs once, works on the words at every level, and unpacks once.
 #pragma once
 
-#include <cooperative_groups.h>
-#include <cooperative_groups/details/functional.h>
-
 #include <cuda/std/functional>
 
 #include <warpline/collective/operators.cuh>
+#include <warpline/group/traits.cuh>
 
 WARPLINE_BEGIN
 namespace detail {
@@ -24,23 +22,20 @@ using wide_integer =
 /// The library's operator with the same result as `Op` on `T`, or `Op` itself.
 template <class T, class Op>
 WARPLINE_HOST_DEVICE constexpr auto canonical_tag() {
-  namespace groups = cooperative_groups;
   namespace lib = cuda::std;
   constexpr bool integer = lib::is_integral_v<T>;
   if constexpr ((is_integer<T> || is_int128<T> || is_one_of<T, float, double>) &&
-                is_one_of<Op, lib::plus<>, lib::plus<T>, groups::plus<T>>) {
+                is_one_of<Op, lib::plus<>, lib::plus<T>, cg::plus<T>>) {
     return static_cast<plus*>(nullptr);
-  } else if constexpr (integer && is_one_of<Op, groups::less<T>, minimum_number>) {
+  } else if constexpr (integer && is_one_of<Op, cg::less<T>, minimum_number>) {
     return static_cast<minimum*>(nullptr);
-  } else if constexpr (integer && is_one_of<Op, groups::greater<T>, maximum_number>) {
+  } else if constexpr (integer && is_one_of<Op, cg::greater<T>, maximum_number>) {
     return static_cast<maximum*>(nullptr);
-  } else if constexpr (integer &&
-                       is_one_of<Op, lib::bit_and<>, lib::bit_and<T>, groups::bit_and<T>>) {
+  } else if constexpr (integer && is_one_of<Op, lib::bit_and<>, lib::bit_and<T>, cg::bit_and<T>>) {
     return static_cast<bit_and*>(nullptr);
-  } else if constexpr (integer && is_one_of<Op, lib::bit_or<>, lib::bit_or<T>, groups::bit_or<T>>) {
+  } else if constexpr (integer && is_one_of<Op, lib::bit_or<>, lib::bit_or<T>, cg::bit_or<T>>) {
     return static_cast<bit_or*>(nullptr);
-  } else if constexpr (integer &&
-                       is_one_of<Op, lib::bit_xor<>, lib::bit_xor<T>, groups::bit_xor<T>>) {
+  } else if constexpr (integer && is_one_of<Op, lib::bit_xor<>, lib::bit_xor<T>, cg::bit_xor<T>>) {
     return static_cast<bit_xor*>(nullptr);
   } else if constexpr (lib::is_same_v<T, bool> && lib::is_same_v<Op, plus>) {
     return static_cast<bit_or*>(nullptr);

@@ -14,6 +14,7 @@ struct shuffle_fn {
     require_value<T>();
     expect(from < group.num_threads(), site, "rank {} is not in a group of {}", from,
            group.num_threads());
+    shake();
     const auto lanes = lanes_of(group);
     return from_lane(lanes, x, lanes.lane_of(from));
   }
@@ -25,13 +26,13 @@ struct broadcast_fn {
                                [[maybe_unused]] Scratch&& given = {}, WARPLINE_SITE) const {
     require_value<T>();
     require_scratch<Group, cuda::std::decay_t<Scratch>>();
-    expect_reachable<Group>(site);
+    expect_reachable(group, site);
     expect(root < group.num_threads(), site, "rank {} is not in a group of {}", root,
            group.num_threads());
     if constexpr (reach_of<Group> == span::lanes) {
       return shuffle_fn{}(group, x, root, site);
     } else if constexpr (reach_of<Group> == span::warps) {
-      return broadcast_warps(group, x, root, given);
+      return broadcast_warps(group, x, root, given, site);
     } else {
       return across_blocks::broadcast<Group>(x, root, given, site);
     }
@@ -43,13 +44,20 @@ struct match_fn {
   WARPLINE_DEVICE cg::coalesced_group operator()(const Group& group, const T& x) const {
     static_assert(reach_of<Group> == span::lanes, "warpline: match works within one warp");
     require_value<T>();
-    const unsigned members = lanes_of(group).mask();
+    shake();
     const words<T> w(x);
-    unsigned equal = members;
+    unsigned label = w.at[0];
+    if constexpr (words<T>::count > 1) {  // The mask of the equal lanes is then the label.
+      const unsigned members = lanes_of(group).mask();
+      label = members;
 #pragma unroll
-    for (int i = 0; i < words<T>::count; ++i) equal &= __match_any_sync(members, w.at[i]);
-    return cg::details::_coalesced_group_data_access::construct_from_mask<cg::coalesced_group>(
-        equal);
+      for (int i = 0; i < words<T>::count; ++i) label &= __match_any_sync(members, w.at[i]);
+    }
+    if constexpr (is_team<Group>) {
+      return cg::labeled_partition(cg::tiled_partition<warp_size>(cg::this_thread_block()), label);
+    } else {
+      return cg::labeled_partition(group, label);
+    }
   }
 };
 

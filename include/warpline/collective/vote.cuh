@@ -16,14 +16,17 @@ struct count_fn {
   WARPLINE_DEVICE int operator()(const Group& group, bool vote, WARPLINE_SITE) const {
     static_assert(within_block<Group>,
                   "warpline: votes reach a block at most; reduce an int beyond it");
-    expect_reachable<Group>(site);
+    expect_reachable(group, site);
+    shake();
     if constexpr (reach_of<Group> == span::lanes) {
       return __popc(ballot(lanes_of(group), vote));
     } else if constexpr (group_traits<Group>::owns_barrier) {
-      return group_traits<Group>::count(group, vote);
+      const int votes = group_traits<Group>::count(group, vote);
+      shake();
+      return votes;
     } else {
       no_scratch own;
-      return reduce_warps(group, static_cast<int>(vote), plus{}, own);
+      return reduce_warps(group, static_cast<int>(vote), plus{}, own, site);
     }
   }
 };
@@ -42,6 +45,7 @@ struct rank_among_true_fn {
     static_assert(within_block<Group>,
                   "warpline: votes reach a block at most; scan an int beyond it");
     if constexpr (reach_of<Group> == span::lanes) {
+      shake();
       const unsigned votes = ballot(lanes_of(group), vote);
       return {__popc(votes & ptx::lanes_below()), __popc(votes)};
     } else {

@@ -1,6 +1,7 @@
 // Reductions, scans and broadcasts of packed words over several warps of one block.
 //
-// Each ends with its scratch free for any other group, so calls are safe back to back.
+// A warp writes only its own cell, and each call ends with the cells of its warps read. So calls
+// are safe back to back, whatever their groups.
 #pragma once
 
 #include <warpline/collective/lanes.cuh>
@@ -26,17 +27,31 @@ WARPLINE_DEVICE Word* shared_words() {
   return reinterpret_cast<Word*>(bytes);
 }
 
-/// One word per warp of the block.
+/// Words that lie `Stride` bytes apart, one for each warp.
+template <class Word, size_t Stride>
+struct warp_cells {
+  unsigned char* first;
+  WARPLINE_DEVICE Word& operator[](unsigned warp) const {
+    return *reinterpret_cast<Word*>(first + (warp * Stride));
+  }
+};
+
+/// The cells of the warps from `first` on.
 template <class Word>
-WARPLINE_DEVICE Word* warp_slots(no_scratch) {
-  return shared_words<Word, max_warps>();
+WARPLINE_DEVICE auto cells_from(no_scratch, unsigned first) {
+  static_assert(max_warps * sizeof(Word) <= size_t{48} * 1024,
+                "warpline: over several warps a value has at most 1,536 bytes");
+  return warp_cells<Word, sizeof(Word)>{
+      reinterpret_cast<unsigned char*>(shared_words<Word, max_warps>() + first)};
 }
 
+/// The stride is the scratch's and not the word's, since teams may use it for different words.
 template <class Word, class T>
-WARPLINE_DEVICE Word* warp_slots(scratch<T>& given) {
+WARPLINE_DEVICE auto cells_from(scratch<T>& given, unsigned first) {
   static_assert(sizeof(Word) <= slot_bytes<T> && alignof(Word) <= alignof(scratch<T>),
                 "warpline: this scratch is too small for the value's type");
-  return reinterpret_cast<Word*>(&given);
+  return warp_cells<Word, slot_bytes<T>>{reinterpret_cast<unsigned char*>(&given) +
+                                         (first * slot_bytes<T>)};
 }
 
 /// The calling thread's place in a group of warps.
@@ -51,7 +66,7 @@ struct warps_view {
 
   WARPLINE_DEVICE explicit warps_view(const Group& group)
       : threads(group.num_threads()),
-        count(ceil_div(threads, warp_size)),
+        count((threads + warp_size - 1) / warp_size),
         rank(group.thread_rank()),
         warp(rank / warp_size),
         first(group_traits<Group>::first_warp(group)) {}
@@ -79,31 +94,31 @@ WARPLINE_DEVICE Word reduce_downwards(warps_view<Group> view, Word w, Op op) {
   return w;
 }
 
-/// Combines `Count` slots as a tree.
+/// Combines `Count` cells as a tree.
 template <int Count, class Word, class Op>
-WARPLINE_DEVICE Word fold_tree(const Word* slots, Op op) {
+WARPLINE_DEVICE Word fold_tree(const Word* cells, Op op) {
   if constexpr (Count == 1) {
-    return slots[0];
+    return cells[0];
   } else {
-    return op(fold_tree<Count / 2>(slots, op),
-              fold_tree<Count - (Count / 2)>(slots + (Count / 2), op));
+    return op(fold_tree<Count / 2>(cells, op),
+              fold_tree<Count - (Count / 2)>(cells + (Count / 2), op));
   }
 }
 
-template <class Word, class Op>
-WARPLINE_DEVICE Word fold_serially(const Word* slots, unsigned count, Op op) {
-  Word w = slots[0];
+template <class Word, size_t Stride, class Op>
+WARPLINE_DEVICE Word fold_serially(warp_cells<Word, Stride> cells, unsigned count, Op op) {
+  Word w = cells[0];
 #pragma unroll 1
-  for (unsigned i = 1; i < count; ++i) w = op(w, slots[i]);
+  for (unsigned i = 1; i < count; ++i) w = op(w, cells[i]);
   return w;
 }
 
-/// Combines `count` slots across the lanes of a whole warp.
-template <class Word, class Op>
-WARPLINE_DEVICE Word fold_across_lanes(const Word* slots, unsigned count, Op op) {
+/// Combines `count` cells across the lanes of a whole warp.
+template <class Word, size_t Stride, class Op>
+WARPLINE_DEVICE Word fold_across_lanes(warp_cells<Word, Stride> cells, unsigned count, Op op) {
   // Every run of lanes as long as `count`, rounded up to a power of two, does the same work.
   const unsigned index = ptx::lane() & ((1U << (32 - __clz(static_cast<int>(count) - 1))) - 1);
-  Word w = slots[smaller(index, count - 1)];
+  Word w = cells[smaller(index, count - 1)];
 #pragma unroll
   for (unsigned d = 1; d < warp_size; d *= 2) {
     if (d >= count) break;
@@ -120,7 +135,8 @@ WARPLINE_DEVICE Word fold_across_lanes(const Word* slots, unsigned count, Op op)
 /// everyone combines the four totals. Both barriers carry data, and the shuffle unit, which bounds
 /// throughput, does 3 steps and not 5.
 template <class Group, class Word, class Op>
-WARPLINE_DEVICE Word reduce_in_columns(const Group& group, warps_view<Group> view, Word w, Op op) {
+WARPLINE_DEVICE Word reduce_in_columns(const Group& group, warps_view<Group> view, Word w, Op op,
+                                       call_site site) {
   constexpr int columns = 4;
   constexpr int pitch = max_warps + 4;  // Puts the columns in different banks.
   constexpr int fixed_warps = group_traits<Group>::threads / warp_size;
@@ -140,7 +156,7 @@ WARPLINE_DEVICE Word reduce_in_columns(const Group& group, warps_view<Group> vie
 
   w = reduce_downwards<columns>(view, w, op);
   if (holds_partial || pads) *mine = holds_partial ? w : none;
-  group.sync();  // All partial results are written, and the last call's totals are read.
+  sync_group(group, site);  // All partial results are written, and the last call's totals are read.
   if (view.rank < columns) {  // For these threads `mine` is the top of a column.
     if constexpr (fixed_warps > 0) {
       w = fold_tree<fixed_warps>(mine, op);
@@ -158,38 +174,40 @@ WARPLINE_DEVICE Word reduce_in_columns(const Group& group, warps_view<Group> vie
     }
     totals[column] = w;
   }
-  group.sync();  // The totals are written, and the partial results are read.
+  sync_group(group, site);  // The totals are written, and the partial results are read.
   const auto four = *reinterpret_cast<const vec<Word, columns>*>(totals);
   return fold_tree<columns>(four.elements, op);
 }
 
 template <class Group, class Word, class Op, class Scratch>
-WARPLINE_DEVICE Word reduce_warps(const Group& group, Word w, Op op, Scratch& given) {
+WARPLINE_DEVICE Word reduce_warps(const Group& group, Word w, Op op, Scratch& given,
+                                  call_site site) {
   const warps_view<Group> view(group);
-  constexpr bool scalar = cuda::std::is_arithmetic_v<Word> && is_symmetric<Word, Op>;
+  constexpr bool scalar = (is_integer<Word> || is_float<Word>) && is_symmetric<Word, Op> &&
+                          lowering<Word, Op>::has_identity;
   if constexpr (scalar && !has_redux<Word, Op> && group_traits<Group>::owns_barrier &&
                 cuda::std::is_same_v<Scratch, no_scratch>) {
-    return reduce_in_columns(group, view, w, op);
+    return reduce_in_columns(group, view, w, op, site);
   } else {
-    Word* slots = warp_slots<Word>(given) + view.first;
+    const auto cells = cells_from<Word>(given, view.first);
     if (has_redux<Word, Op> || (halves_well<Word, Op> && !view.ragged())) {
       w = reduce_lanes(whole_warp{}, w, op);
     } else {
       w = reduce_downwards<1>(view, w, op);
     }
-    if (ptx::lane() == 0) slots[view.warp] = w;
-    group.sync();  // All slots are written.
+    if (ptx::lane() == 0) cells[view.warp] = w;
+    sync_group(group, site);  // All cells are written.
     if constexpr (has_redux<Word, Op>) {
       const Word none = lowering<Word, Op>::identity();
-      w = ptx::lane() < view.count ? slots[ptx::lane()] : none;
-      // A partial warp may lack the lanes to read every slot.
-      if (view.ragged()) w = ptx::lane() == 0 ? fold_serially(slots, view.count, op) : none;
-      group.sync();  // All slots are read before the next call overwrites them.
+      w = ptx::lane() < view.count ? cells[ptx::lane()] : none;
+      // A partial warp may lack the lanes to read every cell.
+      if (view.ragged()) w = ptx::lane() == 0 ? fold_serially(cells, view.count, op) : none;
+      sync_group(group, site);  // All cells are read before the next call overwrites them.
       return redux(all_lanes, w, op);
     } else {
-      w = view.ragged() ? fold_serially(slots, view.count, op)
-                        : fold_across_lanes(slots, view.count, op);
-      group.sync();  // All slots are read before the next call overwrites them.
+      w = view.ragged() ? fold_serially(cells, view.count, op)
+                        : fold_across_lanes(cells, view.count, op);
+      sync_group(group, site);  // All cells are read before the next call overwrites them.
       return w;
     }
   }
@@ -197,21 +215,21 @@ WARPLINE_DEVICE Word reduce_warps(const Group& group, Word w, Op op, Scratch& gi
 
 /// With redux a warp's total is known before its scan, so the exchange between warps happens in
 /// the shadow of the shuffles.
-template <class Kind, class Group, class Word, class Op>
+template <class Kind, class Group, class Word, class Op, class Cells>
 WARPLINE_DEVICE scanned<Word> scan_with_redux(const Group& group, warps_view<Group> view, Word w,
-                                              Op op, Word* slots) {
+                                              Op op, Cells cells, call_site site) {
   const Word none = lowering<Word, Op>::identity();
   const Word mine = redux(all_lanes, w, op);
   Word inclusive = scan_lanes<1, 2>(whole_warp{}, w, op);
-  if (ptx::lane() == 0) slots[view.warp] = mine;
-  group.sync();  // All slots are written.
+  if (ptx::lane() == 0) cells[view.warp] = mine;
+  sync_group(group, site);  // All cells are written.
   const Word slot =
-      ptx::lane() < (Kind::total ? view.count : view.warp) ? slots[ptx::lane()] : none;
+      ptx::lane() < (Kind::total ? view.count : view.warp) ? cells[ptx::lane()] : none;
   inclusive = scan_lanes<2, 8>(whole_warp{}, inclusive, op);
   const Word prefix = redux(all_lanes, ptx::lane() < view.warp ? slot : none, op);
   const Word total = Kind::total ? redux(all_lanes, slot, op) : none;
   inclusive = scan_lanes<8>(whole_warp{}, inclusive, op);
-  group.sync();  // All slots are read before the next call overwrites them.
+  sync_group(group, site);  // All cells are read before the next call overwrites them.
   return {
       after_prefix<Kind>(prefix, scan_value<Kind, Op>(whole_warp{}, w, inclusive), ptx::lane(), op),
       total};
@@ -232,30 +250,33 @@ WARPLINE_DEVICE scanned<Word> scan_parts(Word value, unsigned rank, unsigned par
 }
 
 template <class Kind, class Group, class Word, class Op, class Scratch>
-WARPLINE_DEVICE scanned<Word> scan_warps(const Group& group, const Word& w, Op op, Scratch& given) {
+WARPLINE_DEVICE scanned<Word> scan_warps(const Group& group, const Word& w, Op op, Scratch& given,
+                                         call_site site) {
   const warps_view<Group> view(group);
-  Word* slots = warp_slots<Word>(given) + view.first;
+  const auto cells = cells_from<Word>(given, view.first);
   if constexpr (has_redux<Word, Op> && sizeof(Word) == 4) {
-    if (!view.ragged()) return scan_with_redux<Kind>(group, view, w, op, slots);
+    if (!view.ragged()) return scan_with_redux<Kind>(group, view, w, op, cells, site);
   }
   const Word inclusive = scan_lanes(whole_warp{}, w, op);
-  if (ptx::lane() == warp_size - 1 || !view.has_lane_above(1)) slots[view.warp] = inclusive;
+  if (ptx::lane() == warp_size - 1 || !view.has_lane_above(1)) cells[view.warp] = inclusive;
   const Word value = scan_value<Kind, Op>(whole_warp{}, w, inclusive);
-  group.sync();  // All slots are written.
+  sync_group(group, site);  // All cells are written.
   const auto result = scan_parts<Kind>(value, ptx::lane(), view.warp, view.count, op,
-                                       [&](unsigned i) { return slots[i]; });
-  group.sync();  // All slots are read before the next call overwrites them.
+                                       [&](unsigned i) { return cells[i]; });
+  sync_group(group, site);  // All cells are read before the next call overwrites them.
   return result;
 }
 
 template <class Group, class Word, class Scratch>
-WARPLINE_DEVICE Word broadcast_warps(const Group& group, Word w, unsigned root, Scratch& given) {
-  Word* slot = warp_slots<Word>(given) + group_traits<Group>::first_warp(group);
-  if (group.thread_rank() == root) *slot = w;
-  group.sync();  // The slot is written.
-  w = *slot;
-  group.sync();  // It is read before the next call overwrites it.
-  return w;
+WARPLINE_DEVICE Word broadcast_warps(const Group& group, const Word& w, unsigned root,
+                                     Scratch& given, call_site site) {
+  // The root's own cell: another warp may still be using its cell in a smaller group.
+  Word& cell = cells_from<Word>(given, group_traits<Group>::first_warp(group))[root / warp_size];
+  if (group.thread_rank() == root) ::new (static_cast<void*>(__builtin_addressof(cell))) Word(w);
+  sync_group(group, site);  // The cell is written.
+  const Word got = cell;
+  sync_group(group, site);  // It is read before the next call overwrites it.
+  return got;
 }
 
 }  // namespace detail

@@ -1,4 +1,4 @@
-// The device side of checked builds: bounded waits and named preconditions.
+// The device side of checked builds: named preconditions, and findings for the host.
 //
 // Nothing here calls a function that is not inlined, because any call in a kernel makes ptxas
 // serialise its wgmma.
@@ -125,23 +125,6 @@ WARPLINE_DEVICE void fail(call_site site, const char* role, const char* text, Va
   for (;;) __brkpt();
 }
 
-/// Measures a wait. One gap between polls counts for 16 ms at most, so the limit takes both time
-/// and polls, and a debugger or preemption cannot trip it.
-class watchdog {
- public:
-  WARPLINE_DEVICE bool expired() {
-    const unsigned gap_us = (clock_ns() - last_ns_) / 1000;
-    if (gap_us < 100) return false;
-    last_ns_ += gap_us * 1000;
-    waited_us_ += smaller(gap_us, 16'000U);
-    return waited_us_ > file_check_state.wait_limit_us;
-  }
-
- private:
-  unsigned last_ns_ = clock_ns();
-  unsigned waited_us_ = 0;
-};
-
 #else
 
 inline constexpr bool checked = false;
@@ -155,25 +138,7 @@ WARPLINE_DEVICE void fail(call_site, const char*, const char*, Values...) {
   __trap();
 }
 
-struct watchdog {
-  WARPLINE_DEVICE static constexpr bool expired() { return false; }
-};
-
 #endif
-
-/// Polls until `ready()`. Past the limit it calls `report()`, which must `fail`.
-template <class Ready, class Report>
-WARPLINE_DEVICE void poll(Ready ready, [[maybe_unused]] Report report) {
-  if constexpr (checked) {
-    if (ready()) return;  // Without reading the clock.
-    for (watchdog dog; !ready();) {
-      if (dog.expired()) report();
-    }
-  } else {
-    while (!ready()) {
-    }
-  }
-}
 
 /// A precondition. Only a checked build looks at it.
 template <class... Values>

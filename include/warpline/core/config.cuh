@@ -66,6 +66,25 @@ inline constexpr bool has_wgmma = true;
 inline constexpr bool has_wgmma = false;
 #endif
 
+/// From sm_120 it is a system call, so there each block loads the whole tile.
+inline constexpr bool has_multicast = WARPLINE_ARCH >= 900 && WARPLINE_ARCH < 1200;
+
+/// Whether the target has setmaxnreg: those with an `a` or an `f` do.
+#if defined(__CUDA_ARCH_SPECIFIC__) || defined(__CUDA_ARCH_FAMILY_SPECIFIC__) || \
+    defined(__CUDA_ARCH_FEAT_SM90_ALL) || defined(__CUDA_ARCH_FEAT_SM100_ALL) || \
+    defined(__CUDA_ARCH_FEAT_SM101_ALL) || defined(__CUDA_ARCH_FEAT_SM120_ALL)
+inline constexpr bool has_setmaxnreg = true;
+#else
+inline constexpr bool has_setmaxnreg = false;
+#endif
+
+/// Whether ptxas honours it. Under -rdc and -G it drops the instruction, and says so.
+#if defined(__CUDACC_RDC__) || defined(__CUDACC_DEBUG__)
+inline constexpr bool keeps_budgets = false;
+#else
+inline constexpr bool keeps_budgets = has_setmaxnreg;
+#endif
+
 template <class...>
 inline constexpr bool never = false;
 

@@ -12,7 +12,8 @@ struct launch_needs {
   int register_total = 0;  // Over all threads, after the roles have set their budgets.
   int registers_from = 0;  // The range of registers per thread that the kernel may start with.
   int registers_to = 0;
-  int cluster_blocks = 0;  // Or a cluster of one block.
+  int registers_after = 0;  // What a run leaves each thread with.
+  int cluster_blocks = 0;   // Or a cluster of one block.
   int stages = 0;
   size_t stage_bytes = 0;
 };

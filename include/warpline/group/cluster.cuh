@@ -34,6 +34,7 @@ class cluster {
   /// The first half of `sync`: releases this thread's writes to the cluster without blocking.
   /// Every thread arrives once, then waits once.
   WARPLINE_DEVICE static void arrive() {
+    detail::shake();
 #if WARPLINE_ARCH >= 900
     ptx::cluster_arrive();
 #endif
@@ -46,6 +47,7 @@ class cluster {
 #else
     __syncthreads();
 #endif
+    detail::shake();
   }
 
   WARPLINE_DEVICE static void sync() {
@@ -65,7 +67,7 @@ inline constexpr unsigned max_cluster_blocks = 16;
 WARPLINE_DEVICE void publish_barriers_to_cluster() {
 #if WARPLINE_ARCH >= 900
   ptx::fence_mbarrier_init();
-  __syncthreads();  // This block's own threads must see the plain fields beside the barriers.
+  sync_block();  // This block's own threads must see the plain fields beside the barriers.
   if constexpr (checked) __threadfence();  // Peers update those fields in a checked build.
   ptx::cluster_arrive_relaxed();
 #endif

@@ -1,8 +1,9 @@
 // Teams: consecutive warps of a block with a named barrier of their own.
 #pragma once
 
-#include <warpline/core/check.cuh>
+#include <warpline/group/block.cuh>
 #include <warpline/ptx/barrier.cuh>
+#include <warpline/ptx/grid.cuh>
 #include <warpline/ptx/warp.cuh>
 
 WARPLINE_BEGIN
@@ -10,22 +11,29 @@ namespace detail {
 
 template <class Group>
 struct group_traits;
+struct team_access;
 
 inline constexpr int barrier_ids = 16;
 
-WARPLINE_DEVICE unsigned rank_in_block() {
-  return threadIdx.x + (blockDim.x * (threadIdx.y + (blockDim.y * threadIdx.z)));
-}
-
-WARPLINE_DEVICE unsigned block_threads() { return blockDim.x * blockDim.y * blockDim.z; }
-
-/// The warp's place in its block. The shuffle shows the compiler that all lanes agree.
-WARPLINE_DEVICE unsigned uniform_warp() {
-  return __shfl_sync(all_lanes, rank_in_block() / warp_size, 0);
-}
-
 /// A team of one warp needs no barrier.
 WARPLINE_HOST_DEVICE constexpr int barriers_of_team(int warps) { return warps > 1 ? 1 : 0; }
+
+/// Partitions that start at one barrier id share ids, so a block's warps must all have left one
+/// before any enters another. `cuts` has a bit for the first warp of each team.
+///
+/// A word in shared memory remembers the last partition, under a tag of this launch and this block
+/// that garbage will not match. Every warp makes the same calls and writes what it reads next, so
+/// all agree on when to wait, and a kernel with one partition never does.
+template <int FirstBarrier>
+WARPLINE_DEVICE void leave_other_partition(unsigned cuts) {
+  __shared__ unsigned long long last;
+  const unsigned tag = scramble(scramble(ptx::launch_number()) + block_in_grid()) | 0x80000001U;
+  const unsigned long long own = (static_cast<unsigned long long>(tag) << 32) | cuts;
+  unsigned long long seen = own;
+  if (ptx::lane() == 0) seen = ::atomicCAS(&last, own, own);
+  if (__any_sync(all_lanes, static_cast<int>(seen != own && seen >> 32 == tag)) != 0) sync_block();
+  if (seen != own) ::atomicExch(&last, own);
+}
 
 }  // namespace detail
 
@@ -61,29 +69,42 @@ class team {
   WARPLINE_DEVICE int index() const { return Teams == 1 ? 0 : static_cast<int>(warp_ / Warps); }
 
   /// Waits for the whole team and orders its memory accesses, as `__syncthreads` does for a block.
-  WARPLINE_DEVICE void sync() const {
+  WARPLINE_DEVICE void sync(WARPLINE_SITE) const {
+    if (is_block()) detail::expect_outside_roles(site);
+    detail::shake();
     if constexpr (Warps == 1) {
       __syncwarp();
     } else {
       on_own_barrier([](auto id) { ptx::named_sync<decltype(id)::value, threads>(); });
     }
+    detail::shake();
   }
 
  private:
   template <class>
   friend struct detail::group_traits;
+  friend struct detail::team_access;
+
+  /// Only the type that `block_team` returns can be the whole block, and then it takes barrier 0:
+  /// a partition may still be using barrier 1.
+  WARPLINE_DEVICE bool is_block() const {
+    return FirstWarp == 0 && FirstBarrier == 1 && Teams == 1 && is_block_;
+  }
 
   // A run-time id would charge the kernel all 16 barriers and cap it at 4 blocks per SM.
-  template <int I = 0, class Use>
+  template <int Index = 0, class Use>
   WARPLINE_DEVICE auto on_own_barrier(Use use) const {
-    if constexpr (I + 1 < Teams) {
-      if (index() != I) return on_own_barrier<I + 1>(use);
+    if constexpr (Index + 1 < Teams) {
+      if (index() != Index) return on_own_barrier<Index + 1>(use);
+    } else if constexpr (FirstWarp == 0 && FirstBarrier == 1 && Teams == 1) {
+      if (is_block_) return use(cuda::std::integral_constant<int, 0>{});
     }
-    return use(cuda::std::integral_constant<int, FirstBarrier + I>{});
+    return use(cuda::std::integral_constant<int, FirstBarrier + Index>{});
   }
 
   unsigned warp_;
   unsigned lane_ = ptx::lane();  // Read once, or nothing that depends on it could leave a loop.
+  bool is_block_ = false;
 };
 
 /// A block cut into teams of `Warps...` warps, whose barrier ids start at `FirstBarrier`.
@@ -98,6 +119,12 @@ class basic_partition {
   }
   static constexpr int count = sizeof...(Warps);
 
+  WARPLINE_HOST_DEVICE static constexpr unsigned cuts() {
+    unsigned bits = 0;
+    for (int i = 0; i < count; ++i) bits |= 1U << sum_before(i, false);
+    return bits;
+  }
+
  public:
   static constexpr int threads = (Warps + ...) * detail::warp_size;
 
@@ -111,7 +138,8 @@ class basic_partition {
                               FirstBarrier + sum_before(I, true)>;
 
   /// Calls `body(team)` with the calling thread's team. Give one body for all teams, or one each.
-  /// The block must have exactly `threads` threads. Nothing is synchronised.
+  /// The block must have exactly `threads` threads. Nothing is synchronised, except that the block
+  /// first leaves another partition that ran on the same `FirstBarrier`.
   template <class... Bodies>
   WARPLINE_DEVICE static void run(Bodies&&... bodies) {
     static_assert(sizeof...(Bodies) == 1 || sizeof...(Bodies) == count,
@@ -119,6 +147,8 @@ class basic_partition {
     detail::expect(detail::block_threads() == threads, detail::call_site::here(),
                    "the block has {} threads but its teams have {}", detail::block_threads(),
                    threads);
+    if constexpr (next_barrier > FirstBarrier) detail::leave_other_partition<FirstBarrier>(cuts());
+    detail::shake();
     dispatch<0>(detail::uniform_warp(), bodies...);
   }
 
@@ -139,6 +169,24 @@ class basic_partition {
 template <int... Warps>
 using partition = basic_partition<1, Warps...>;
 
+namespace detail {
+
+struct team_access {
+  template <int Warps>
+  WARPLINE_DEVICE static team<Warps, 0, 1> whole_block() {
+    team<Warps, 0, 1> all(uniform_warp());
+    all.is_block_ = true;
+    return all;
+  }
+
+  template <class Team>
+  WARPLINE_DEVICE static bool is_block(const Team& own) {
+    return own.is_block();
+  }
+};
+
+}  // namespace detail
+
 /// The whole block as one team, which lets the compiler unroll copies. The block must have
 /// exactly `Warps` warps.
 template <int Warps>
@@ -146,7 +194,8 @@ WARPLINE_DEVICE team<Warps, 0, 1> block_team(WARPLINE_SITE) {
   detail::expect(detail::block_threads() == Warps * detail::warp_size, site,
                  "the block has {} threads but its team has {}", detail::block_threads(),
                  Warps * detail::warp_size);
-  return team<Warps, 0, 1>(detail::uniform_warp());
+  detail::expect_outside_roles(site);
+  return detail::team_access::whole_block<Warps>();
 }
 
 WARPLINE_END

@@ -1,7 +1,15 @@
 // One view of the Cooperative Groups types and of the library's own groups.
 #pragma once
 
+// Its headers write `cuda::`, which a using-directive for OpenCV's or ATen's namespace would make
+// ambiguous. This alias is nearer.
+#include <cuda/std/type_traits>
+namespace cooperative_groups {
+namespace cuda = ::cuda;  // NOLINT(misc-unused-alias-decls)
+}  // namespace cooperative_groups
+
 #include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
 
 #include <warpline/core/bits.cuh>
 #include <warpline/group/cluster.cuh>
@@ -10,7 +18,7 @@
 WARPLINE_BEGIN
 namespace detail {
 
-namespace cg = cooperative_groups;
+namespace cg = ::cooperative_groups;
 
 /// `Size` consecutive lanes that start at a multiple of `Size`, a power of two.
 template <int Size>
@@ -58,29 +66,35 @@ WARPLINE_DEVICE unsigned last_lane(Lanes lanes) {
   return warp_size - 1 - __clz(static_cast<int>(lanes.mask()));
 }
 
-WARPLINE_DEVICE unsigned grid_blocks() { return gridDim.x * gridDim.y * gridDim.z; }
-
-WARPLINE_DEVICE unsigned block_in_grid() {
-  return blockIdx.x + (gridDim.x * (blockIdx.y + (gridDim.y * blockIdx.z)));
-}
-
 enum class span : unsigned char { lanes, warps, cluster, grid };
-
-/// `reach` says how far a group extends, and `threads` is its size where the type fixes it, else 0.
-/// A group of lanes has `lanes(group)`; a group of warps has `first_warp(group)`.
-template <class Group>
-struct group_traits {
-  static_assert(
-      never<Group>,
-      "warpline: the first argument must be a group: a thread_block_tile, coalesced_group, "
-      "team, thread_block, cluster or grid_group");
-};
 
 template <span Reach, int Threads = 0>
 struct basic_traits {
   static constexpr span reach = Reach;
   static constexpr int threads = Threads;
   static constexpr bool owns_barrier = false;
+};
+
+/// `cg::cluster_group` does not exist below sm_90, so it is known by a member that no other has.
+template <class Group, class = void>
+inline constexpr bool is_cg_cluster = false;
+template <class Group>
+inline constexpr bool is_cg_cluster<Group, cuda::std::void_t<decltype(&Group::query_shared_rank)>> =
+    true;
+
+/// False also for what is no group of ours: a flag or a lock takes anything with a `sync`.
+template <class Group>
+inline constexpr bool is_beyond_block =
+    is_cg_cluster<Group> || is_one_of<Group, cluster, cg::grid_group>;
+
+/// `reach` says how far a group extends, and `threads` is its size where the type fixes it, else 0.
+/// A group of lanes has `lanes(group)`; a group of warps has `first_warp(group)`.
+template <class Group>
+struct group_traits : basic_traits<span::cluster> {
+  static_assert(
+      is_cg_cluster<Group>,
+      "warpline: the first argument must be a group: a thread_block_tile, coalesced_group, "
+      "team, thread_block, cluster or grid_group");
 };
 
 template <unsigned Size, class Parent>
@@ -96,7 +110,7 @@ struct group_traits<cg::thread_block_tile<Size, Parent>>
 template <>
 struct group_traits<cg::coalesced_group> : basic_traits<span::lanes> {
   WARPLINE_DEVICE static some_lanes lanes(const cg::coalesced_group& g) {
-    return {cg::details::_coalesced_group_data_access::get_mask(g)};
+    return {cg::reduce(g, 1U << ptx::lane(), cg::bit_or<unsigned>{})};
   }
 };
 
@@ -119,7 +133,9 @@ struct group_traits<team<Warps, FirstWarp, FirstBarrier, Teams>>
   WARPLINE_DEVICE static unsigned first_warp(const group& g) {
     return FirstWarp + (g.index() * Warps);
   }
-  WARPLINE_DEVICE static int barrier(const group& g) { return FirstBarrier + g.index(); }
+  WARPLINE_DEVICE static int barrier(const group& g) {
+    return g.is_block() ? 0 : FirstBarrier + g.index();
+  }
   WARPLINE_DEVICE static int count(const group& g, bool vote) {
     return g.on_own_barrier(
         [&](auto id) { return ptx::named_count<decltype(id)::value, group::threads>(vote); });
@@ -128,11 +144,6 @@ struct group_traits<team<Warps, FirstWarp, FirstBarrier, Teams>>
 
 template <>
 struct group_traits<cluster> : basic_traits<span::cluster> {};
-
-#ifdef _CG_HAS_CLUSTER_GROUP
-template <>
-struct group_traits<cg::cluster_group> : basic_traits<span::cluster> {};
-#endif
 
 template <>
 struct group_traits<cg::grid_group> : basic_traits<span::grid> {};
@@ -158,6 +169,12 @@ inline constexpr int first_warp_of = 0;
 template <int Warps, int FirstWarp, int... Rest>
 inline constexpr int first_warp_of<team<Warps, FirstWarp, Rest...>> = FirstWarp;
 
+/// How many equal teams a team is one of.
+template <class Group>
+inline constexpr unsigned teams_like = 1;
+template <int Warps, int FirstWarp, int FirstBarrier, int Teams>
+inline constexpr unsigned teams_like<team<Warps, FirstWarp, FirstBarrier, Teams>> = Teams;
+
 /// True in one thread of the group, the same one each time. The whole group calls it.
 template <class Group>
 WARPLINE_DEVICE bool is_leader(const Group& group) {
@@ -170,23 +187,27 @@ WARPLINE_DEVICE bool is_leader(const Group& group) {
   }
 }
 
-/// In a checked build, marks the time during which a block's warps follow different roles.
-/// Shared memory starts with garbage, so the mark is a value that garbage will not hold.
-struct roles_mark {
-  static constexpr uint64_t running = 0x9e3779b97f4a7c15ULL;
-  WARPLINE_DEVICE static uint64_t& word() {
-    __shared__ uint64_t mark;
-    return mark;
-  }
-};
-
 /// Names a collective on the whole block, or more, that only one role would reach.
 template <class Group>
-WARPLINE_DEVICE void expect_reachable([[maybe_unused]] call_site site) {
-  if constexpr (checked &&
-                (cuda::std::is_same_v<Group, cg::thread_block> || !within_block<Group>)) {
-    expect(roles_mark::word() != roles_mark::running, site,
-           "a collective over the whole block was called inside a role; pass the role's team");
+WARPLINE_DEVICE void expect_reachable([[maybe_unused]] const Group& group,
+                                      [[maybe_unused]] call_site site) {
+  if constexpr (is_team<Group>) {
+    if (team_access::is_block(group)) expect_outside_roles(site);
+  } else if constexpr (cuda::std::is_same_v<Group, cg::thread_block> || is_beyond_block<Group>) {
+    expect_outside_roles(site);
+  }
+}
+
+/// Every library call synchronises its group through this, so that each is checked and shaken.
+template <class Group>
+WARPLINE_DEVICE void sync_group(const Group& group, call_site site) {
+  if constexpr (is_team<Group>) {
+    group.sync(site);
+  } else {
+    expect_reachable(group, site);
+    shake();
+    group.sync();
+    shake();
   }
 }
 

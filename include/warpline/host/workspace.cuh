@@ -36,7 +36,7 @@ class workspace<grid_scratch<T>> {
             "; it must be 1 to 2147483647");
     grid_scratch<T> head{};
     head.capacity_ = static_cast<unsigned>(max_blocks);
-    std::vector<unsigned char> bytes(sizeof(head) + (2 * head.side_bytes()));
+    std::vector<unsigned char> bytes(head.bytes());
     std::memcpy(bytes.data(), &head, sizeof(head));
     return bytes;
   }

@@ -103,6 +103,8 @@ WARPLINE_DEVICE bool start_copy(const Group& group, T* to, const T* from, copy_c
       "warpline: a copy's options are width<4>, width<8>, width<16>, through_l1 and via_cp_async");
   static_assert(is_plain_data<T>, "warpline: a copy needs a trivially copyable type");
   static_assert(within_block<Group>, "warpline: a copy's group lies within one block");
+  expect_reachable(group, site);
+  shake();
   auto* dst = reinterpret_cast<char*>(to);
   const auto* src = reinterpret_cast<const char*>(from);
   int valid = count.valid * static_cast<int>(sizeof(T));
@@ -161,8 +163,14 @@ WARPLINE_DEVICE void copy_async(const Group& group, T* to, const detail::same<T>
                                 const copy_count& count, barrier& bar, const cache_hint& hint = {},
                                 WARPLINE_SITE) {
   detail::mbarrier& core = detail::barrier_access::core(bar);
-  // TMA must not overtake the ordinary accesses to `to` that the caller has synchronised with.
-  if constexpr (detail::allows_tma<Options...>) ptx::fence_async_proxy();
+  if constexpr (detail::allows_tma<Options...>) {
+    // TMA must not overtake the ordinary accesses to either end that the caller has synchronised
+    // with.
+    if (detail::is_leader(group)) {
+      ptx::fence_shared_for_tma();
+      ptx::fence_global_for_tma();
+    }
+  }
   if (detail::start_copy<Options...>(group, to, from, count, &core, hint, site))
     core.track_copies();
 }
@@ -173,10 +181,10 @@ WARPLINE_DEVICE void commit_copies() { ptx::cp_async_commit(); }
 /// Collective. Waits until every member's copies have landed, and makes them visible to all.
 /// With `Pending` above 0, the newest that many committed batches may stay in flight.
 template <int Pending = 0, class Group>
-WARPLINE_DEVICE void wait_copies(const Group& group) {
+WARPLINE_DEVICE void wait_copies(const Group& group, WARPLINE_SITE) {
   if constexpr (Pending == 0) commit_copies();
   ptx::cp_async_wait<Pending>();
-  group.sync();  // The wait covers only the caller's own copies.
+  detail::sync_group(group, site);  // The wait covers only the caller's own copies.
 }
 
 WARPLINE_END

@@ -38,7 +38,7 @@ class [[nodiscard]] peers {
   WARPLINE_DEVICE explicit peers(const Cluster&, WARPLINE_SITE) {
     static_assert(detail::reach_of<Cluster> == detail::span::cluster,
                   "warpline: peers takes the cluster");
-    detail::expect_reachable<Cluster>(site);
+    detail::expect_outside_roles(site);
     cluster::sync();  // Every block is running, and has set up its memory and barriers.
   }
   WARPLINE_DEVICE ~peers() { cluster::sync(); }  // No block exits while another may touch it.
@@ -62,6 +62,7 @@ class [[nodiscard]] peers {
     static_assert(detail::is_plain_data<T> && alignof(T) >= 4,
                   "warpline: a value to send is trivially copyable and 4-byte aligned");
     expect_peer(rank, &local, site);
+    detail::shake();
     detail::mbarrier& core = detail::barrier_access::core(bar);
     if (cluster::num_blocks() == 1) {
       local = value;

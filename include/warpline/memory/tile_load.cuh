@@ -69,7 +69,7 @@ WARPLINE_DEVICE void load_by_tma(Tile& to, const placed_tile<Tile, Options...>& 
   bar.expect_bytes(layout_of<Tile>::bytes);
   if constexpr (Tile::rank == 1) {
     ptx::bulk_load(tile, from.address(), layout_of<Tile>::bytes, bar.native(), policy_of(hint));
-  } else if (how::slices > 1 && cluster::num_blocks() > 1) {
+  } else if (how::slices > 1 && has_multicast && cluster::num_blocks() > 1) {
     from.each_box(static_cast<int>(cluster::block_rank()), [&](int offset, const int (&c)[5]) {
       ptx::tensor_multicast<Tile::rank>(tile + offset, from.map(), c, bar.native(),
                                         (1U << how::slices) - 1, policy_of(hint));
@@ -109,7 +109,7 @@ WARPLINE_DEVICE void load_edge(const Group& group, Tile& to,
 #pragma unroll 1
   for (int at = whole + group.thread_rank(); at < round_up(end, 16); at += group.num_threads())
     tile[at] = at < end ? from.address()[at] : char{0};
-  ptx::fence_async_proxy();  // The reader may be wgmma or a TMA store.
+  ptx::fence_shared_for_tma();  // The reader may be wgmma or a TMA store.
 }
 
 /// Collective. Starts `share` of a load, which TMA issues whole with the first part.

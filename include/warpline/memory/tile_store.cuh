@@ -67,12 +67,17 @@ WARPLINE_DEVICE void start_store(const Group& group, const sink<Tile, Options...
     expect(at[d] >= 0, site, "a store cannot start at the negative coordinate {}", at[d]);
   const placed_tile<Tile, Options...> to(out, at, site);
   constexpr bool tma = WARPLINE_ARCH >= 900 && transfer<Tile, Options...>::tma;
-  if constexpr (tma) ptx::fence_async_proxy();  // TMA must see what this thread wrote to the tile.
-  group.sync();                                 // Every member has finished writing it.
+  if constexpr (tma)
+    ptx::fence_shared_for_tma();  // TMA must see what this thread wrote to the tile.
+  sync_group(group, site);        // Every member has finished writing it.
   if constexpr (tma) {
     // TMA stores whole vectors, even past the end of a row.
     if (to.suits_tma() && !to.splits_vector()) {
-      if (is_leader(group)) store_by_tma<Add>(to, from, hint);
+      if (is_leader(group)) {
+        // It must not overtake ordinary stores to the array that the group has synchronised with.
+        ptx::fence_global_for_tma();
+        store_by_tma<Add>(to, from, hint);
+      }
     } else {
       store_by_threads<Add>(group, to, from, hint);
     }
@@ -89,6 +94,7 @@ WARPLINE_DEVICE void start_store(const Group& group, const sink<Tile, Options...
 
 /// Collective. Starts storing `from`, with all that the members wrote to it, at `at`. Leave the
 /// tile alone until `wait_stores_read`, and call that or `wait_stores` before the block exits.
+/// Stores to the same elements land in any order, unless `wait_stores` lies between them.
 template <class Group, class Tile, class... Options>
 WARPLINE_DEVICE void store_async(const Group& group, const sink<Tile, Options...>& out,
                                  const coord<Tile::rank>& at, const Tile& from,
@@ -107,21 +113,23 @@ WARPLINE_DEVICE void add_async(const Group& group, const sink<Tile, Options...>&
 /// Collective. The tiles of all but the group's newest `Pending` stores may be reused. The data
 /// need not have reached global memory.
 template <int Pending = 0, class Group>
-WARPLINE_DEVICE void wait_stores_read(const Group& group) {
+WARPLINE_DEVICE void wait_stores_read(const Group& group, WARPLINE_SITE) {
 #if WARPLINE_ARCH >= 900
-  if (detail::is_leader(group))
-    cuda::ptx::cp_async_bulk_wait_group_read(cuda::ptx::n32_t<Pending>{});
+  // Every member waits, since it may have started a store for a smaller group.
+  cuda::ptx::cp_async_bulk_wait_group_read(cuda::ptx::n32_t<Pending>{});
 #endif
-  group.sync();  // No member may write to a tile that TMA or another member is still reading.
+  // No member may write to a tile that TMA or another member is still reading.
+  detail::sync_group(group, site);
 }
 
-/// Collective. All the group's stores are done, and visible to its members.
+/// Collective. All the stores of the group, and of groups within it, are done and visible to its
+/// members.
 template <class Group>
-WARPLINE_DEVICE void wait_stores(const Group& group) {
+WARPLINE_DEVICE void wait_stores(const Group& group, WARPLINE_SITE) {
 #if WARPLINE_ARCH >= 900
-  if (detail::is_leader(group)) cuda::ptx::cp_async_bulk_wait_group(cuda::ptx::n32_t<0>{});
+  cuda::ptx::cp_async_bulk_wait_group(cuda::ptx::n32_t<0>{});
 #endif
-  group.sync();  // Passes the leader's view, or each member's own stores, on to the rest.
+  detail::sync_group(group, site);  // Passes each member's view on to the rest.
 }
 
 WARPLINE_END

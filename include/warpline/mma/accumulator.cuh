@@ -53,10 +53,11 @@ class accumulator {
 
   /// Starts adding `a` times `b`, and holds `stage` until they have been read: at the latest until
   /// the next product has started, or `wait`. Other tiles that they lie in must last until `wait`.
+  /// An `a` in registers waits for the product when it is assigned to or destroyed.
   template <class A, class B>
   WARPLINE_DEVICE void add(const A& a, const B& b, Stage&& stage, WARPLINE_SITE) {
     start(a, b, true, site);
-    hold(stage);
+    hold(a, stage);
   }
 
   /// The same two, but the product replaces the sum.
@@ -70,7 +71,7 @@ class accumulator {
   WARPLINE_DEVICE void set(const A& a, const B& b, Stage&& stage, WARPLINE_SITE) {
     settle();
     start(a, b, false, site);
-    hold(stage);
+    hold(a, stage);
   }
 
   /// Waits for this accumulator's products, releases their stage, and returns the sum.
@@ -109,7 +110,9 @@ class accumulator {
     }
   }
 
-  WARPLINE_DEVICE void hold(Stage& stage) {
+  template <class A>
+  WARPLINE_DEVICE void hold([[maybe_unused]] const A& a, Stage& stage) {
+    if constexpr (asynchronous && detail::in_registers<A>) detail::fragment_access::lend(a);
     if constexpr (!cuda::std::is_same_v<Stage, no_stage>) {
       if constexpr (asynchronous) {
         if (in_flight_) {
@@ -152,9 +155,9 @@ class accumulator {
 /// Collective. Lets products read what the members wrote to shared memory with ordinary stores.
 /// Tiles from a pipeline or a multi-stage loop do not need it.
 template <class Group>
-WARPLINE_DEVICE void sync_for_mma(const Group& group) {
-  ptx::fence_async_proxy();  // wgmma must see this thread's writes.
-  group.sync();              // And those of the others.
+WARPLINE_DEVICE void sync_for_mma(const Group& group, WARPLINE_SITE) {
+  ptx::fence_shared_for_tma();      // wgmma must see this thread's writes.
+  detail::sync_group(group, site);  // And those of the others.
 }
 
 WARPLINE_END

@@ -30,6 +30,12 @@ struct fragment_access {
     return slab_row(f, own_row / 2) + (own_row % 2 * 8) + ((f.rank_ & 31) / 4);
   }
 
+  /// Tells a packed fragment that a product in flight is reading it.
+  template <class Packed>
+  WARPLINE_DEVICE static void lend(const Packed& f) {
+    f.lent_ = true;
+  }
+
   /// A fragment of the same threads as `other`, with no values yet.
   template <class Fragment, class Other>
   WARPLINE_DEVICE static Fragment unset(const Other& other) {

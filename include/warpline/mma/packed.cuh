@@ -3,6 +3,7 @@
 
 #include <warpline/mma/fragment.cuh>
 #include <warpline/mma/view.cuh>
+#include <warpline/ptx/wgmma.cuh>
 
 WARPLINE_BEGIN
 
@@ -19,6 +20,18 @@ class packed_fragment {
   static constexpr int warps = Fragment::warps;
   static constexpr int rows = Fragment::rows;
   static constexpr int columns = Fragment::columns;
+
+  WARPLINE_DEVICE packed_fragment(const packed_fragment& other) { copy(other); }
+
+  /// A product in flight goes on reading its operand's registers, and the compiler does not know.
+  /// So these two first wait for the warpgroup's products, if this fragment was an operand of one.
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): copying registers onto themselves is harmless.
+  WARPLINE_DEVICE packed_fragment& operator=(const packed_fragment& other) {
+    take_back();
+    copy(other);
+    return *this;
+  }
+  WARPLINE_DEVICE ~packed_fragment() { take_back(); }
 
   /// Rounds to nearest.
   WARPLINE_DEVICE explicit packed_fragment(const Fragment& from)
@@ -113,6 +126,17 @@ class packed_fragment {
   friend access;
   WARPLINE_DEVICE explicit packed_fragment(int rank) : rank_(rank) {}
 
+  WARPLINE_DEVICE void copy(const packed_fragment& other) {
+#pragma unroll
+    for (int i = 0; i < slabs * per_slab; ++i) values_[i] = other.values_[i];
+    rank_ = other.rank_;
+  }
+
+  WARPLINE_DEVICE void take_back() {
+    if (lent_) ptx::wgmma_wait<0>();
+    lent_ = false;
+  }
+
   WARPLINE_DEVICE static void expect_aligned(const T* array, int64_t pitch,
                                              detail::call_site site) {
     detail::expect(
@@ -181,6 +205,7 @@ class packed_fragment {
 
   unsigned values_[slabs * per_slab];
   int rank_;
+  mutable bool lent_ = false;
 };
 
 /// `from` rounded to `T`.

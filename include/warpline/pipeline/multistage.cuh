@@ -62,14 +62,25 @@ class multistage {
                   "warpline: a pipeline's group lies within one block");
     static_assert((detail::is_integer<Index> || detail::is_int128<Index>) && Parts >= 1,
                   "warpline: count items with an integer, in one part or more");
-    detail::expect_reachable<Group>(site);
+    detail::expect_reachable(group, site);
     constexpr int ahead = Stages - 1;
-    each_barrier(group, [](detail::mbarrier& full) { full.init(1); });
+    each_barrier(group, site, [](detail::mbarrier& full) { full.init(1); });
+    // TMA must see the stores to global memory that the group made before.
+    if constexpr (has_barriers) ptx::fence_global_for_tma();
 
     detail::position write = {};
     detail::position read = {};
     // Fills item i if there is one, calling `between(part)` for each share.
     const auto produce = [&](auto parts, Index i, bool exists, auto between) {
+      if constexpr (detail::shaken) {
+        detail::poison(memory_.stages[write.index], group.thread_rank(), group.num_threads());
+        hand_over(group, site);  // The copies must not land first.
+      }
+#ifdef FENCE_EACH
+      if constexpr (has_barriers) {
+        if (detail::is_leader(group)) ptx::fence_global_for_tma();
+      }
+#endif
       slot<Group, Stage, Options...> filling(group, memory_.stages[write.index],
                                              memory_.full(write.index));
 #pragma unroll
@@ -90,12 +101,12 @@ class multistage {
     const auto step = [&](Index i, bool refill) {
       if constexpr (ahead == 0) produce(whole, i, true, [](int) {});
       wait_for(read, site);
-      hand_over(group);
+      hand_over(group, site);
       const auto use_part = [&](int part) { use(memory_.stages[read.index], i, part); };
       if constexpr (ahead == 0) {
 #pragma unroll
         for (int part = 0; part < Parts; ++part) use_part(part);
-        hand_over(group);
+        hand_over(group, site);
       } else {
         // Unsigned, because near the limit of `Index` the item that does not exist would overflow.
         const auto later =
@@ -110,8 +121,8 @@ class multistage {
       for (; count - i > ahead; ++i) step(i, true);
     }
     for (; i < count; ++i) step(i, Parts == 1 && count - i > ahead);
-    group.sync();  // Nobody may still be waiting or reading.
-    each_barrier(group, [](detail::mbarrier& full) { full.destroy(); });
+    detail::sync_group(group, site);  // Nobody may still be waiting or reading.
+    each_barrier(group, site, [](detail::mbarrier& full) { full.destroy(); });
   }
 
   /// Collective. Streams this block's tiles of `in`, as `tiles_of_block` deals them, through
@@ -140,19 +151,19 @@ class multistage {
   static constexpr bool has_barriers = WARPLINE_ARCH >= 900 && detail::allows_tma<Options...>;
 
   template <class Group, class Change>
-  WARPLINE_DEVICE void each_barrier(const Group& group, Change change) {
+  WARPLINE_DEVICE void each_barrier(const Group& group, detail::call_site site, Change change) {
     if (has_barriers && group.thread_rank() == 0) {
       for (int i = 0; i < Stages; ++i) change(*memory_.full(i));
     }
-    hand_over(group);
+    hand_over(group, site);
   }
 
   /// Shows each member what the others copied, and ends their use of the stage to be refilled.
   template <class Group>
-  WARPLINE_DEVICE static void hand_over(const Group& group) {
+  WARPLINE_DEVICE static void hand_over(const Group& group, detail::call_site site) {
     // TMA must not overtake this thread's ordinary accesses.
-    if constexpr (has_barriers) ptx::fence_async_proxy();
-    group.sync();
+    if constexpr (has_barriers) ptx::fence_shared_for_tma();
+    detail::sync_group(group, site);
   }
 
   template <class Group>
@@ -165,13 +176,13 @@ class multistage {
   WARPLINE_DEVICE void wait_for(detail::position at, [[maybe_unused]] detail::call_site site) {
     ptx::cp_async_wait<detail::larger(Stages - 2, 0)>();
     if constexpr (has_barriers) {
-      detail::poll([&] { return memory_.full(at.index)->await(at.parity); },
-                   [&] {
-                     detail::fail(
-                         site, "",
+      detail::poll<detail::mbarrier::pace>(
+          [&] { return memory_.full(at.index)->await(at.parity); },
+          [&] {
+            detail::fail(site, "",
                          "pipeline wait timed out|stage {}, pass {}: its copies have not landed",
                          at.index, at.count / Stages);
-                   });
+          });
     }
   }
 

@@ -38,6 +38,7 @@ class pipeline {
   using filler = detail::role_of<Roles, from>;
   using reader = detail::role_of<Roles, to>;
   using order = turns<Roles, to>;
+  static constexpr unsigned readers = reader::warps * (taking_turns ? 1 : reader::team_count);
   static_assert(filler::team_count == 1, "warpline: one team fills a pipeline");
 
  public:
@@ -58,8 +59,9 @@ class pipeline {
         this->full_->track_copies();
       }
       // The reader may be wgmma or a TMA store.
-      if (this->written_ || this->copied_operand_) ptx::fence_async_proxy();
+      if (this->written_ || this->copied_operand_) ptx::fence_shared_for_tma();
       this->full_->arrive_warp();
+      detail::shake();
     }
 
    private:
@@ -81,7 +83,7 @@ class pipeline {
       const detail::position at = at_;
       detail::mbarrier& empty = ring_.empty_[at.index];
       // On the first pass this waits for the phase before the first, which passes at once.
-      detail::poll(
+      detail::poll<detail::mbarrier::pace>(
           [&] { return empty.await(at.parity ^ 1); },
           [&] {
             detail::fail(
@@ -90,6 +92,9 @@ class pipeline {
                 at.index, at.count / Stages, empty.arrived(), empty.expected());
           });
       at_.template advance<Stages>();
+#ifdef FENCE_EACH
+      ptx::fence_global_for_tma();
+#endif
       return ring_.slot_at(team_, at.index);
     }
 
@@ -104,7 +109,11 @@ class pipeline {
 
    private:
     friend struct detail::runner;
-    WARPLINE_DEVICE producer(pipeline& ring, producer_team own) : ring_(ring), team_(own) {}
+    WARPLINE_DEVICE producer(pipeline& ring, producer_team own) : ring_(ring), team_(own) {
+      // TMA must not overtake what the block did before the run: to these bytes, or to the arrays.
+      ptx::fence_shared_for_tma();
+      ptx::fence_global_for_tma();
+    }
 
     /// Commits one more stage, marked as the end. In a cluster it then waits for the other stages
     /// too: no block may exit while a peer has yet to signal its barriers.
@@ -112,7 +121,7 @@ class pipeline {
       for (; closed_ < (spans_cluster ? Stages : 1); ++closed_) {
         if (!detail::whole_warp_saw(ring_.empty_[at_.index].ended(at_.parity ^ 1))) return false;
         if (closed_ == 0) {
-          if (team_.thread_rank() == 0) ring_.is_end_[at_.index] = 1;
+          if (team_.thread_rank() == 0) ring_.notes_[at_.index].bits = 1;
           ring_.full_[at_.index].arrive_warp();
         }
         at_.template advance<Stages>();
@@ -194,12 +203,12 @@ class pipeline {
     // The position lives in the baton, so that it travels with the turn.
     WARPLINE_DEVICE detail::position& at() { return place_.baton_.at; }
     WARPLINE_DEVICE detail::mbarrier& full() { return ring_.full_[at().index]; }
-    WARPLINE_DEVICE bool at_end() { return ring_.is_end_[at().index] != 0; }
+    WARPLINE_DEVICE bool at_end() { return ring_.notes_[at().index].is_end(); }
 
     WARPLINE_DEVICE void wait(detail::call_site site) {
       detail::expect(!taking_turns || place_.holding_, site,
                      "a team read an in_turns pipeline without holding the turn");
-      detail::poll(
+      detail::poll<detail::mbarrier::pace>(
           [&] { return full().await(at().parity); },
           [&] {
             detail::fail(
@@ -212,7 +221,7 @@ class pipeline {
     WARPLINE_DEVICE stage take() {
       const unsigned index = at().index;
       at().template advance<Stages>();
-      return stage(ring_.stages_[index], ring_.empty_[index]);
+      return stage(ring_.stages_[index], ring_.empty_[index], ring_.notes_[index], readers);
     }
 
     WARPLINE_DEVICE bool finish() {
@@ -262,17 +271,15 @@ class pipeline {
     }
     detail::expect(__isShared(this) != 0, site, "a pipeline must be in shared memory");
     for (int i = 0; i < Stages; ++i) {
-      const unsigned readers = reader::warps * (taking_turns ? 1 : reader::team_count);
       full_[i].init_warps(filler::warps);
       if constexpr (spans_cluster) {
         empty_[i].init(readers * sharers);
       } else {
         empty_[i].init_warps(readers);
       }
-      is_end_[i] = 0;
+      notes_[i].bits = 0;
     }
     if constexpr (taking_turns) order_.init(site);
-    ptx::fence_async_proxy();  // TMA must not overtake whatever used these bytes before.
   }
 
   WARPLINE_DEVICE void destroy() {
@@ -286,7 +293,7 @@ class pipeline {
   Stage stages_[Stages];
   detail::mbarrier full_[Stages];
   detail::mbarrier empty_[Stages];
-  unsigned is_end_[Stages];
+  detail::stage_note notes_[Stages];
   order order_;
 };
 

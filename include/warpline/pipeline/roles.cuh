@@ -96,6 +96,7 @@ struct role_table {
         n.registers_from = larger(n.registers_from, budget);
       }
     }
+    n.registers_after = larger(round_up(ceil_div(register_total, threads), 8), n.registers_from);
     return n;
   }
 };
@@ -156,6 +157,15 @@ WARPLINE_DEVICE void set_budget(basic_roles<FirstBarrier, Roles...>) {
   constexpr int budget = role_of<basic_roles<FirstBarrier, Roles...>, I>::budget;
   if constexpr (budget > 0)
     ptx::set_registers<budget, (budget > role_table<Roles...>::least_entry_registers())>();
+}
+
+/// Gives every role the same registers again, for the code after the run. How many the kernel
+/// started with is not known here, so they are the fewest that the launch accepts.
+template <int I, int FirstBarrier, class... Roles>
+WARPLINE_DEVICE void restore_budget(basic_roles<FirstBarrier, Roles...>) {
+  constexpr int budget = role_of<basic_roles<FirstBarrier, Roles...>, I>::budget;
+  constexpr int even = role_table<Roles...>::needs().registers_after;
+  if constexpr (budget != even) ptx::set_registers<even, (even > budget)>();
 }
 
 }  // namespace detail

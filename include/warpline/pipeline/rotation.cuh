@@ -45,7 +45,9 @@ class rotation {
         watched_.take(site);
         ++taken_;
       } else {
+        detail::shake();
         ptx::named_sync<pair>(FirstBarrier + team().index());
+        detail::shake();
       }
     }
 
@@ -54,7 +56,9 @@ class rotation {
       if constexpr (detail::checked) {
         watched_.pass(site);
       } else {
+        detail::shake();
         ptx::named_arrive<pair>(FirstBarrier + ((team().index() + 1) % team_count));
+        detail::shake();
       }
     }
 

@@ -1,6 +1,7 @@
 // Runs a block's roles around the rings and turns that connect them.
 #pragma once
 
+#include <warpline/core/poll.cuh>
 #include <warpline/group/traits.cuh>
 #include <warpline/pipeline/roles.cuh>
 
@@ -25,6 +26,10 @@ struct runner {
            Roles::threads);
     }
     const unsigned warp = uniform_warp();
+    if constexpr (checked) {
+      expect_outside_roles(site);
+      __syncthreads();  // A warp that is not here yet must not see the mark.
+    }
     if (rank_in_block() == 0) {
       cuda::std::apply([&](auto&... part) { (part.init(site), ...); }, parts);
       if constexpr (checked) roles_mark::word() = roles_mark::running;
@@ -32,24 +37,25 @@ struct runner {
     if constexpr (clustered) {
       publish_barriers_to_cluster();  // No block may signal one whose barriers do not exist yet.
     } else {
-      __syncthreads();  // Nobody may use a barrier before it exists.
+      sync_block();  // Nobody may use a barrier before it exists.
     }
 
     dispatch<Roles, 0>(site, warp, parts, bodies...);
 
-    if constexpr (clustered && checked) {
-      cluster::sync();  // A peer's count for a report may land after its arrival.
-    } else {
-      __syncthreads();  // Nobody may still be waiting.
-    }
+    // Nobody may still be waiting. Roles with budgets have met already.
+    if constexpr (!has_budgets<Roles>) sync_block();
+    if constexpr (clustered && checked) cluster::sync();  // A peer's count may follow its arrival.
     if (rank_in_block() == 0) {
       cuda::std::apply([](auto&... part) { (part.destroy(), ...); }, parts);
       if constexpr (checked) roles_mark::word() = 0;
     }
-    __syncthreads();  // Nobody may reuse the bytes before that.
+    sync_block();  // Nobody may reuse the bytes before that.
   }
 
  private:
+  template <class Roles>
+  static constexpr bool has_budgets = has_setmaxnreg && needs_of<Roles>.register_total > 0;
+
   /// One if/else chain, which is the shape that ptxas needs to honour register budgets.
   template <class Roles, int I, class Parts, class Body, class... Rest>
   WARPLINE_DEVICE static void dispatch(call_site site, unsigned warp, Parts& parts, Body& body,
@@ -60,6 +66,11 @@ struct runner {
     if (sizeof...(Rest) == 0 || warp - first_warp_of<team> < role::placed_warps) {
       set_budget<I>(Roles{});
       if (!padded || team::holds(warp)) open<Roles, I, 0>(site, team(warp), parts, body);
+      if constexpr (has_budgets<Roles>) {
+        // A role that took its registers back early could leave none for one that has yet to start.
+        ptx::named_sync<0, Roles::threads>();
+        restore_budget<I>(Roles{});
+      }
     } else if constexpr (sizeof...(Rest) > 0) {
       dispatch<Roles, I + 1>(site, warp, parts, rest...);
     }
@@ -84,11 +95,11 @@ struct runner {
     } else {
       body(handles...);
       // All handles together: waiting on one ring could starve a role that is stuck on another.
-      poll([&] { return (static_cast<int>(handles.finish()) & ...) != 0; },
-           [&] {
-             fail(site, role_of<Roles, I>::name(),
-                  "wait for the other roles timed out|this role has returned");
-           });
+      poll<pace::back_off>([&] { return (static_cast<int>(handles.finish()) & ...) != 0; },
+                           [&] {
+                             fail(site, role_of<Roles, I>::name(),
+                                  "wait for the other roles timed out|this role has returned");
+                           });
     }
   }
 };

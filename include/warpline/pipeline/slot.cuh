@@ -72,12 +72,13 @@ class slot {
   WARPLINE_DEVICE void copy(T* to, const detail::same<T>* from, const copy_count& count,
                             const cache_hint& hint = {}, WARPLINE_SITE) {
     if (share_.index != 0) return;
+    bool by_cp_async = true;
     if constexpr (tma) {
-      used_cp_async_ |= detail::start_copy(group_, to, from, count, full_, hint, site);
+      by_cp_async = detail::start_copy(group_, to, from, count, full_, hint, site);
     } else {
-      used_cp_async_ |=
-          detail::start_copy<via_cp_async>(group_, to, from, count, full_, hint, site);
+      detail::start_copy<via_cp_async>(group_, to, from, count, full_, hint, site);
     }
+    note_copies<detail::is_half<T>>(by_cp_async);  // The pointer may lie in an operand.
   }
 
   /// Fills row r of a rank-2 tile from `row_at(r)`, a 16-byte aligned pointer to a whole row in
@@ -109,11 +110,10 @@ class slot {
   bool copied_operand_ = false;  // cp.async is filling a tile that wgmma could read.
 
  private:
-  template <class Tile>
+  template <bool Operand>
   WARPLINE_DEVICE void note_copies(bool by_cp_async) {
     used_cp_async_ |= by_cp_async;
-    if constexpr (detail::has_wgmma && detail::is_operand_tile<Tile>)
-      copied_operand_ |= by_cp_async;
+    if constexpr (detail::has_wgmma && Operand) copied_operand_ |= by_cp_async;
   }
 
   template <class Tile, class... Options>
@@ -125,7 +125,8 @@ class slot {
     static_assert(
         tma || !detail::allows_tma<Options...>,
         "warpline: a via_cp_async loop needs sources that are via_cp_async or through_l1");
-    note_copies<Tile>(detail::start_load(group_, to, from, options, share_, full_, site));
+    note_copies<detail::is_operand_tile<Tile>>(
+        detail::start_load(group_, to, from, options, share_, full_, site));
   }
 
   template <class Tile, class... Options>
@@ -139,7 +140,8 @@ class slot {
   WARPLINE_DEVICE void gather_into(Tile& to, RowAt row_at, cache_hint hint,
                                    detail::call_site site) {
     if (share_.index == 0)
-      note_copies<Tile>(detail::start_gather<tma>(group_, to, row_at, hint, full_, site));
+      note_copies<detail::is_operand_tile<Tile>>(
+          detail::start_gather<tma>(group_, to, row_at, hint, full_, site));
   }
 };
 

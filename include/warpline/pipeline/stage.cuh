@@ -15,6 +15,26 @@ class accumulator;
 
 namespace detail {
 
+/// What a ring keeps beside each stage. The lowest bit marks the end of the stream. A shaken build
+/// counts in the others how many warps have released the stage.
+struct stage_note {
+  unsigned bits;
+
+  WARPLINE_DEVICE bool is_end() const {
+    return (shaken ? ptx::load_relaxed<scope::block>(&bits) % 2 : bits) != 0;
+  }
+
+  /// All lanes call it. True in the last of `readers` warps, which then follows all their reads.
+  WARPLINE_DEVICE bool is_last_to_release(unsigned readers) {
+    __syncwarp();  // One lane counts for all, so all must have finished reading.
+    bool last = false;
+    if (ptx::lane() == 0) last = ptx::fetch_add_acq_rel<scope::block>(&bits, 2) / 2 == readers - 1;
+    if (last) ::atomicExch(&bits, 0);
+    __syncwarp();  // Passes the acquire on.
+    return __any_sync(all_lanes, static_cast<int>(last)) != 0;
+  }
+};
+
 /// A consumer's hold on one full stage; `pipeline::stage` names it. It can be moved. All lanes of a
 /// warp release it together, by `release`, by assigning over it or by destroying it.
 template <class Stage, int Multicast>
@@ -23,10 +43,7 @@ class held_stage {
   /// Holds nothing.
   held_stage() = default;
 
-  WARPLINE_DEVICE held_stage(held_stage&& other) noexcept
-      : stage_(other.stage_), empty_(other.empty_), held_(other.held_) {
-    other.held_ = false;
-  }
+  WARPLINE_DEVICE held_stage(held_stage&& other) noexcept { take_over(other); }
   WARPLINE_DEVICE held_stage& operator=(held_stage&& other) noexcept {
     release();
     take_over(other);
@@ -44,7 +61,7 @@ class held_stage {
 
   /// Lets the producer refill the stage, once every consumer warp has done so.
   WARPLINE_DEVICE void release() {
-    if (held_) ptx::fence_async_proxy();  // The next TMA write must not overtake these reads.
+    if (held_) ptx::fence_shared_for_tma();  // The next TMA write must not overtake these reads.
     release_unfenced();
   }
 
@@ -57,6 +74,8 @@ class held_stage {
   WARPLINE_DEVICE void take_over(held_stage& other) {
     stage_ = other.stage_;
     empty_ = other.empty_;
+    note_ = other.note_;
+    readers_ = other.readers_;
     held_ = other.held_;
     other.held_ = false;
   }
@@ -65,19 +84,33 @@ class held_stage {
   WARPLINE_DEVICE void release_unfenced() {
     if (!held_) return;
     held_ = false;
+    if constexpr (shaken) {
+      // Before the arrival, because any block's producer may refill the stage right after it.
+      if (note_->is_last_to_release(readers_)) {
+        poison(*stage_, ptx::lane(), warp_size);
+        ptx::fence_shared_for_tma();  // The next TMA write must land on top.
+      }
+    }
     if constexpr (Multicast > 1) {
       // Every block's producer writes a slice of this stage, so each must hear of it.
       empty_->arrive_at_each(cluster::num_blocks());
     } else {
       empty_->arrive_warp();
     }
+    shake();
   }
 
-  WARPLINE_DEVICE held_stage(Stage& stage, mbarrier& empty)
-      : stage_(&stage), empty_(&empty), held_(true) {}
+  WARPLINE_DEVICE held_stage(Stage& stage, mbarrier& empty, stage_note& note, unsigned readers)
+      : stage_(__builtin_addressof(stage)),
+        empty_(&empty),
+        note_(&note),
+        readers_(readers),
+        held_(true) {}
 
   Stage* stage_ = nullptr;
   mbarrier* empty_ = nullptr;
+  stage_note* note_ = nullptr;
+  unsigned readers_ = 0;  // The block's warps that release it.
   bool held_ = false;
 };
 

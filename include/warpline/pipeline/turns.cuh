@@ -40,8 +40,12 @@ class turns {
     WARPLINE_DEVICE void take(WARPLINE_SITE) {
       detail::expect(!holding_ && !left(), site,
                      "a team took the turn while holding it, or after leaving");
-      if (!alone()) {
-        detail::poll([&] { return mine().await(parity_); }, [&] { report(site); });
+      if (alone()) {
+        // Nobody passes it the turn, but its warps must still see each other's last one.
+        team_.sync(site);
+      } else {
+        detail::poll<detail::mbarrier::pace>([&] { return mine().await(parity_); },
+                                             [&] { report(site); });
         parity_ ^= 1;
         unread_ = true;
       }
@@ -58,11 +62,12 @@ class turns {
       while (team_count > 2 && (baton_.gone >> next & 1) != 0) next = (next + 1) % team_count;
       if (team_.thread_rank() == 0) order_.batons_[next] = baton_;
       order_.ready_[next].arrive_warp();
+      detail::shake();
     }
 
     /// Takes the team out of the order, at its next turn. Returning from the role does the same.
     WARPLINE_DEVICE void leave(WARPLINE_SITE) {
-      detail::poll([&] { return finish(); }, [&] { report(site); });
+      detail::poll<detail::pace::back_off>([&] { return finish(); }, [&] { report(site); });
     }
 
    private:

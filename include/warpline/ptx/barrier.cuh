@@ -28,7 +28,8 @@ WARPLINE_DEVICE uint64_t pinned(uint64_t value) {
 WARPLINE_DEVICE void compute_now(char*& pointer) { asm volatile("" : "+l"(pointer)); }
 WARPLINE_DEVICE void compute_now(unsigned& value) { asm volatile("" : "+r"(value)); }
 
-// These are the `barrier.*` forms, which unlike `bar.*` allow a diverged warp.
+// These are the `barrier.*` forms, which unlike `bar.*` allow a diverged warp, and a branch that
+// only some warps of the block take.
 template <int Id, int Threads>
 WARPLINE_DEVICE void named_sync() {
   asm volatile("barrier.sync %0, %1;" ::"n"(Id), "n"(Threads) : "memory");
@@ -39,15 +40,15 @@ WARPLINE_DEVICE void named_arrive() {
   asm volatile("barrier.arrive %0, %1;" ::"n"(Id), "n"(Threads) : "memory");
 }
 
-/// The same two for converged warps, with an id that is known only at run time.
+/// The same two with an id that is known only at run time.
 template <int Threads>
 WARPLINE_DEVICE void named_sync(int id) {
-  asm volatile("bar.sync %0, %1;" ::"r"(id), "n"(Threads) : "memory");
+  asm volatile("barrier.sync %0, %1;" ::"r"(id), "n"(Threads) : "memory");
 }
 
 template <int Threads>
 WARPLINE_DEVICE void named_arrive(int id) {
-  asm volatile("bar.arrive %0, %1;" ::"r"(id), "n"(Threads) : "memory");
+  asm volatile("barrier.arrive %0, %1;" ::"r"(id), "n"(Threads) : "memory");
 }
 
 template <int Id, int Threads>

@@ -5,6 +5,7 @@
 
 #include <warpline/core/bits.cuh>
 #include <warpline/ptx/barrier.cuh>
+#include <warpline/ptx/proxy.cuh>
 
 WARPLINE_BEGIN
 namespace ptx {
@@ -60,20 +61,15 @@ WARPLINE_DEVICE void cp_async_wait() {
 #endif
 }
 
-/// Orders this thread's ordinary shared-memory accesses with those of TMA and wgmma.
-WARPLINE_DEVICE void fence_async_proxy() {
-#if WARPLINE_ARCH >= 900
-  cuda::ptx::fence_proxy_async(cuda::ptx::space_shared);
-#endif
-}
-
 WARPLINE_DEVICE void prefetch_tensor_map([[maybe_unused]] const void* map) {
 #if WARPLINE_ARCH >= 900
   asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
 #endif
 }
 
-#define WARPLINE_TO_SHARED ".shared::cluster.global.mbarrier::complete_tx::bytes"
+// On sm_120 a destination in the cluster becomes a system call, so only multicast names one.
+#define WARPLINE_TO_SHARED ".shared::cta.global.mbarrier::complete_tx::bytes"
+#define WARPLINE_TO_CLUSTER ".shared::cluster.global.mbarrier::complete_tx::bytes"
 #define WARPLINE_TO_GLOBAL ".global.shared::cta.bulk_group"
 
 WARPLINE_DEVICE void bulk_load(void* to, const void* from, unsigned bytes, uint64_t* bar,
@@ -136,8 +132,8 @@ WARPLINE_DEVICE void tensor_load(void* tile, const void* map, const int (&c)[5],
 template <int Rank>
 WARPLINE_DEVICE void tensor_multicast(void* tile, const void* map, const int (&c)[5], uint64_t* bar,
                                       unsigned short blocks, policy l2) {
-#define WARPLINE_FORM(rank, at)                                                         \
-  WARPLINE_TENSOR("cp.async.bulk.tensor" rank WARPLINE_TO_SHARED ".multicast::cluster", \
+#define WARPLINE_FORM(rank, at)                                                          \
+  WARPLINE_TENSOR("cp.async.bulk.tensor" rank WARPLINE_TO_CLUSTER ".multicast::cluster", \
                   "[%1], [%2, " at "], [%3], %4", shared_address(bar), blocks)
   WARPLINE_BY_RANK(WARPLINE_FORM)
 #undef WARPLINE_FORM
@@ -161,6 +157,7 @@ WARPLINE_DEVICE void tensor_store(const void* tile, const void* map, const int (
 #undef WARPLINE_TENSOR
 #undef WARPLINE_BY_RANK
 #undef WARPLINE_TO_GLOBAL
+#undef WARPLINE_TO_CLUSTER
 #undef WARPLINE_TO_SHARED
 #undef WARPLINE_COPY
 

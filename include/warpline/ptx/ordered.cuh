@@ -95,13 +95,12 @@ WARPLINE_DEVICE uint64_t fetch_add_acq_rel(uint64_t* at, uint64_t n) {
   return old;
 }
 
-/// Counts up to `last` and then wraps to zero.
-template <scope Scope>
-WARPLINE_DEVICE unsigned fetch_increment_acq_rel(unsigned* at, unsigned last) {
-  unsigned old;
-  WARPLINE_AT_SCOPE("atom.acq_rel", ".inc.u32 %0, [%1], %2;", : "=r"(old) : "l"(at),
-                    "r"(last) : "memory")
-  return old;
+/// Two neighbouring words of global memory, 16-byte aligned, in one relaxed store.
+WARPLINE_DEVICE void store_pair(uint64_t* at, uint64_t first, uint64_t second) {
+  asm volatile(
+      "{.reg .b128 both; mov.b128 both, {%1, %2}; st.relaxed.gpu.b128 [%0], both;}" ::"l"(at),
+      "l"(first), "l"(second)
+      : "memory");
 }
 
 #undef WARPLINE_AT_SCOPE

@@ -44,17 +44,14 @@ WARPLINE_DEVICE unsigned select(bool first, unsigned a, unsigned b) {
   return a;
 }
 
-/// Raises or lowers a warpgroup's registers per thread. Only `a` targets have the instruction.
+/// Raises or lowers a warpgroup's registers per thread, where the target can.
 template <int Registers, bool Raise>
 WARPLINE_DEVICE void set_registers() {
-#if defined(__CUDA_ARCH_FEAT_SM90_ALL) || defined(__CUDA_ARCH_FEAT_SM100_ALL) || \
-    defined(__CUDA_ARCH_FEAT_SM120_ALL)
-  if constexpr (Raise) {
+  if constexpr (detail::has_setmaxnreg && Raise) {
     asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Registers));
-  } else {
+  } else if constexpr (detail::has_setmaxnreg) {
     asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Registers));
   }
-#endif
 }
 
 }  // namespace ptx

@@ -53,9 +53,9 @@ class barrier {
     detail::expect(__isShared(this) != 0, site, "a barrier must be in shared memory");
     detail::expect(participants - 1 < detail::mbarrier::max_participants, site,
                    "a barrier takes 1 to 1048575 participants, not {}", participants);
-    detail::expect_reachable<Group>(site);
+
     if (group.thread_rank() == 0) core_.init(participants);
-    group.sync();  // Nobody may arrive before the barrier exists.
+    detail::sync_group(group, site);  // Nobody may arrive before the barrier exists.
   }
 
   /// The same, with the whole group as the participants.
@@ -66,20 +66,25 @@ class barrier {
 
   /// Collective. Needed before the bytes hold anything else, another barrier included.
   template <class Group>
-  WARPLINE_DEVICE void destroy(const Group& group) {
-    group.sync();  // Nobody may still be waiting.
+  WARPLINE_DEVICE void destroy(const Group& group, WARPLINE_SITE) {
+    detail::sync_group(group, site);  // Nobody may still be waiting.
     if (group.thread_rank() == 0) core_.destroy();
-    group.sync();  // Nobody may reuse the bytes before that.
+    detail::sync_group(group, site);  // Nobody may reuse the bytes before that.
   }
 
   /// Never blocks. A thread arrives in a phase only once the phase before it has ended.
-  WARPLINE_DEVICE token arrive() { return token(core_.arrive()); }
+  WARPLINE_DEVICE token arrive() {
+    const token own(core_.arrive());
+    detail::shake();
+    return own;
+  }
 
   /// Arrives, and takes one participant off all later phases.
   WARPLINE_DEVICE void arrive_and_drop() { core_.arrive_and_drop(); }
 
   WARPLINE_DEVICE void wait(const token& t, WARPLINE_SITE) {
-    detail::poll([&] { return core_.await_token(t.state_); }, [&] { report(site); });
+    detail::poll<detail::mbarrier::pace>([&] { return core_.await_token(t.state_); },
+                                         [&] { report(site); });
   }
 
   WARPLINE_DEVICE void wait(phase& p, WARPLINE_SITE) { wait_at<scope::block>(p, site); }
@@ -100,7 +105,8 @@ class barrier {
 
   template <scope Scope>
   WARPLINE_DEVICE void wait_at(phase& p, detail::call_site site) {
-    detail::poll([&] { return core_.await<Scope>(p.parity_); }, [&] { report(site); });
+    detail::poll<detail::mbarrier::pace>([&] { return core_.await<Scope>(p.parity_); },
+                                         [&] { report(site); });
     p.parity_ ^= 1;
   }
 

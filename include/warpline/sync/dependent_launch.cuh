@@ -1,6 +1,7 @@
 // The device side of programmatic dependent launch.
 #pragma once
 
+#include <warpline/core/shake.cuh>
 #include <warpline/ptx/grid.cuh>
 
 WARPLINE_BEGIN
@@ -11,6 +12,7 @@ WARPLINE_DEVICE void allow_next_kernel() {
 #if WARPLINE_ARCH >= 900
   ptx::launch_dependents();
 #endif
+  detail::shake();
 }
 
 /// Waits until the previous kernel has ended and its writes are visible. A dependent kernel calls
@@ -20,6 +22,7 @@ WARPLINE_DEVICE void wait_for_previous_kernel() {
 #if WARPLINE_ARCH >= 900
   ptx::wait_for_prerequisites();
 #endif
+  detail::shake();
 }
 
 WARPLINE_END

@@ -1,8 +1,10 @@
 // A value that one side publishes and the other awaits.
 #pragma once
 
+#include <warpline/core/poll.cuh>
 #include <warpline/group/traits.cuh>
 #include <warpline/ptx/ordered.cuh>
+#include <warpline/ptx/proxy.cuh>
 
 WARPLINE_BEGIN
 
@@ -13,41 +15,49 @@ class flag {
  public:
   /// Collective. Sets a flag in shared memory to 0.
   template <class Group>
-  WARPLINE_DEVICE void init(const Group& group) {
+  WARPLINE_DEVICE void init(const Group& group, WARPLINE_SITE) {
     if (group.thread_rank() == 0) value_ = 0;
-    group.sync();  // Nobody may see the garbage that was there.
+    detail::sync_group(group, site);  // Nobody may see the garbage that was there.
   }
 
-  WARPLINE_DEVICE void publish(unsigned value = 1) { ptx::store_release<Scope>(&value_, value); }
+  WARPLINE_DEVICE void publish(unsigned value = 1) {
+    detail::shake();
+    ptx::store_release<Scope>(&value_, value);
+    detail::shake();
+  }
 
   /// Collective. Publishes the writes of the whole group.
   template <class Group>
-  WARPLINE_DEVICE void publish(const Group& group, unsigned value) {
-    group.sync();  // The release below then covers every member's writes.
+  WARPLINE_DEVICE void publish(const Group& group, unsigned value, WARPLINE_SITE) {
+    detail::sync_group(group, site);  // The release below then covers every member's writes.
     if (group.thread_rank() == 0) publish(value);
   }
 
   /// Whether the flag has reached `value`, counting modulo 2^32. True orders as `await` does.
   WARPLINE_DEVICE bool try_await(unsigned value = 1) const {
-    return static_cast<int>(ptx::load_acquire<Scope>(&value_) - value) >= 0;
+    if (static_cast<int>(ptx::load_acquire<Scope>(&value_) - value) < 0) return false;
+    ptx::fence_global_for_tma();  // A later TMA copy must see what was published too.
+    return true;
   }
 
   /// Waits until it has. The publisher must be running, or sure to start.
   WARPLINE_DEVICE void await(unsigned value = 1, WARPLINE_SITE) const {
-    detail::poll([&] { return try_await(value); },
-                 [&] {
-                   detail::fail(
-                       site, "",
+    detail::poll<detail::pace::back_off>(
+        [&] { return try_await(value); },
+        [&] {
+          detail::fail(site, "",
                        "flag wait timed out|awaited {}, but the last value published is {}", value,
                        ptx::load_relaxed<Scope>(&value_));
-                 });
+        },
+        [&] { return ptx::load_relaxed<Scope>(&value_); });
   }
 
   /// Collective. One thread polls for the group.
   template <class Group>
   WARPLINE_DEVICE void await(const Group& group, unsigned value, WARPLINE_SITE) const {
+    detail::expect_reachable(group, site);
     if (group.thread_rank() == 0) await(value, site);
-    group.sync();  // Passes the acquire on to the other members.
+    detail::sync_group(group, site);  // Passes the acquire on to the other members.
   }
 
  private:

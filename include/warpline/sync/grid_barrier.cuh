@@ -1,10 +1,15 @@
 // A split barrier for all blocks of a grid.
 #pragma once
 
+#include <warpline/core/poll.cuh>
 #include <warpline/group/traits.cuh>
 #include <warpline/ptx/ordered.cuh>
+#include <warpline/ptx/proxy.cuh>
 
 WARPLINE_BEGIN
+namespace detail {
+struct grid_barrier_access;
+}  // namespace detail
 
 /// A barrier in global memory for a cooperative launch. Zero it once, as `workspace` does: it then
 /// serves any number of launches and graph replays of any grid size, one at a time.
@@ -18,8 +23,8 @@ class alignas(128) grid_barrier {
 
     /// Synchronises the block and releases its writes. It waits for no other block.
     WARPLINE_DEVICE void arrive(WARPLINE_SITE) {
-      detail::expect_reachable<detail::cg::grid_group>(site);
-      __syncthreads();  // The release below then covers the whole block's writes.
+      detail::expect_outside_roles(site);
+      detail::sync_block();  // The release below then covers the whole block's writes.
       if (detail::rank_in_block() == 0) {
         // A phase adds exactly 2^31: the top bit flips with the last arrival, and the other bits
         // are zero between phases, whatever the grid's size and however often the counter wraps.
@@ -31,33 +36,43 @@ class alignas(128) grid_barrier {
 
     /// Once per arrival. Afterwards all writes made before the arrivals are visible.
     WARPLINE_DEVICE void wait(WARPLINE_SITE) {
-      if (detail::rank_in_block() == 0) {
-        unsigned seen = 0;
-        detail::poll(
-            [&] {
-              seen = ptx::load_acquire<scope::device>(count_);
-              return ((seen ^ found_) & phase_bit) != 0;
-            },
-            [&] {
-              detail::fail(site, "", "grid barrier wait timed out|{} of {} blocks arrived",
-                           arrivals(seen), detail::grid_blocks());
-            });
-      }
-      __syncthreads();  // Passes the acquire on to the block's other threads.
+      detail::expect_outside_roles(site);
+      if (detail::rank_in_block() == 0) await_others(site);
+      detail::sync_block();  // Passes the acquire on to the block's other threads.
     }
 
     WARPLINE_DEVICE void sync(WARPLINE_SITE) {
+      arrive_and_stay_away(site);
+      wait(site);
+    }
+
+   private:
+    friend class grid_barrier;
+    friend struct detail::grid_barrier_access;
+
+    WARPLINE_DEVICE void arrive_and_stay_away(detail::call_site site) {
       arrive(site);
       if (detail::rank_in_block() == 0) {
         // Polls queue up with the arrivals at one L2 line, so early blocks first stay away.
         const unsigned missing = detail::grid_blocks() - arrivals(found_);
         if (missing > 64) __nanosleep(missing / 2);
       }
-      wait(site);
     }
 
-   private:
-    friend class grid_barrier;
+    WARPLINE_DEVICE void await_others(detail::call_site site) const {
+      unsigned seen = 0;
+      detail::poll<detail::pace::spin>(
+          [&] {
+            seen = ptx::load_acquire<scope::device>(count_);
+            return ((seen ^ found_) & phase_bit) != 0;
+          },
+          [&] {
+            detail::fail(site, "", "grid barrier wait timed out|{} of {} blocks arrived",
+                         arrivals(seen), detail::grid_blocks());
+          },
+          [&] { return seen; });
+      ptx::fence_global_for_tma();  // A later TMA copy must see the other blocks' writes too.
+    }
 
     WARPLINE_DEVICE explicit handle(unsigned* count) : count_(count) {}
 
@@ -84,5 +99,27 @@ class alignas(128) grid_barrier {
   static constexpr unsigned phase_bit = 1U << 31;
   unsigned count_;
 };
+
+namespace detail {
+
+struct grid_barrier_access {
+  /// Of the phase in which the block will arrive next, which cannot end without it.
+  WARPLINE_DEVICE static unsigned parity(const grid_barrier::handle& opened) {
+    return ptx::load_relaxed<scope::device>(opened.count_) >> 31;
+  }
+
+  /// `sync`, which tells every thread the parity of the phase that it ended.
+  WARPLINE_DEVICE static unsigned sync_and_tell_parity(grid_barrier::handle& opened,
+                                                       call_site site) {
+    opened.arrive_and_stay_away(site);
+    if (rank_in_block() == 0) opened.await_others(site);
+    // Also passes the acquire on to the block's other threads.
+    const bool odd = __syncthreads_or(static_cast<int>(opened.found_ >> 31)) != 0;
+    shake();
+    return odd ? 1 : 0;
+  }
+};
+
+}  // namespace detail
 
 WARPLINE_END

@@ -3,7 +3,7 @@
 
 #include <cuda/ptx>
 
-#include <warpline/core/check.cuh>
+#include <warpline/core/poll.cuh>
 #include <warpline/ptx/barrier.cuh>
 #include <warpline/ptx/cluster.cuh>
 #include <warpline/ptx/ordered.cuh>
@@ -17,6 +17,9 @@ namespace detail {
 class alignas(16) mbarrier {
  public:
   static constexpr unsigned max_participants = (1U << 20) - 1;
+
+  /// For loops on `await`, which blocks by itself from sm_90.
+  static constexpr detail::pace pace = WARPLINE_ARCH >= 900 ? pace::spin : pace::back_off;
 
   WARPLINE_DEVICE void init(unsigned participants, [[maybe_unused]] unsigned lanes_each = 1) {
 #if WARPLINE_ARCH >= 800
@@ -39,6 +42,7 @@ class alignas(16) mbarrier {
 
   /// Returns a token for the phase that the arrival counted towards.
   WARPLINE_DEVICE uint64_t arrive() {
+    shake();
 #if WARPLINE_ARCH >= 800
     count_arrival();
     return cuda::ptx::mbarrier_arrive(&state_);
@@ -50,6 +54,7 @@ class alignas(16) mbarrier {
   /// All lanes call it, and all arrive in hardware. That is no slower than electing one, and
   /// racecheck follows the order only for threads that arrive themselves.
   WARPLINE_DEVICE void arrive_warp() {
+    shake();
     if constexpr (counted) {
       __syncwarp();  // One lane counts for all, so all must have got here.
       if (ptx::elect()) count_arrival();
@@ -68,6 +73,7 @@ class alignas(16) mbarrier {
   }
 
   WARPLINE_DEVICE void arrive_and_drop() {
+    shake();
     if constexpr (counted) atomicSub(&expected_, 1);
     count_arrival();
 #if WARPLINE_ARCH >= 800
@@ -166,8 +172,10 @@ class alignas(16) mbarrier {
       // Release passes this thread's writes to the last arriver; acquire lets that one pass them
       // on.
       const unsigned old = ptx::fetch_add_acq_rel<scope::block>(&pending_, ~0U);
-      if ((old & ~parity_bit) == 1)
+      if ((old & ~parity_bit) == 1) {
         ptx::add_release<scope::block>(&pending_, parity_bit + expected());
+        note_progress();
+      }
       return old >> 31;
     } else {
       return 0;

@@ -1,8 +1,10 @@
 // A fair lock.
 #pragma once
 
+#include <warpline/core/poll.cuh>
 #include <warpline/group/traits.cuh>
 #include <warpline/ptx/ordered.cuh>
+#include <warpline/ptx/proxy.cuh>
 
 WARPLINE_BEGIN
 
@@ -13,32 +15,30 @@ class mutex {
  public:
   /// Collective. Prepares a mutex in shared memory.
   template <class Group>
-  WARPLINE_DEVICE void init(const Group& group) {
+  WARPLINE_DEVICE void init(const Group& group, WARPLINE_SITE) {
     if (group.thread_rank() == 0) next_ = serving_ = 0;
-    group.sync();  // Nobody may draw a ticket from garbage.
+    detail::sync_group(group, site);  // Nobody may draw a ticket from garbage.
   }
 
   WARPLINE_DEVICE void lock(WARPLINE_SITE) {
+    detail::shake();
     const unsigned ticket = ptx::fetch_add_relaxed<Scope>(&next_, 1);
     unsigned ahead = 0;
-    unsigned before = 0;
-    // A long queue is no hang: the limit starts afresh whenever the lock changes hands.
-    do {
-      before = ahead;
-      detail::poll(
-          [&] {
-            ahead = ticket - ptx::load_acquire<Scope>(&serving_);
-            // Those far back stay off the line that the holder has to write.
-            if (ahead > 1) __nanosleep(detail::smaller(ahead - 1, 2048U) * nap_ns);
-            return ahead == 0 || (detail::checked && ahead != before);
-          },
-          [&] {
-            detail::fail(
-                site, "",
-                "mutex wait timed out|the holder of ticket {} never unlocked; this is ticket {}",
-                ticket - ahead, ticket);
-          });
-    } while (ahead != 0);
+    detail::poll<detail::pace::spin>(
+        [&] {
+          ahead = ticket - ptx::load_acquire<Scope>(&serving_);
+          // Those far back stay off the line that the holder has to write.
+          if (ahead > 1) __nanosleep(detail::smaller(ahead - 1, 2048U) * nap_ns);
+          return ahead == 0;
+        },
+        [&] {
+          detail::fail(
+              site, "",
+              "mutex wait timed out|the holder of ticket {} never unlocked; this is ticket {}",
+              ticket - ahead, ticket);
+        },
+        [&] { return ahead; });   // A long queue is no hang.
+    ptx::fence_global_for_tma();  // A later TMA copy must see the last holder's writes too.
   }
 
   /// Publishes what the holder wrote to the next holder.
@@ -48,6 +48,7 @@ class mutex {
                      "unlock of a mutex that is not locked");
     }
     ptx::add_release<Scope>(&serving_, 1);
+    detail::shake();
   }
 
   /// Runs `body()` under the lock. Lanes that get here together share one ticket and take turns,
@@ -77,13 +78,14 @@ class [[nodiscard]] lock_guard {
  public:
   /// Collective, as is the destructor: all members hold the lock together.
   WARPLINE_DEVICE lock_guard(const Group& group, mutex<Scope>& m, WARPLINE_SITE)
-      : group_(group), mutex_(m) {
+      : group_(group), mutex_(m), site_(site) {
+    detail::expect_reachable(group, site);
     if (group_.thread_rank() == 0) mutex_.lock(site);
-    group_.sync();  // No member may enter before the lock is held.
+    detail::sync_group(group_, site);  // No member may enter before the lock is held.
   }
   WARPLINE_DEVICE ~lock_guard() {
-    group_.sync();  // No member may still be inside when it is released.
-    if (group_.thread_rank() == 0) mutex_.unlock();
+    detail::sync_group(group_, site_);  // No member may still be inside when it is released.
+    if (group_.thread_rank() == 0) mutex_.unlock(site_);
   }
   lock_guard(const lock_guard&) = delete;
   lock_guard& operator=(const lock_guard&) = delete;
@@ -91,6 +93,7 @@ class [[nodiscard]] lock_guard {
  private:
   Group group_;
   mutex<Scope>& mutex_;
+  detail::call_site site_;
 };
 
 template <scope Scope>

@@ -16,10 +16,18 @@ struct named_barrier {
 
   /// Whole warps call it. Publishes their writes and does not block. They must not use the id
   /// again until the barrier has completed.
-  WARPLINE_DEVICE static void arrive() { ptx::named_arrive<Id, Threads>(); }
+  WARPLINE_DEVICE static void arrive() {
+    detail::shake();
+    ptx::named_arrive<Id, Threads>();
+    detail::shake();
+  }
 
   /// Whole warps call it. Arrives and waits.
-  WARPLINE_DEVICE static void sync() { ptx::named_sync<Id, Threads>(); }
+  WARPLINE_DEVICE static void sync() {
+    detail::shake();
+    ptx::named_sync<Id, Threads>();
+    detail::shake();
+  }
 };
 
 WARPLINE_END

@@ -1,0 +1,27 @@
+// Fences between ordinary accesses and those of TMA and wgmma, which take another path (sm_90).
+//
+// Each orders the ordinary accesses that the calling thread made, or has synchronised with, before
+// the asynchronous ones that follow. Each names its memory space: one fence for both would also
+// wait for the whole device. They are our own asm, to keep <cuda/ptx> out of the flag and the
+// mutex.
+#pragma once
+
+#include <warpline/core/config.cuh>
+
+WARPLINE_BEGIN
+namespace ptx {
+
+WARPLINE_DEVICE void fence_shared_for_tma() {
+#if WARPLINE_ARCH >= 900
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+#endif
+}
+
+WARPLINE_DEVICE void fence_global_for_tma() {
+#if WARPLINE_ARCH >= 900
+  asm volatile("fence.proxy.async.global;" ::: "memory");
+#endif
+}
+
+}  // namespace ptx
+WARPLINE_END
