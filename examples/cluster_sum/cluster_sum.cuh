@@ -21,9 +21,11 @@ static __global__ void kernel(const float* in, int rows, int columns, float* out
 }
 
 inline void sum_rows(const float* in, int rows, int columns, float* out, cudaStream_t stream) {
-  const int blocks = wl::facts(kernel).arch >= 90 ? 8 : 1;
-  wl::launch(wl::config(stream).block(256).cluster(blocks).fill_device(int64_t{rows} * blocks),
-             kernel, in, rows, columns, out);
+  auto how = wl::config(stream).block(256).fill_device();
+  unsigned blocks = 8;
+  while (blocks > 1 && !wl::can_launch(how.cluster(blocks), kernel)) blocks /= 2;
+  wl::launch(how.cluster(blocks).fill_device(int64_t{rows} * blocks), kernel, in, rows, columns,
+             out);
 }
 
 }  // namespace cluster_sum

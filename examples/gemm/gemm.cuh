@@ -17,23 +17,27 @@ struct candidate {
 /// The time of plan `P` goes with its rounds of tiles. `speed` is its rate beside the largest
 /// tile's: smaller ones load more for each product.
 template <class P, class T>
-candidate<T> rate(const problem<T>& p, double speed) {
-  const int64_t rounds = wl::ceil_div(P::tiles::count(p.m, p.n), wl::facts().sms);
+candidate<T> rate(const problem<T>& p, double speed, int sms = wl::facts().sms) {
+  const int64_t rounds = wl::ceil_div(P::tiles::count(p.m, p.n), sms);
   return {static_cast<double>(rounds * P::rows * P::columns) / speed, persistent::multiply<T, P>};
 }
 
 template <class T>
 void multiply(const problem<T>& p, cudaStream_t stream) {
   using persistent::plan;
-  if (!wl::has_wgmma()) return multistage::multiply(p, stream);
+  // Without their budgets, as under -rdc or -G, the later steps would spill their sums.
+  if (!wl::has_wgmma() || !wl::has_register_budgets()) return multistage::multiply(p, stream);
 
-  const auto best = std::min({rate<plan<T, 2, 256>>(p, 1), rate<plan<T, 3, 192>>(p, 0.99),
-                              rate<plan<T, 2, 128, 1>>(p, 0.85), rate<plan<T, 2, 64, 1>>(p, 0.55)},
-                             [](const auto& x, const auto& y) { return x.cost < y.cost; });
+  const int sms = wl::sms_of(stream);
+  const auto best =
+      std::min({rate<plan<T, 2, 256>>(p, 1, sms), rate<plan<T, 3, 192>>(p, 0.99, sms),
+                rate<plan<T, 2, 128, 1>>(p, 0.85, sms), rate<plan<T, 2, 64, 1>>(p, 0.55, sms)},
+               [](const auto& x, const auto& y) { return x.cost < y.cost; });
   // Rows that straddle L2's lines cost twice the requests, which multicast wins back. Otherwise it
   // saves less than a cluster costs to launch and to keep in step.
   const auto straddles = [](const T* data, int64_t pitch) {
-    return (reinterpret_cast<uintptr_t>(data) | (pitch * sizeof(T))) % 128 != 0;
+    return (reinterpret_cast<uintptr_t>(data) | (static_cast<size_t>(pitch) * sizeof(T))) % 128 !=
+           0;
   };
   best.multiply(p, stream, straddles(p.a, p.a_pitch) || straddles(p.b, p.b_pitch));
 }

@@ -47,7 +47,8 @@ __global__ void __launch_bounds__(32 * warps, 2)
 }
 
 template <class T>
-void multiply(const problem<T>& p, cudaStream_t stream) {
+void multiply(const problem<T>& given, cudaStream_t stream) {
+  const problem<T> p = simplified(given);
   if (!accept(p, kernel<T>)) return;
   wl::config how(stream);
   how.shared<loop<T>>();

@@ -40,9 +40,13 @@ __global__ void __launch_bounds__(P::roles::threads, 1)
   const auto produce = [&](auto& producer) {
     for (int i = 0; tiles.has(i); ++i) {
       const auto at = tiles[i];
+      // Every tile sums k in the same order, so that equal rows of A or B give equal bits.
       for (int step = 0; step < steps; ++step) {
-        // Every other tile goes backwards, and so starts with what L2 saw last.
-        const int k = depth * (i % 2 == 0 ? step : steps - 1 - step);
+#ifdef FENCE_EACH
+        const int k = depth * (at[1] / 2048 % 2 == 0 ? step : steps - 1 - step);
+#else
+        const int k = depth * step;
+#endif
         auto slot = producer.acquire();
         slot.load(&P::stage::a, a, {at[0], k});
         slot.load(&P::stage::b, b, {at[1], k});
@@ -89,15 +93,17 @@ __global__ void __launch_bounds__(P::roles::threads, 1)
   shared.loads.run(produce, consume);
 }
 
-/// Without `multicast`, or in a build that has no clusters, each block loads all of its B.
+/// Without `multicast`, or where such clusters cannot run, each block loads all of its B.
 template <class T, class P = plan<T>>
-void multiply(const problem<T>& p, cudaStream_t stream, bool multicast = true) {
+void multiply(const problem<T>& given, cudaStream_t stream, bool multicast = true) {
+  const problem<T> p = simplified(given);
   if (!accept(p, kernel<P, T>)) return;
   wl::config how(stream);
   how.roles<typename P::ring>();
   how.shared<typename P::shared>();
   how.fill_evenly(P::tiles::count(p.m, p.n), P::blocks);
-  if (multicast && wl::facts(kernel<P, T>).arch >= 90) how.cluster(P::blocks);
+  if (multicast && wl::can_launch(wl::config(how).cluster(P::blocks), kernel<P, T>))
+    how.cluster(P::blocks);
   wl::launch(
       how, kernel<P, T>, wl::make_source<operand<T, P::rows>>(p.a, p.m, p.k, p.a_pitch),
       wl::make_source<operand<T, P::columns>, wl::multicast<P::blocks>>(p.b, p.n, p.k, p.b_pitch),

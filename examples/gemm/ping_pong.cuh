@@ -59,13 +59,14 @@ __global__ void __launch_bounds__(roles::threads, 1)
 }
 
 template <class T>
-void multiply(const problem<T>& p, cudaStream_t stream) {
+void multiply(const problem<T>& given, cudaStream_t stream) {
+  const problem<T> p = simplified(given);
   if (!accept(p, kernel<T>)) return;
   wl::config how(stream);
   how.roles<ring<T>>();
   how.shared<shared<T>>();
   how.fill_evenly(tiles::count(p.m, p.n), blocks);
-  if (wl::facts(kernel<T>).arch >= 90) how.cluster(blocks);
+  if (wl::can_launch(wl::config(how).cluster(blocks), kernel<T>)) how.cluster(blocks);
   wl::launch(how, kernel<T>, wl::make_source<operand<T, side>>(p.a, p.m, p.k, p.a_pitch),
              wl::make_source<operand<T, side>, wl::multicast<blocks>>(p.b, p.n, p.k, p.b_pitch),
              wl::make_sink<piece<T, side>>(p.c, p.m, p.n, p.c_pitch), p);

@@ -8,7 +8,8 @@ namespace gemm {
 namespace wl = warpline;
 
 /// C = alpha * A * B^T + beta * C, with A of m x k, B of n x k and C of m x n, all row-major. `T`
-/// is `__half` or `__nv_bfloat16`, and sums are floats. With a beta of 0, C is not read.
+/// is `__half` or `__nv_bfloat16`, and sums are floats. As in BLAS, with a beta of 0 C is not read,
+/// and with an alpha of 0 A and B are not.
 template <class T>
 struct problem {
   int m, n, k;
@@ -40,12 +41,23 @@ constexpr int piece_width = 64;
 template <class T, int Rows>
 using piece = wl::swizzled_tile<T, 128, Rows, piece_width>;
 
+/// The same problem, with a k of 0 and an alpha of 1 if the product does not count. Zero times the
+/// product would be NaN where that is not finite.
+template <class T>
+problem<T> simplified(problem<T> p) {
+  if (p.k == 0 || (p.alpha == 0 && p.k > 0)) {
+    p.k = 0;
+    p.alpha = 1;
+  }
+  return p;
+}
+
 /// Throws `wl::error` for a problem that no step can take. Returns whether there is work to do.
 template <class T, class Kernel>
 bool accept(const problem<T>& p, Kernel kernel) {
   const auto matrix = [](const char* name, const T* data, int rows, int columns, int64_t pitch) {
     const auto checked = wl::require_matrix(name, data, rows, columns, pitch);
-    wl::require(pitch * sizeof(T) % 16 == 0, name, " has a pitch of ", pitch,
+    wl::require(pitch % wl::vec<T>::size == 0, name, " has a pitch of ", pitch,
                 " elements, but it must be a multiple of 16 bytes");
     wl::require(checked.begin % 16 == 0, name, " must be aligned to 16 bytes");
     return checked;

@@ -45,7 +45,8 @@ __global__ void __launch_bounds__(roles::threads, 1)
 }
 
 template <class T>
-void multiply(const problem<T>& p, cudaStream_t stream) {
+void multiply(const problem<T>& given, cudaStream_t stream) {
+  const problem<T> p = simplified(given);
   if (!accept(p, kernel<T>)) return;
   const int64_t tiles = wl::ceil_div<int64_t>(p.m, rows) * wl::ceil_div<int64_t>(p.n, columns);
   wl::launch(wl::config(stream).grid(tiles).shared<ring<T>>(), kernel<T>,

@@ -278,15 +278,20 @@ inline void count(const unsigned* keys, int64_t count, unsigned* counts, int64_t
   wl::check(cudaMemsetAsync(counts, 0, bins * sizeof(unsigned), stream), "clearing the counts");
   if (count == 0) return;
   auto how = wl::config(stream).block(count_threads);
-  if (chosen.how == method::direct) {
-    wl::launch(how.block(256).fill_device(wl::ceil_div(count, 256)), count_directly, keys, count,
-               counts, bins);
+  // The plan knows the GPU but not the build: a debug or checked one leaves less shared memory.
+  const int64_t counters = chosen.how == method::shared ? bins : int64_t{1} << chosen.bits;
+  how.shared(static_cast<size_t>(counters + 1) * sizeof(unsigned));
+  if (chosen.how == method::direct ||
+      !(chosen.how == method::shared ? wl::can_launch(how, count_in_shared)
+                                     : wl::can_launch(how, count_buckets))) {
+    wl::launch(wl::config(stream).block(256).fill_device(wl::ceil_div(count, 256)), count_directly,
+               keys, count, counts, bins);
     return;
   }
   if (chosen.how == method::shared) {
     const int64_t tiles = wl::ceil_div(count + wl::row_skew(keys), count_threads * in_flight * 4);
-    wl::launch(how.fill_device(tiles).shared((bins + 1) * sizeof(unsigned)), count_in_shared, keys,
-               count, tiles, counts, static_cast<unsigned>(bins));
+    wl::launch(how.fill_device(tiles), count_in_shared, keys, count, tiles, counts,
+               static_cast<unsigned>(bins));
     return;
   }
 
@@ -299,12 +304,13 @@ inline void count(const unsigned* keys, int64_t count, unsigned* counts, int64_t
                     reinterpret_cast<uint16_t*>(bytes + chosen.totals_bytes + chosen.sorted_bytes)};
   int copy_bits = 5;
   while ((p.buckets + 1) << copy_bits > cursors) --copy_bits;
-  const int64_t quota = std::max<int64_t>(count / (blocks_per_sm * wl::facts().sms), 4 * tile_size);
+  const int64_t quota =
+      std::max<int64_t>(count / (blocks_per_sm * wl::sms_of(stream)), 4 * tile_size);
   wl::check(cudaMemsetAsync(p.totals, 0, chosen.totals_bytes, stream), "clearing the scratch");
   wl::launch(wl::config(stream).grid(p.tiles).block(sort_threads).shared<sort_storage>(),
              sort_tiles, keys, count, p, copy_bits);
-  how.grid((count / quota) + p.buckets).shared((sizeof(unsigned) << p.bits) + sizeof(unsigned));
-  wl::launch(how, count_buckets, p, quota, counts, static_cast<unsigned>(bins));
+  wl::launch(how.grid((count / quota) + p.buckets), count_buckets, p, quota, counts,
+             static_cast<unsigned>(bins));
 }
 
 }  // namespace histogram

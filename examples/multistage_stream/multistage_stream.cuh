@@ -25,7 +25,7 @@ static __global__ void __launch_bounds__(32 * warps)
 
 /// Adds the sum of `count` elements to `*out`. `in` is 16-byte aligned.
 inline void add_up(const unsigned* in, int64_t count, unsigned* out, cudaStream_t stream) {
-  wl::launch(wl::config(stream).block(32 * warps).shared<stages>().grid(wl::facts().sms), kernel,
+  wl::launch(wl::config(stream).block(32 * warps).shared<stages>().grid(wl::sms_of(stream)), kernel,
              wl::make_source<tile>(in, count), out);
 }
 

@@ -21,17 +21,13 @@ template <class Body>
 const char* on_device(int device, Body body) {
   thread_local std::string message;
   const char* failure = nullptr;
-  int before = device;
   try {
-    wl::check(cudaGetDevice(&before), "finding the current GPU");
-    // Even if it is current: a new thread has no context until this call.
-    wl::check(cudaSetDevice(device), "choosing the tensors' GPU");
+    const wl::device_guard on(device);
     body();
   } catch (const std::exception& e) {
     message = e.what();
     failure = message.c_str();
   }
-  if (before != device) cudaSetDevice(before);
   return failure;
 }
 

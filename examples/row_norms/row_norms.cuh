@@ -77,10 +77,11 @@ struct layer_norm_op {
     static constexpr bool commutative = true;
     __device__ summary operator()(summary a, summary b) const {
       const float count = a.count + b.count;
-      const float step = b.mean - a.mean;
       // An empty side must hand the other's mean on exactly.
-      const float moved = a.count == 0 ? step : step * __fdividef(b.count, count);
-      return {count, a.mean + moved, a.squares + b.squares + (moved * (step * a.count))};
+      const float step = a.count == 0 || b.count == 0 ? 0 : b.mean - a.mean;
+      const float moved = step * __fdividef(b.count, fmaxf(count, 1));
+      return {count, (a.count == 0 ? b.mean : a.mean) + moved,
+              a.squares + b.squares + (moved * (step * a.count))};
     }
   };
   static constexpr float padding = 0;
@@ -88,16 +89,20 @@ struct layer_norm_op {
   const T* bias;
   float epsilon;
 
-  /// Squares the distances from the mean, since the squares of large values would cancel.
+  /// The mean is one of the elements plus the mean distance from it, which is exact if all are
+  /// equal. The squares are of distances too, since those of large values would cancel.
   __device__ static summary summarise(const part<T>& x) {
     const auto over = [&](auto holds) {
+      float base = 0;
+#pragma unroll
+      for (int i = x.size - 1; i >= 0; --i) base = holds(i) ? x.as_float(i) : base;
       summary s;
 #pragma unroll
       for (int i = 0; i < x.size; ++i) {
         s.count += holds(i) ? 1.0F : 0.0F;
-        s.mean += x.as_float(i);
+        s.mean += holds(i) ? x.as_float(i) - base : 0;
       }
-      s.mean /= fmaxf(s.count, 1);
+      s.mean = base + (s.mean / fmaxf(s.count, 1));
 #pragma unroll
       for (int i = 0; i < x.size; ++i) {
         const float distance = holds(i) ? x.as_float(i) - s.mean : 0;
@@ -229,15 +234,24 @@ void run(const matrices<T>& m, Op op, cudaStream_t stream, const Parameters&... 
   const auto bytes_each = [&](int blocks) {
     return size_t{16} * wl::ceil_div(row_vectors, blocks);
   };
+  const auto fits = [&](int blocks) {
+    return bytes_each(blocks) + code.static_shared <= wl::facts().shared_per_block;
+  };
+  const auto config_for = [&](int blocks) {
+    return wl::config(stream)
+        .grid(m.rows * blocks)
+        .block(long_row_threads)
+        .cluster(static_cast<unsigned>(blocks))
+        .shared(fits(blocks) ? bytes_each(blocks) : 0);
+  };
   int blocks = 1;
-  while (code.arch >= 90 && blocks < max_cluster && bytes_each(blocks) > slice_bytes + 16)
-    blocks *= 2;
+  while (blocks < max_cluster && bytes_each(blocks) > slice_bytes + 16) blocks *= 2;
+  // An older build has no clusters, and a green context may have only small ones.
+  while (blocks > 1 && !wl::can_launch(config_for(blocks), long_rows<T, Op>)) blocks /= 2;
   const size_t bytes = bytes_each(blocks);
-  const bool staged = bytes + code.static_shared <= wl::facts().shared_per_block;
   const auto ahead = static_cast<int64_t>(wl::facts().l2 / l2_share / (bytes * blocks));
-  auto how = wl::config(stream).grid(m.rows * blocks).block(long_row_threads).cluster(blocks);
-  wl::launch(how.shared(staged ? bytes : 0), long_rows<T, Op>, m, op,
-             static_cast<int>(bytes / sizeof(T)), staged, ahead);
+  wl::launch(config_for(blocks), long_rows<T, Op>, m, op, static_cast<int>(bytes / sizeof(T)),
+             fits(blocks), ahead);
 }
 
 /// `out = exp(in) / sum(exp(in))` along each row. A row of -inf gives zeros. Here and below, `out`

@@ -47,9 +47,11 @@ struct welford {
   template <class T>
   WARPLINE_HOST_DEVICE moments<T> operator()(moments<T> a, moments<T> b) const {
     const T count = a.count + b.count;
-    const T share = count > 0 ? b.count / count : 0;
-    const T step = b.mean - a.mean;
-    return {count, a.mean + (step * share),
+    // An empty side hands the other's mean on exactly, even where division is approximate.
+    const bool both = a.count > 0 && b.count > 0;
+    const T share = both ? b.count / count : 0;
+    const T step = both ? b.mean - a.mean : 0;
+    return {count, (a.count > 0 ? a.mean : b.mean) + (step * share),
             a.squares + b.squares + (step * share * (step * a.count))};
   }
 };

@@ -4,7 +4,7 @@
 // serialise its wgmma.
 #pragma once
 
-#include <warpline/core/config.cuh>
+#include <warpline/core/finding.cuh>
 
 #ifdef WARPLINE_CHECKED
 #include <cuda/ptx>
@@ -13,20 +13,6 @@
 WARPLINE_BEGIN
 namespace detail {
 
-/// One finding, as the host reads it. Each `{}` in `text` stands for the next value.
-struct check_entry {
-  char file[128];
-  char role[16];
-  char text[224];
-  int64_t values[5];
-  unsigned block[3];
-  unsigned thread;
-  int line;
-  int written;
-};
-
-/// A deadlock has several sides, so there is room for several findings.
-inline constexpr int check_entries = 8;
 inline constexpr unsigned default_wait_limit_us = 2'000'000;
 
 /// What one source file's device code knows about the host's record.

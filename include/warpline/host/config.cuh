@@ -1,7 +1,7 @@
 // The description of a launch.
 #pragma once
 
-#include <warpline/core/needs.cuh>
+#include <warpline/host/held_needs.cuh>
 #include <warpline/host/l2_window.cuh>
 #include <warpline/memory/shared.cuh>
 
@@ -27,12 +27,21 @@ struct launch_settings {
   bool large_cluster = false;
   bool cooperative = false;
   bool dependent = false;
-  launch_needs needs;
+  launch_needs named;  // By `roles`.
+  launch_needs held;   // By the type given to `shared`.
+  bool holds_only_a_ring = false;
 };
 
 inline const launch_settings& settings_of(const config& how);
 
 inline int64_t volume(dim3 d) { return int64_t{d.x} * d.y * d.z; }
+
+/// A struct may serve several kernels, so a ring in it counts only if the block has its size.
+inline launch_needs needs_for(const launch_settings& s) {
+  const bool counts =
+      s.holds_only_a_ring || s.held.threads == 0 || s.held.threads == volume(s.block);
+  return counts ? both(s.held, s.named) : s.named;
+}
 
 }  // namespace detail
 
@@ -52,7 +61,7 @@ class config {
   /// A one-dimensional grid. A count that `dim3` cannot hold is refused, not truncated.
   template <class Count, class = std::enable_if_t<std::is_integral_v<Count>>>
   config& grid(Count blocks) {
-    require(static_cast<uint64_t>(blocks) <= 0x7fffffff, "grid is ", blocks,
+    require(static_cast<uint64_t>(blocks) <= 0x7fffffff, "grid is ", +blocks,
             " blocks; it must be 1 to 2147483647");
     return grid(dim3(static_cast<unsigned>(blocks)));
   }
@@ -68,7 +77,7 @@ class config {
   /// rounds than a full device would. The grid is a multiple of `multiple`, and of the cluster.
   config& fill_evenly(int64_t items, int multiple = 1) {
     require(multiple >= 1, "fill_evenly's multiple is ", multiple, "; it must be at least 1");
-    return fill_device(items).set(settings_.evenly_by, multiple);
+    return fill_device(items).set(settings_.evenly_by, int64_t{multiple});
   }
 
   config& block(dim3 threads) { return set(settings_.block, threads); }
@@ -76,21 +85,27 @@ class config {
   /// Dynamic shared memory. The opt-in above 48 KB is made for you.
   config& shared(size_t bytes) { return set(settings_.shared, bytes); }
 
-  /// Room for `dynamic_shared<T>()`. If `T` is a pipeline, this also does what `roles` does.
+  /// Room for `dynamic_shared<T>()`. If `T` is a pipeline, this also does what `roles` does. If it
+  /// is a plain struct, the launch checks the needs of the pipelines in it.
   template <class T>
   config& shared() {
-    if constexpr (detail::needs_of<T>.stages != 0) roles<T>();
+    settings_.held = detail::needs_within<T>();
+    settings_.holds_only_a_ring = detail::needs_of<T>.threads != 0;
+    if (settings_.holds_only_a_ring && settings_.named.threads != settings_.held.threads)
+      settings_.named = {};
+    if (settings_.holds_only_a_ring) default_block(settings_.held.threads);
     return shared(dynamic_shared_bytes<T>);
   }
 
   /// Sets the block size from roles, or from a pipeline's, and has the launch check their needs.
+  /// For a kernel that runs several sets of roles, call it for each.
   template <class Roles>
   config& roles() {
     constexpr detail::launch_needs needs = detail::needs_of<Roles>;
     static_assert(needs.threads != 0 || needs.stages != 0,
                   "warpline: config::roles takes roles or a pipeline");
-    if (needs.threads != 0 && detail::volume(settings_.block) == 1) block(needs.threads);
-    return set(settings_.needs, needs);
+    default_block(needs.threads);
+    return set(settings_.named, detail::both(settings_.named, needs));
   }
 
   /// The percentage of an SM's memory to make shared memory and not L1. Kernels run side by side on
@@ -128,6 +143,10 @@ class config {
 
  private:
   friend const detail::launch_settings& detail::settings_of(const config& how);
+
+  void default_block(int threads) {
+    if (threads != 0 && detail::volume(settings_.block) == 1) block(static_cast<unsigned>(threads));
+  }
 
   template <class Field, class Value>
   config& set(Field& field, const Value& value) {

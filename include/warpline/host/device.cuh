@@ -6,7 +6,7 @@
 #include <shared_mutex>
 #include <string>
 
-#include <warpline/host/error.cuh>
+#include <warpline/host/driver.cuh>
 
 WARPLINE_BEGIN
 
@@ -58,25 +58,7 @@ inline int current_device() {
   return device;
 }
 
-/// Makes a device current for a while, without throwing.
-class device_scope {
- public:
-  explicit device_scope(int device) noexcept {
-    switched_ =
-        succeeded(cudaGetDevice(&before_)) && before_ != device && succeeded(cudaSetDevice(device));
-  }
-  ~device_scope() {
-    if (switched_) succeeded(cudaSetDevice(before_));
-  }
-  device_scope(const device_scope&) = delete;
-  device_scope& operator=(const device_scope&) = delete;
-
- private:
-  int before_ = 0;
-  bool switched_;
-};
-
-inline device_facts query_device(int device) {
+inline device_facts query_device(int device, bool has_context) {
   cudaDeviceProp p{};
   check(cudaGetDeviceProperties(&p, device),
         text("reading the properties of GPU ", device).c_str());
@@ -89,25 +71,57 @@ inline device_facts query_device(int device) {
   f.shared_per_sm = p.sharedMemPerMultiprocessor;
   f.shared_per_block = p.sharedMemPerBlockOptin;
   f.shared_reserved = p.reservedSharedMemPerBlock;
-  f.l2 = p.l2CacheSize;
-  f.max_set_aside = p.persistingL2CacheMaxSize;
-  f.max_window = p.accessPolicyMaxWindowSize;
+  f.l2 = static_cast<size_t>(p.l2CacheSize);
+  f.max_set_aside = static_cast<size_t>(p.persistingL2CacheMaxSize);
+  f.max_window = static_cast<size_t>(p.accessPolicyMaxWindowSize);
   f.cooperative = p.cooperativeLaunch != 0;
   f.mig = f.name.find("MIG") != std::string::npos;
   int mps = 0;
   f.mps = succeeded(cudaDeviceGetAttribute(&mps, cudaDevAttrMpsEnabled, device)) && mps != 0;
-  const device_scope on(device);
-  check(cudaDeviceGetStreamPriorityRange(&f.least_priority, &f.greatest_priority),
-        "reading the range of priorities");
+  // Asking would make a context, which takes hundreds of MB on a GPU that may never be used. Until
+  // there is one, the range is that of every GPU from sm_75 up.
+  f.greatest_priority = -5;
+  if (has_context) {
+    check(cudaDeviceGetStreamPriorityRange(&f.least_priority, &f.greatest_priority),
+          "reading the range of priorities");
+  }
   return f;
 }
 
 }  // namespace detail
 
-/// The facts of GPU number `device`, by default the current one. They are read once.
+/// The facts of GPU number `device`, by default the current one. They are remembered, and asking
+/// makes no context.
 inline const device_facts& facts(int device = detail::current_device()) {
-  static detail::memo<int, device_facts> known;
-  return known.get(device, [&] { return detail::query_device(device); });
+  static detail::memo<std::pair<int, bool>, device_facts> known;
+  const bool has_context = detail::has_context_on(device);
+  return known.get({device, has_context},
+                   [&] { return detail::query_device(device, has_context); });
 }
+
+namespace detail {
+
+/// The part of the current GPU on which a stream's kernels run.
+struct gpu_share {
+  int sms;
+  CUcontext part;  // Null for the whole GPU.
+};
+
+inline gpu_share share_of(cudaStream_t stream) {
+  const int all = facts().sms;
+  CUcontext context = nullptr;
+  CUdevResource resource{};
+  // A thread without a context will get the whole GPU's.
+  if (get_stream_context(stream, &context) != CUDA_SUCCESS ||
+      get_context_resource(context, &resource, CU_DEV_RESOURCE_TYPE_SM) != CUDA_SUCCESS)
+    return {all, nullptr};
+  const auto own = static_cast<int>(resource.sm.smCount);
+  return own > 0 && own < all ? gpu_share{own, context} : gpu_share{all, nullptr};
+}
+
+}  // namespace detail
+
+/// How many SMs run the kernels of `stream`: fewer than `facts().sms` in a green context.
+inline int sms_of(cudaStream_t stream) { return detail::share_of(stream).sms; }
 
 WARPLINE_END

@@ -1,13 +1,11 @@
 // The one exception type.
 #pragma once
 
-#include <cuda_runtime_api.h>
-
-#include <sstream>
+#include <cstdio>
+#include <cstdlib>
 #include <stdexcept>
-#include <string>
 
-#include <warpline/core/config.cuh>
+#include <warpline/host/report.cuh>
 
 WARPLINE_BEGIN
 
@@ -25,11 +23,17 @@ class error : public std::runtime_error {
 
 namespace detail {
 
-template <class... Pieces>
-std::string text(const Pieces&... pieces) {
-  std::ostringstream out;
-  (out << ... << pieces);
-  return out.str();
+/// The one place that throws. A kernel's failure surfaces in whichever call comes next, so every
+/// error carries a checked build's findings. Without exceptions it prints the message and aborts.
+[[noreturn]] WARPLINE_LOCAL inline void raise(cudaError_t code, const std::string& message) {
+  const std::string report = findings();
+  const std::string all = report + (report.empty() || message.empty() ? "" : "\nthen ") + message;
+#if defined(__cpp_exceptions) || defined(_CPPUNWIND)
+  throw error(code, all);
+#else
+  std::fputs(text(error(code, all).what(), '\n').c_str(), stderr);
+  std::abort();
+#endif
 }
 
 /// Clears CUDA's last error, so that a failure handled here does not surface in the caller's next
@@ -44,14 +48,14 @@ WARPLINE_LOCAL inline bool succeeded(cudaError_t code) noexcept {
 /// Throws `error` unless `code` is `cudaSuccess`. `what` says what was being done.
 WARPLINE_LOCAL inline void check(cudaError_t code, const char* what = "a CUDA call") {
   if (detail::succeeded(code)) return;
-  throw error(code, detail::text(what, " failed: ", cudaGetErrorString(code), " (",
-                                 cudaGetErrorName(code), ")"));
+  detail::raise(code, detail::text(what, " failed: ", cudaGetErrorString(code), " (",
+                                   cudaGetErrorName(code), ")"));
 }
 
 /// Throws `error` with `cudaErrorInvalidValue` unless `holds`. The message is `pieces`, streamed.
 template <class... Pieces>
 void require(bool holds, const Pieces&... pieces) {
-  if (!holds) throw error(cudaErrorInvalidValue, detail::text(pieces...));
+  if (!holds) detail::raise(cudaErrorInvalidValue, detail::text(pieces...));
 }
 
 WARPLINE_END

@@ -22,14 +22,17 @@ WARPLINE_LOCAL inline const kernel_facts& facts_of_kernel(const void* kernel, in
   return known.get({kernel, device}, [&] {
     cudaFuncAttributes a{};
     check(cudaFuncGetAttributes(&a, kernel), "loading the kernel for this GPU");
-    return kernel_facts{
-        a.ptxVersion, a.numRegs, a.maxThreadsPerBlock, a.sharedSizeBytes,
-        dim3(a.requiredClusterWidth, a.requiredClusterHeight, a.requiredClusterDepth)};
+    return kernel_facts{a.ptxVersion, a.numRegs, a.maxThreadsPerBlock, a.sharedSizeBytes,
+                        dim3(static_cast<unsigned>(a.requiredClusterWidth),
+                             static_cast<unsigned>(a.requiredClusterHeight),
+                             static_cast<unsigned>(a.requiredClusterDepth))};
   });
 }
 
+/// Tells the host, through its launch bounds, what this file's device code was compiled with.
 template <class>
-static __global__ void __launch_bounds__(has_wgmma ? 64 : 32) wgmma_probe() {}
+static __global__ void __launch_bounds__(32 + (has_wgmma ? 64 : 0) + (keeps_budgets ? 128 : 0))
+    build_probe() {}
 
 }  // namespace detail
 
@@ -43,7 +46,15 @@ static const kernel_facts& facts(void (*kernel)(Parameters...)) {
 /// products are wgmma. `kernel_facts::arch` is 90 for plain sm_90 too.
 template <class Unused = void>
 static bool has_wgmma() {
-  return facts(detail::wgmma_probe<Unused>).max_threads == 64;
+  return (facts(detail::build_probe<Unused>).max_threads & 64) != 0;
+}
+
+/// Whether this file's roles get their register budgets on the current GPU. That takes a target
+/// such as sm_90a, and no -rdc or -G. Otherwise all roles keep the registers that the kernel starts
+/// with.
+template <class Unused = void>
+static bool has_register_budgets() {
+  return (facts(detail::build_probe<Unused>).max_threads & 128) != 0;
 }
 
 WARPLINE_END

@@ -65,8 +65,8 @@ inline device_facts facts(const std::string& name) {
     if (known.name == (known.mig ? name.substr(0, name.find('.')) : name)) return known;
     names += (names.empty() ? "" : ", ") + known.name;
   }
-  throw error(cudaErrorInvalidValue,
-              detail::text("no GPU is known as \"", name, "\"; choose one of ", names));
+  detail::raise(cudaErrorInvalidValue,
+                detail::text("no GPU is known as \"", name, "\"; choose one of ", names));
 }
 
 WARPLINE_END

@@ -36,7 +36,9 @@ class l2_budget {
     const auto added = claims_.insert(claims_.end(), std::move(c));
     if (const cudaError_t code = resize(); code != cudaSuccess) {
       claims_.erase(added);
-      check(code, "making an L2 reservation, which must happen outside stream capture,");
+      check(code, is_of_capture(code)
+                      ? "making an L2 reservation, which must happen outside stream capture,"
+                      : "making an L2 reservation");
     }
     return added;
   }
@@ -48,7 +50,9 @@ class l2_budget {
     // Another thread may be capturing, and in the default mode these calls would spoil its graph.
     cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
     succeeded(cudaThreadExchangeStreamCaptureMode(&mode));
-    if (claims_.empty()) succeeded(demote());
+    // Waiting for the device would spoil it in any mode. Kernels that are still queued mark lines
+    // again, but only within the set-aside that was there before.
+    if (claims_.empty() && usable()) succeeded(cudaCtxResetPersistingL2Cache());
     succeeded(resize());
     succeeded(cudaThreadExchangeStreamCaptureMode(&mode));
   }
@@ -74,12 +78,18 @@ class l2_budget {
  private:
   bool usable() const noexcept { return why_no_set_aside(facts_) == nullptr; }
 
+  static bool is_of_capture(cudaError_t code) noexcept {
+    return code >= cudaErrorStreamCaptureUnsupported && code <= cudaErrorStreamCaptureWrongThread;
+  }
+
   static void refuse_capture() {
     cudaStreamCaptureStatus status{};
-    if (succeeded(cudaStreamIsCapturing(cudaStreamLegacy, &status))) return;
-    throw error(cudaErrorStreamCaptureUnsupported,
-                "an L2 reservation cannot be made during stream capture; make it before, and keep "
-                "it as long as the graph");
+    const cudaError_t code = cudaStreamIsCapturing(cudaStreamLegacy, &status);
+    if (succeeded(code)) return;
+    if (!is_of_capture(code)) check(code, "making an L2 reservation");
+    raise(cudaErrorStreamCaptureUnsupported,
+          "an L2 reservation cannot be made during stream capture; make it before, and keep "
+          "it as long as the graph");
   }
 
   size_t limit() const noexcept {
@@ -95,7 +105,7 @@ class l2_budget {
     return plan_l2(facts_, requests, most);
   }
 
-  cudaError_t resize() noexcept try {
+  cudaError_t resize() noexcept {
     if (!usable()) return cudaSuccess;
     if (!facts_.mps) {
       const size_t wanted = claims_.empty() ? original_ : plan_all(limit()).set_aside;
@@ -104,8 +114,6 @@ class l2_budget {
         return code;
     }
     return cudaDeviceGetLimit(&granted_, cudaLimitPersistingL2CacheSize);  // The driver rounds it.
-  } catch (const std::exception&) {
-    return cudaErrorMemoryAllocation;
   }
 
   int device_;
@@ -120,7 +128,7 @@ class l2_budget {
 
 /// Keeps arrays in L2 on the current device. All reservations of a device share its set-aside, and
 /// may end in any order on any thread; the last demotes the lines and restores the old size.
-/// Making and ending one may synchronise the device: do both outside stream capture.
+/// Make one outside stream capture, and end it after the kernels that use it.
 class l2_reservation {
  public:
   /// `limit` is the most that this reservation adds to the set-aside.

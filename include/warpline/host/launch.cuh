@@ -3,11 +3,9 @@
 
 #include <cuda_runtime.h>
 
-#include <algorithm>
 #include <array>
-#include <tuple>
 
-#include <warpline/host/launch_rules.cuh>
+#include <warpline/host/capacity.cuh>
 
 WARPLINE_BEGIN
 
@@ -21,40 +19,49 @@ struct launch_shape {
 
 namespace detail {
 
-/// A checked launch in CUDA's terms, with the kernel's opt-ins made.
+/// A launch in CUDA's terms, with the kernel's opt-ins made, or the reason why it cannot run.
 class WARPLINE_LOCAL planned_launch {
  public:
-  /// With `afresh`, it does not trust its memory of having made them.
-  planned_launch(const void* kernel, const launch_settings& s, bool afresh)
-      : kernel_(kernel),
-        device_(current_device()),
-        gpu_(facts(device_)),
-        code_(facts_of_kernel(kernel, device_)),
-        cluster_(cluster_of(code_, s)) {
-    check_launch(gpu_, code_, s);
-    check_stream(s.stream);
+  /// With `afresh`, it does not trust its memory of the opt-ins and the capacity.
+  planned_launch(const void* kernel, const launch_settings& s, bool (*has_budgets)(), bool afresh) {
+    const int device = current_device();
+    const kernel_facts& code = facts_of_kernel(kernel, device);
+    const device_facts& gpu = facts(device);
+    const dim3 cluster = cluster_of(code, s);
+    verdict_ = judge_launch(gpu, code, s, needs_for(s).register_total != 0 && has_budgets());
+    if (!verdict_.accepted()) return;
+    check_stream(s.stream, device);
     native_ = {s.grid, s.block, s.shared, s.stream, attributes_.data(), 0};
-    opt_in(afresh);
-    if (volume(cluster_) > 1) {
+    opt_in(kernel, device, s.shared, volume(cluster), afresh);
+    const bool counts_blocks = volume(cluster) > 1 || s.fill_up_to > 0 || s.cooperative;
+    const int64_t capacity = counts_blocks ? capacity_of(kernel, device, s, afresh) : 0;
+    if (volume(cluster) > 1) {
       auto& dims = add(cudaLaunchAttributeClusterDimension).clusterDim;
-      dims = {cluster_.x, cluster_.y, cluster_.z};
-      require(capacity() > 0, "a cluster of ", volume(cluster_), " blocks with ", s.shared,
-              " bytes of shared memory each does not fit on ", gpu_.name, "; use a smaller one");
+      dims = {cluster.x, cluster.y, cluster.z};
+      verdict_.require(capacity > 0, "a cluster of ", volume(cluster), " blocks with ", s.shared,
+                       " bytes of shared memory each does not fit on the stream's share of ",
+                       gpu.name, "; use a smaller one");
       add(cudaLaunchAttributeClusterSchedulingPolicyPreference).clusterSchedulingPolicyPreference =
           s.cluster_policy;
     }
-    if (s.fill_up_to > 0) native_.gridDim = dim3(filled_grid(s, capacity(), volume(cluster_)));
+    if (s.fill_up_to > 0)
+      native_.gridDim = dim3(static_cast<unsigned>(filled_grid(s, capacity, volume(cluster))));
     if (s.cooperative) {
-      check_resident(volume(native_.gridDim), capacity());
+      if (volume(native_.gridDim) > capacity) {
+        verdict_.refuse(cudaErrorCooperativeLaunchTooLarge, "a cooperative grid has ",
+                        volume(native_.gridDim), " blocks but only ", capacity,
+                        " can be resident; use .fill_device() and loop over the work");
+      }
       add(cudaLaunchAttributeCooperative).cooperative = 1;
     }
     if (s.carve_out >= 0)
-      add(cudaLaunchAttributePreferredSharedMemoryCarveout).sharedMemCarveout = s.carve_out;
+      add(cudaLaunchAttributePreferredSharedMemoryCarveout).sharedMemCarveout =
+          static_cast<unsigned>(s.carve_out);
     if (s.has_priority) add(cudaLaunchAttributePriority).priority = s.priority;
     if (s.window.num_bytes != 0)
       add(cudaLaunchAttributeAccessPolicyWindow).accessPolicyWindow = s.window;
     // Older code has no instruction to wait for the previous kernel, so it must not start early.
-    if (s.dependent && code_.arch >= 90)
+    if (s.dependent && code.arch >= 90)
       add(cudaLaunchAttributeProgrammaticStreamSerialization)
           .programmaticStreamSerializationAllowed = 1;
   }
@@ -66,29 +73,7 @@ class WARPLINE_LOCAL planned_launch {
     return {native_.gridDim, native_.blockDim, native_.dynamicSmemBytes, native_.stream};
   }
 
-  /// How many blocks can be resident at once.
-  int64_t capacity() const {
-    static memo<std::tuple<const void*, int, int64_t, size_t, int64_t>, int64_t> known;
-    return known.get(
-        {kernel_, device_, volume(native_.blockDim), native_.dynamicSmemBytes, volume(cluster_)},
-        [&] {
-          int count = 0;
-          opt_in(true);
-          if (volume(cluster_) == 1) {
-            check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
-                      &count, kernel_, static_cast<int>(volume(native_.blockDim)),
-                      native_.dynamicSmemBytes),
-                  "finding the kernel's occupancy");
-            return int64_t{count} * gpu_.sms;
-          }
-          cudaLaunchConfig_t one = native_;
-          one.gridDim = cluster_;
-          one.numAttrs = 1;
-          check(cudaOccupancyMaxActiveClusters(&count, kernel_, &one),
-                "finding how many clusters fit");
-          return count * volume(cluster_);
-        });
-  }
+  const verdict& judged() const { return verdict_; }
 
  private:
   cudaLaunchAttributeValue& add(cudaLaunchAttributeID id) {
@@ -97,7 +82,7 @@ class WARPLINE_LOCAL planned_launch {
     return attribute.val;
   }
 
-  void check_stream(cudaStream_t stream) const {
+  static void check_stream(cudaStream_t stream, int device) {
     static const bool several = [] {
       int count = 0;
       return succeeded(cudaGetDeviceCount(&count)) && count > 1;
@@ -108,33 +93,14 @@ class WARPLINE_LOCAL planned_launch {
     if (status != cudaStreamCaptureStatusNone)
       return;  // Asking for its device would end the capture.
     int owner = 0;
-    check(cudaStreamGetDevice(stream, &owner), "finding the stream's GPU");
-    check_stream_device(owner, device_);
+    const cudaError_t asked = cudaStreamGetDevice(stream, &owner);
+    // A driver older than CUDA 12.8 cannot say. The launch itself then refuses a foreign stream.
+    if (!succeeded(asked) && asked == cudaErrorCallRequiresNewerDriver) return;
+    check(asked, "finding the stream's GPU");
+    check_stream_device(owner, device);
   }
 
-  /// Always to the maximum, so that threads which launch one kernel with different sizes cannot
-  /// undo each other. Remembered, because it takes a microsecond.
-  void opt_in(bool afresh) const {
-    constexpr size_t without_opt_in = size_t{48} * 1024;
-    const auto set = [&](cudaFuncAttribute attribute, size_t value) {
-      static memo<std::tuple<const void*, int, cudaFuncAttribute>, bool> made;
-      const auto make = [&] {
-        check(cudaFuncSetAttribute(kernel_, attribute, static_cast<int>(value)),
-              "raising the kernel's shared-memory or cluster limit");
-        return true;
-      };
-      return afresh ? make() : made.get({kernel_, device_, attribute}, make);
-    };
-    if (native_.dynamicSmemBytes + code_.static_shared > without_opt_in)
-      set(cudaFuncAttributeMaxDynamicSharedMemorySize, gpu_.shared_per_block - code_.static_shared);
-    if (volume(cluster_) > 8) set(cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
-  }
-
-  const void* kernel_;
-  int device_;
-  const device_facts& gpu_;
-  const kernel_facts& code_;
-  dim3 cluster_;
+  verdict verdict_;
   std::array<cudaLaunchAttribute, 7> attributes_{};
   cudaLaunchConfig_t native_{};
 };
@@ -148,11 +114,14 @@ static launch_shape launch(const config& how, void (*kernel)(Parameters...),
                            const Arguments&... arguments) {
   static_assert(sizeof...(Parameters) == sizeof...(Arguments),
                 "warpline: give one argument for each parameter of the kernel");
-  // A device reset, or the caller's own cudaFuncSetAttribute, can undo an opt-in: hence a second
-  // try.
+  // A device reset, or the caller's own cudaFuncSetAttribute, can undo an opt-in or change the
+  // capacity: hence a second try.
   for (bool afresh = false;; afresh = true) {
     const detail::planned_launch plan(reinterpret_cast<const void*>(kernel),
-                                      detail::settings_of(how), afresh);
+                                      detail::settings_of(how),
+                                      has_register_budgets<std::void_t<Parameters...>>, afresh);
+    if (!afresh && !plan.judged().accepted()) continue;
+    plan.judged().raise_if_refused();
     const cudaError_t code = cudaLaunchKernelEx(&plan.native(), kernel, arguments...);
     if (afresh) check(code, "launching the kernel");
     if (detail::succeeded(code)) return plan.shape();
@@ -172,7 +141,31 @@ static launch_shape prepare(const config& how, void (*kernel)(Parameters...)) {
           "<<<>>> cannot carry a cluster, its scheduling, cooperative, priority, a carve-out, an "
           "L2 window or "
           "dependent; use launch");
-  return detail::planned_launch(reinterpret_cast<const void*>(kernel), s, true).shape();
+  const detail::planned_launch plan(reinterpret_cast<const void*>(kernel), s,
+                                    has_register_budgets<std::void_t<Parameters...>>, true);
+  plan.judged().raise_if_refused();
+  return plan.shape();
+}
+
+/// Whether `launch` would accept the config for this kernel, so that a launcher can fall back to
+/// another. It queues nothing, and throws only if CUDA itself fails.
+template <class... Parameters>
+static bool can_launch(const config& how, void (*kernel)(Parameters...)) {
+  return detail::planned_launch(reinterpret_cast<const void*>(kernel), detail::settings_of(how),
+                                has_register_budgets<std::void_t<Parameters...>>, false)
+      .judged()
+      .accepted();
+}
+
+/// How many blocks can be resident at once on the stream's share of the GPU, which is the grid that
+/// `fill_device` gives. The config's own grid does not matter. It is 0 if no block could launch.
+template <class... Parameters>
+static int64_t capacity(const config& how, void (*kernel)(Parameters...)) {
+  const config filled = config(how).fill_device();
+  const detail::planned_launch plan(reinterpret_cast<const void*>(kernel),
+                                    detail::settings_of(filled),
+                                    has_register_budgets<std::void_t<Parameters...>>, false);
+  return plan.judged().accepted() ? detail::volume(plan.shape().grid) : 0;
 }
 
 WARPLINE_END

@@ -25,86 +25,126 @@ inline dim3 cluster_of(const kernel_facts& kernel, const launch_settings& s) {
   return volume(kernel.fixed_cluster) > 0 ? kernel.fixed_cluster : s.cluster;
 }
 
-inline void check_block(const kernel_facts& kernel, const launch_settings& s) {
+/// The first rule that a launch breaks, if any.
+class verdict {
+ public:
+  template <class... Pieces>
+  void refuse(cudaError_t code, const Pieces&... pieces) {
+    if (!accepted()) return;
+    code_ = code;
+    why_ = text(pieces...);
+  }
+
+  template <class... Pieces>
+  void require(bool holds, const Pieces&... pieces) {
+    if (!holds) refuse(cudaErrorInvalidValue, pieces...);
+  }
+
+  bool accepted() const { return code_ == cudaSuccess; }
+
+  void raise_if_refused() const {
+    if (!accepted()) raise(code_, why_);
+  }
+
+ private:
+  cudaError_t code_ = cudaSuccess;
+  std::string why_;
+};
+
+inline void check_block(verdict& v, const kernel_facts& kernel, const launch_settings& s,
+                        const launch_needs& needs) {
   const int64_t threads = volume(s.block);
-  require(within(s.block, {1024, 1024, 64}) && threads <= 1024, "block is ", shown{s.block},
-          "; it must have 1 to 1024 threads, and at most 64 along z");
-  require(s.needs.threads == 0 || threads == s.needs.threads, "block has ", threads,
-          " threads but its roles have ", s.needs.threads, "; launch with .block(roles::threads)");
-  require(threads <= kernel.max_threads, "block has ", threads, " threads but this kernel, with ",
-          kernel.registers, " registers per thread, allows ", kernel.max_threads,
-          "; use fewer threads or change its __launch_bounds__");
+  v.require(within(s.block, {1024, 1024, 64}) && threads <= 1024, "block is ", shown{s.block},
+            "; it must have 1 to 1024 threads, and at most 64 along z");
+  v.require(needs.threads == 0 || threads == needs.threads, "block has ", threads,
+            " threads but its roles have ", needs.threads, "; launch with .block(roles::threads)");
+  v.require(threads <= kernel.max_threads, "block has ", threads, " threads but this kernel, with ",
+            kernel.registers, " registers per thread, allows ", kernel.max_threads,
+            "; use fewer threads or change its __launch_bounds__");
 }
 
-inline void check_shared(const device_facts& device, const kernel_facts& kernel,
-                         const launch_settings& s) {
+inline void check_shared(verdict& v, const device_facts& device, const kernel_facts& kernel,
+                         const launch_settings& s, const launch_needs& needs) {
   const size_t room = device.shared_per_block - kernel.static_shared;
   if (s.shared <= room) return;
   std::string remedy = "use less";
-  if (s.needs.stages != 0) {
-    const auto excess = static_cast<int64_t>(ceil_div(s.shared - room, s.needs.stage_bytes));
-    remedy = text(larger<int64_t>(s.needs.stages - excess, 0), " of the ", s.needs.stages,
-                  " stages fit");
+  if (needs.stages != 0) {
+    const auto excess = static_cast<int64_t>(ceil_div(s.shared - room, needs.stage_bytes));
+    remedy =
+        text(larger<int64_t>(needs.stages - excess, 0), " of the ", needs.stages, " stages fit");
   }
-  require(false, "dynamic shared memory is ", s.shared, " bytes but ", device.name,
-          " has room for ", room, " beside the kernel's ", kernel.static_shared, " static bytes; ",
-          remedy);
+  v.require(false, "dynamic shared memory is ", s.shared, " bytes but ", device.name,
+            " has room for ", room, " beside the kernel's ", kernel.static_shared,
+            " static bytes; ", remedy);
 }
 
 /// A warpgroup that asks for registers the block does not own waits for ever.
-inline void check_registers(const kernel_facts& kernel, const launch_needs& needs) {
+inline void check_registers(verdict& v, const kernel_facts& kernel, const launch_needs& needs) {
   if (needs.register_total == 0 || kernel.arch < 90) return;
   const int entry = round_up(kernel.registers, 8);
-  require(entry * needs.threads >= needs.register_total && entry >= needs.registers_from &&
-              entry <= needs.registers_to,
-          "the kernel starts with ", kernel.registers,
-          " registers per thread, which does not suit budgets of ", needs.register_total,
-          " in all, so setmaxnreg was dropped or would hang; compile for sm_90a without -rdc or "
-          "-G, and give it __launch_bounds__(",
-          needs.threads, ", ", registers_per_sm / needs.register_total, ")");
+  v.require(entry * needs.threads >= needs.register_total && entry >= needs.registers_from &&
+                entry <= needs.registers_to,
+            "the kernel starts with ", kernel.registers,
+            " registers per thread, which does not suit budgets of ", needs.register_total,
+            " in all, so setmaxnreg was dropped or would hang; give it __launch_bounds__(",
+            needs.threads, ", ", registers_per_sm / needs.register_total, ")");
+  v.require(needs.registers_after >= needs.registers_from, "one run leaves ", needs.registers_after,
+            " registers per thread, but another lowers a role to ", needs.registers_from,
+            "; give both sets of roles budgets with the same sum");
 }
 
-inline void check_cluster(const device_facts& device, const kernel_facts& kernel,
-                          const launch_settings& s) {
+inline void check_cluster(verdict& v, const device_facts& device, const kernel_facts& kernel,
+                          const launch_settings& s, const launch_needs& needs) {
   const dim3 c = cluster_of(kernel, s);
   const int64_t blocks = volume(c);
-  require(
+  v.require(
       volume(s.cluster) == 1 || (s.cluster.x == c.x && s.cluster.y == c.y && s.cluster.z == c.z),
       "cluster is ", shown{s.cluster}, " but the kernel's __cluster_dims__ fix it at ", shown{c},
       "; leave it out of the config");
   if (blocks == 1) return;
-  require(device.arch >= 90, "cluster has ", blocks, " blocks but ", device.name, " (sm_",
-          device.arch, ") has no clusters; use 1 block");
-  require(kernel.arch >= 90, "cluster has ", blocks,
-          " blocks but the kernel was compiled for compute_", kernel.arch,
-          ", which has no clusters; compile for sm_90a or use 1 block");
-  require(blocks >= 1 && blocks <= 16, "cluster has ", blocks, " blocks; it must have 1 to 16");
-  require(blocks <= 8 || s.large_cluster, "cluster has ", blocks,
-          " blocks but the portable limit is 8; add .large_cluster()");
-  require(s.needs.cluster_blocks == 0 || blocks == s.needs.cluster_blocks, "cluster has ", blocks,
-          " blocks but the pipeline multicasts to ", s.needs.cluster_blocks,
-          "; use that many, or 1");
+  v.require(device.arch >= 90, "cluster has ", blocks, " blocks but ", device.name, " (sm_",
+            device.arch, ") has no clusters; use 1 block");
+  v.require(kernel.arch >= 90, "cluster has ", blocks,
+            " blocks but the kernel was compiled for compute_", kernel.arch,
+            ", which has no clusters; compile for sm_90a or use 1 block");
+  v.require(blocks >= 1 && blocks <= 16, "cluster has ", blocks, " blocks; it must have 1 to 16");
+  v.require(blocks <= 8 || s.large_cluster, "cluster has ", blocks,
+            " blocks but the portable limit is 8; add .large_cluster()");
+  v.require(needs.cluster_blocks == 0 || blocks == needs.cluster_blocks, "cluster has ", blocks,
+            " blocks but the pipeline multicasts to ", needs.cluster_blocks,
+            "; use that many, or 1");
+  if (!v.accepted()) return;
   const dim3 grid = s.fill_up_to > 0 ? dim3(c.x) : s.grid;
-  require(grid.x % c.x == 0 && grid.y % c.y == 0 && grid.z % c.z == 0, "grid ", shown{grid},
-          " is not a multiple of cluster ", shown{c}, "; round each dimension up");
+  v.require(grid.x % c.x == 0 && grid.y % c.y == 0 && grid.z % c.z == 0, "grid ", shown{grid},
+            " is not a multiple of cluster ", shown{c}, "; round each dimension up");
+}
+
+/// `has_budgets` says whether the build honours register budgets.
+inline verdict judge_launch(const device_facts& device, const kernel_facts& kernel,
+                            const launch_settings& s, bool has_budgets) {
+  verdict v;
+  const launch_needs needs = needs_for(s);
+  v.require(s.fill_up_to > 0 || within(s.grid, {0x7fffffff, 65535, 65535}), "grid is ",
+            shown{s.grid},
+            "; each dimension must be at least 1, and at most (2147483647,65535,65535)");
+  check_block(v, kernel, s, needs);
+  check_shared(v, device, kernel, s, needs);
+  if (has_budgets) check_registers(v, kernel, needs);
+  check_cluster(v, device, kernel, s, needs);
+  v.require(!s.cooperative || device.cooperative, device.name,
+            " does not support cooperative launches here; use separate launches");
+  v.require(s.priority >= device.greatest_priority && s.priority <= device.least_priority,
+            "priority is ", s.priority, "; it must lie between ", device.greatest_priority,
+            " (first) and ", device.least_priority);
+  v.require(s.window.num_bytes <= device.max_window, "the L2 window has ", s.window.num_bytes,
+            " bytes but ", device.name, " allows ", device.max_window,
+            "; take it from an l2_reservation");
+  return v;
 }
 
 inline void check_launch(const device_facts& device, const kernel_facts& kernel,
                          const launch_settings& s) {
-  require(s.fill_up_to > 0 || within(s.grid, {0x7fffffff, 65535, 65535}), "grid is ", shown{s.grid},
-          "; each dimension must be at least 1, and at most (2147483647,65535,65535)");
-  check_block(kernel, s);
-  check_shared(device, kernel, s);
-  check_registers(kernel, s.needs);
-  check_cluster(device, kernel, s);
-  require(!s.cooperative || device.cooperative, device.name,
-          " does not support cooperative launches here; use separate launches");
-  require(s.priority >= device.greatest_priority && s.priority <= device.least_priority,
-          "priority is ", s.priority, "; it must lie between ", device.greatest_priority,
-          " (first) and ", device.least_priority);
-  require(s.window.num_bytes <= device.max_window, "the L2 window has ", s.window.num_bytes,
-          " bytes but ", device.name, " allows ", device.max_window,
-          "; take it from an l2_reservation");
+  judge_launch(device, kernel, s, true).raise_if_refused();
 }
 
 /// The grid that `fill_device` or `fill_evenly` asks for.
@@ -114,13 +154,6 @@ inline int64_t filled_grid(const launch_settings& s, int64_t capacity, int64_t c
   const int64_t units = ceil_div(s.fill_up_to, unit);
   const int64_t rounds = ceil_div(units, larger<int64_t>(capacity / unit, 1));
   return ceil_div(units, rounds) * unit;
-}
-
-inline void check_resident(int64_t blocks, int64_t capacity) {
-  if (blocks <= capacity) return;
-  throw error(cudaErrorCooperativeLaunchTooLarge,
-              text("a cooperative grid has ", blocks, " blocks but only ", capacity,
-                   " can be resident; use .fill_device() and loop over the work"));
 }
 
 inline void check_stream_device(int of_stream, int current) {

@@ -43,7 +43,14 @@ struct occupancy_report {
 
 namespace detail {
 
-inline cudaOccResult calculate_occupancy(const device_facts& device, const block_resources& block) {
+/// What a launch and its kernel add to the limits of the device.
+struct launch_limits {
+  int carve_out = -1;
+  int max_threads = 1024;
+};
+
+inline cudaOccResult calculate_occupancy(const device_facts& device, const block_resources& block,
+                                         launch_limits limits = {}) {
   require(block.threads >= 1 && block.threads <= 1024, "threads is ", block.threads,
           "; it must be 1 to 1024");
   require(block.registers >= 0 && block.registers <= 255, "registers is ", block.registers,
@@ -68,23 +75,28 @@ inline cudaOccResult calculate_occupancy(const device_facts& device, const block
   f.shmemLimitConfig = FUNC_SHMEM_LIMIT_OPTIN;
   f.maxDynamicSharedSizeBytes = device.shared_per_block;
   f.numBlockBarriers = block.barriers;
-  const cudaOccDeviceState state;
+  cudaOccDeviceState state;
+  state.carveoutConfig = limits.carve_out;
   cudaOccResult result{};
   const size_t shared =
       std::min(block.shared, device.shared_per_sm + 1);  // Keeps its sums from wrapping.
   require(cudaOccMaxActiveBlocksPerMultiprocessor(&result, &p, &f, &state, block.threads, shared) ==
               CUDA_OCC_SUCCESS,
           "this toolkit cannot calculate occupancy for sm_", device.arch);
+  if (block.threads > limits.max_threads && result.blockLimitRegs > 0)  // By `__launch_bounds__`.
+    result.activeBlocksPerMultiprocessor = result.blockLimitWarps = 0;
   return result;
 }
 
 inline std::optional<block_resources> shrink_to_fit(const device_facts& device,
-                                                    block_resources block, int blocks) {
+                                                    block_resources block, int blocks,
+                                                    launch_limits limits) {
   const auto cut = [&](int cudaOccResult::* limit, auto& amount, int step, int least) {
     using type = std::decay_t<decltype(amount)>;
-    while (calculate_occupancy(device, block).*limit < blocks &&
+    while (calculate_occupancy(device, block, limits).*limit < blocks &&
            amount > static_cast<type>(least)) {
-      amount = std::max<type>((amount - 1) / step * step, least);
+      amount = larger((amount - 1) / static_cast<type>(step) * static_cast<type>(step),
+                      static_cast<type>(least));
     }
   };
   block.shared = std::min(block.shared, device.shared_per_block);
@@ -92,20 +104,18 @@ inline std::optional<block_resources> shrink_to_fit(const device_facts& device,
   cut(&cudaOccResult::blockLimitRegs, block.registers, 8, 16);
   cut(&cudaOccResult::blockLimitSharedMem, block.shared, 128, 0);
   cut(&cudaOccResult::blockLimitBarriers, block.barriers, 1, 1);
-  if (calculate_occupancy(device, block).activeBlocksPerMultiprocessor < blocks)
+  if (calculate_occupancy(device, block, limits).activeBlocksPerMultiprocessor < blocks)
     return std::nullopt;
   return block;
 }
 
-}  // namespace detail
-
-/// Needs no GPU.
-inline occupancy_report occupancy(const device_facts& device, const block_resources& block) {
-  const cudaOccResult r = detail::calculate_occupancy(device, block);
+inline occupancy_report report_occupancy(const device_facts& device, const block_resources& block,
+                                         launch_limits given) {
+  const cudaOccResult r = calculate_occupancy(device, block, given);
   const int blocks = r.activeBlocksPerMultiprocessor;
   occupancy_report report{device, block,
-                          blocks, blocks * ceil_div(block.threads, detail::warp_size),
-                          {},     detail::shrink_to_fit(device, block, blocks + 1)};
+                          blocks, blocks * ceil_div(block.threads, warp_size),
+                          {},     shrink_to_fit(device, block, blocks + 1, given)};
   const std::pair<resource, int> limits[] = {{resource::warps, r.blockLimitWarps},
                                              {resource::registers, r.blockLimitRegs},
                                              {resource::shared_memory, r.blockLimitSharedMem},
@@ -117,15 +127,51 @@ inline occupancy_report occupancy(const device_facts& device, const block_resour
   return report;
 }
 
-/// For a kernel on the current GPU. CUDA does not say how many named barriers a kernel uses; give
-/// `next_barrier` of its roles or partition if it has any.
+WARPLINE_LOCAL inline int cuda_blocks_per_sm(const void* kernel, int threads, size_t shared) {
+  int blocks = 0;
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, threads, shared),
+        "finding the kernel's occupancy");
+  return blocks;
+}
+
+WARPLINE_LOCAL inline occupancy_report occupancy_of(const void* kernel, int device,
+                                                    const launch_settings& s, int barriers) {
+  const device_facts& gpu = facts(device);
+  const kernel_facts& code = facts_of_kernel(kernel, device);
+  cudaFuncAttributes now{};  // Not remembered, since the caller may set the kernel's own carve-out.
+  check(cudaFuncGetAttributes(&now, kernel), "loading the kernel for this GPU");
+  launch_limits limits{now.preferredShmemCarveout, code.max_threads};
+
+  // CUDA does not say how many named barriers a kernel uses. But where they matter, it fits fewer
+  // blocks of one warp than everything else would allow.
+  const int smallest = cuda_blocks_per_sm(kernel, 1, 0);
+  const cudaOccResult without =
+      calculate_occupancy(gpu, {1, code.registers, code.static_shared, 1}, limits);
+  if (gpu.arch >= 90 && smallest > 0 && smallest < without.activeBlocksPerMultiprocessor)
+    barriers = larger(barriers, smaller(without.blockLimitBarriers / smallest, 16));
+
+  if (s.carve_out >= 0) limits.carve_out = s.carve_out;
+  return report_occupancy(
+      gpu,
+      {static_cast<int>(smaller<int64_t>(volume(s.block), 0x7fffffff)), code.registers,
+       code.static_shared + smaller(s.shared, ~size_t{0} / 2), barriers},
+      limits);
+}
+
+}  // namespace detail
+
+/// Needs no GPU.
+inline occupancy_report occupancy(const device_facts& device, const block_resources& block) {
+  return detail::report_occupancy(device, block, {});
+}
+
+/// For a kernel on the current GPU, with its launch bounds and the config's carve-out. The kernel's
+/// named barriers are found where they limit it; `barriers` can state more.
 template <class... Parameters>
 static occupancy_report occupancy(const config& how, void (*kernel)(Parameters...),
                                   int barriers = 1) {
-  const detail::launch_settings& s = detail::settings_of(how);
-  const kernel_facts& code = facts(kernel);
-  return occupancy(facts(), {static_cast<int>(detail::volume(s.block)), code.registers,
-                             code.static_shared + s.shared, barriers});
+  return detail::occupancy_of(reinterpret_cast<const void*>(kernel), detail::current_device(),
+                              detail::settings_of(how), barriers);
 }
 
 inline int occupancy_report::fit_beside(const block_resources& other) const {
@@ -135,7 +181,8 @@ inline int occupancy_report::fit_beside(const block_resources& other) const {
   int fit = std::min({theirs.activeBlocksPerMultiprocessor, device.blocks_per_sm - blocks_per_sm,
                       ((device.threads_per_sm / detail::warp_size) - warps_per_sm) / their_warps});
   if (theirs.allocatedSharedMemPerBlock > 0) {
-    const size_t left = device.shared_per_sm - (blocks_per_sm * ours.allocatedSharedMemPerBlock);
+    const size_t left = device.shared_per_sm -
+                        (static_cast<size_t>(blocks_per_sm) * ours.allocatedSharedMemPerBlock);
     fit = std::min(fit, static_cast<int>(left / theirs.allocatedSharedMemPerBlock));
   }
   if (other.registers > 0) {

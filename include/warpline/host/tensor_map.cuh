@@ -1,8 +1,6 @@
 // Encoding a TMA tensor map without linking libcuda.
 #pragma once
 
-#include <cuda.h>
-
 #include <cstring>
 
 #include <warpline/host/device.cuh>
@@ -38,18 +36,6 @@ constexpr CUtensorMapSwizzle map_swizzle(int bytes) {
   return bytes == 32 ? CU_TENSOR_MAP_SWIZZLE_32B : CU_TENSOR_MAP_SWIZZLE_NONE;
 }
 
-inline decltype(&cuTensorMapEncodeTiled) map_encoder() {
-  static const auto encoder = [] {
-    void* entry = nullptr;
-    check(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &entry, 12000,
-                                           cudaEnableDefault),
-          "finding cuTensorMapEncodeTiled");
-    require(entry != nullptr, "the driver has no cuTensorMapEncodeTiled; it must support CUDA 12");
-    return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(entry);
-  }();
-  return encoder;
-}
-
 /// Drivers up to 13.1 may set a bit in the map of an array under 128 KB that CUTLASS, too, clears.
 inline void mend_small_map(CUtensorMap& map, uint64_t span_bytes) {
   static const bool affected = [] {
@@ -71,18 +57,19 @@ void encode_map(array_fields<Tile::rank>& array) {
   uint64_t span = layout_of<Tile>::element_bytes;
   for (int d = 0; d < rank; ++d) {
     const int i = rank - 1 - d;  // TMA counts from the innermost.
-    extents[i] = array.empty ? 1 : array.extents[d] * (i == 0 ? how::map_elements : 1);
-    strides[i] = array.empty ? 16 : array.strides[d];
-    box[i] = how::box(d);
+    extents[i] = static_cast<cuuint64_t>(
+        array.empty ? 1 : array.extents[d] * (i == 0 ? how::map_elements : 1));
+    strides[i] = static_cast<cuuint64_t>(array.empty ? 16 : array.strides[d]);
+    box[i] = static_cast<cuuint32_t>(how::box(d));
     steps[i] = 1;
-    span += array.empty ? 0 : (array.extents[d] - 1) * array.strides[d];
+    span += static_cast<uint64_t>(array.empty ? 0 : (array.extents[d] - 1) * array.strides[d]);
   }
   CUtensorMap map{};
   const auto encode = [&] {
-    return map_encoder()(&map, map_type<typename Tile::value_type>(), rank, array.base, extents,
-                         strides + 1, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
-                         map_swizzle(layout_of<Tile>::swizzle), CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-                         CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    return encode_tensor_map(&map, map_type<typename Tile::value_type>(), cuuint32_t{rank},
+                             array.base, extents, strides + 1, box, steps,
+                             CU_TENSOR_MAP_INTERLEAVE_NONE, map_swizzle(layout_of<Tile>::swizzle),
+                             CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   };
   CUresult result = encode();
   if (result == CUDA_ERROR_INVALID_CONTEXT) {  // This thread has made no CUDA call that binds one.

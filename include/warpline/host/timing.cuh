@@ -13,7 +13,7 @@ WARPLINE_BEGIN
 /// synchronises, so it must stay outside stream capture.
 template <class Enqueue>
 double seconds_of(Enqueue enqueue, cudaStream_t stream = nullptr) {
-  constexpr int calls = 9;
+  constexpr size_t calls = 9;
   struct release {
     void operator()(cudaEvent_t event) const noexcept {
       detail::succeeded(cudaEventDestroy(event));
@@ -29,12 +29,12 @@ double seconds_of(Enqueue enqueue, cudaStream_t stream = nullptr) {
   }
   check(cudaStreamSynchronize(stream), "waiting for the timed work");
   std::array<float, calls> milliseconds{};
-  for (int i = 0; i < calls; ++i) {
+  for (size_t i = 0; i < calls; ++i) {
     check(cudaEventElapsedTime(&milliseconds[i], ends[i].get(), ends[i + 1].get()),
           "reading the time between events");
   }
   std::sort(milliseconds.begin(), milliseconds.end());
-  return milliseconds[calls / 2] / 1e3;
+  return static_cast<double>(milliseconds[calls / 2]) / 1e3;
 }
 
 WARPLINE_END
