@@ -58,7 +58,7 @@ __device__ __forceinline__ void each_task(const problem& p, Visit visit) {
 #pragma unroll 1
     for (int tile = last_tile - early;; tile = early) {
       const int row = tile * P::queries;
-      const int keys = p.causal ? min(p.keys, row + P::queries) : p.keys;
+      const int keys = p.causal ? (::min)(p.keys, row + P::queries) : p.keys;
       visit(task{head / p.heads, head % p.heads, row, (keys - 1) / P::keys * P::keys});
       if (!p.causal || tile == early) break;
     }
@@ -76,7 +76,7 @@ __global__ void __launch_bounds__(P::roles::threads, 1)
 
   // Keys go from last to first, so the masked tiles come first. K runs one tile ahead of V.
   const auto produce = [&](auto& qs, auto& ks, auto& vs) {
-    each_task<P>(p, [&](task t) {
+    attention::each_task<P>(p, [&](task t) {
       const int kv_head = t.head / (p.heads / p.kv_heads);
       qs.load(q, {t.batch, t.head, t.row, 0});
       ks.load(k, {t.batch, kv_head, t.last_key, 0});
@@ -93,7 +93,7 @@ __global__ void __launch_bounds__(P::roles::threads, 1)
     const auto team = qs.team();
     auto writer = shared.out[team.index()].open(team);
 
-    each_task<P>(p, [&](task t) {
+    attention::each_task<P>(p, [&](task t) {
       const int row = t.row + (64 * team.index());
       auto q_stage = qs.next();
       const auto query = [&] {
@@ -110,7 +110,7 @@ __global__ void __launch_bounds__(P::roles::threads, 1)
       wl::accumulator<scores, typename P::kv_ring::stage> qk(team, order);
       wl::accumulator<values, typename P::kv_ring::stage> pv(team, order);
       running_softmax<scores> softmax(p.scale);
-      const auto keys_seen_by = [&](int r) { return p.causal ? min(p.keys, r + 1) : p.keys; };
+      const auto keys_seen_by = [&](int r) { return p.causal ? (::min)(p.keys, r + 1) : p.keys; };
       const auto weights_from = [&](int key, bool may_mask) {
         scores s = qk.wait();
         if (may_mask && key + P::keys > keys_seen_by(row))
@@ -120,17 +120,17 @@ __global__ void __launch_bounds__(P::roles::threads, 1)
       };
 
       auto keys = ks.next();
-      qk.set(query, wl::transposed(keys.tile()), cuda::std::move(keys));
+      qk.set(query, wl::transposed(keys.tile()), ::cuda::std::move(keys));
       auto weights = wl::pack<T>(weights_from(t.last_key, true));
       const auto add_values = [&] {
         auto stage = vs.next();
-        pv.add(weights, stage.tile(), cuda::std::move(stage));
+        pv.add(weights, stage.tile(), ::cuda::std::move(stage));
       };
 #pragma unroll 1
       for (int key = t.last_key - P::keys; key >= 0; key -= P::keys) {
         keys = ks.next();
         if constexpr (P::ping_pong) turn.take();
-        qk.set(query, wl::transposed(keys.tile()), cuda::std::move(keys));
+        qk.set(query, wl::transposed(keys.tile()), ::cuda::std::move(keys));
         add_values();
         if constexpr (P::ping_pong) turn.pass();
         if constexpr (!P::overlap) pv = pv.wait();
@@ -162,18 +162,18 @@ __global__ void __launch_bounds__(P::roles::threads, 1)
 template <class P, class T>
 void forward_by(tensor<const T> q, tensor<const T> k, tensor<const T> v, tensor<T> out,
                 float* log_sum_exp, const problem& p, cudaStream_t stream) {
-  require_valid(p);
+  attention::require_valid(p);
   wl::require(p.head_size == P::head_size, "head_size is ", p.head_size, ", but the plan's is ",
               P::head_size);
   wl::require(wl::facts(kernel<P, T>).arch >= 80, "attention needs a build for sm_80 or newer");
-  const auto qs =
-      wl::make_source<typename P::q_tile>(q.data, shape_of("q", q, p, p.heads, p.queries));
-  const auto ks =
-      wl::make_source<typename P::kv_tile>(k.data, shape_of("k", k, p, p.kv_heads, p.keys));
-  const auto vs =
-      wl::make_source<typename P::kv_tile>(v.data, shape_of("v", v, p, p.kv_heads, p.keys));
-  const auto outs =
-      wl::make_sink<typename P::out_tile>(out.data, shape_of("out", out, p, p.heads, p.queries));
+  const auto qs = wl::make_source<typename P::q_tile>(
+      q.data, attention::shape_of("q", q, p, p.heads, p.queries));
+  const auto ks = wl::make_source<typename P::kv_tile>(
+      k.data, attention::shape_of("k", k, p, p.kv_heads, p.keys));
+  const auto vs = wl::make_source<typename P::kv_tile>(
+      v.data, attention::shape_of("v", v, p, p.kv_heads, p.keys));
+  const auto outs = wl::make_sink<typename P::out_tile>(
+      out.data, attention::shape_of("out", out, p, p.heads, p.queries));
   const int64_t jobs = int64_t{P::jobs_per_head(p)} * p.batches * p.heads;
   if (jobs == 0) return;
   wl::config how(stream);

@@ -8,7 +8,7 @@
 
 namespace attention {
 
-namespace wl = warpline;
+namespace wl = ::warpline;
 
 /// An array of [batch, head, row, head_size] with the last dimension contiguous. The strides count
 /// elements and may come in any order of size. They and `data` are multiples of 16 bytes.
@@ -37,7 +37,7 @@ inline void require_valid(const problem& p) {
               "; it must be 64 or 128");
   wl::require(p.heads == 0 || (p.kv_heads > 0 && p.heads % p.kv_heads == 0), "kv_heads is ",
               p.kv_heads, "; it must divide the ", p.heads, " heads");
-  wl::require(p.scale > 0 && std::isfinite(p.scale), "scale is ", p.scale,
+  wl::require(p.scale > 0 && ::std::isfinite(p.scale), "scale is ", p.scale,
               "; it must be positive and finite");
   wl::require(
       1.0 * p.batches * p.heads * p.queries < 0x1p36 && int64_t{p.batches} * p.heads < (1 << 30),
@@ -54,7 +54,7 @@ wl::shape<4> shape_of(const char* name, tensor<T> t, const problem& p, int heads
   wl::require(reinterpret_cast<uintptr_t>(t.data) % 16 == 0, name, " must be aligned to 16 bytes");
   for (int d = 0; d < 3; ++d) {
     wl::require(s.extents[d] == 1 || s.strides[d] * sizeof(T) % 16 == 0, name, " has a ",
-                std::array{"batch", "head", "row"}[d], " stride of ", s.strides[d],
+                ::std::array{"batch", "head", "row"}[d], " stride of ", s.strides[d],
                 " elements, but it must be a multiple of 16 bytes");
   }
   return s;

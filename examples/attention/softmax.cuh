@@ -5,7 +5,7 @@
 
 namespace attention {
 
-namespace wl = warpline;
+namespace wl = ::warpline;
 
 /// Weights are powers of two, relative to a reference score for each row. It need not be the row's
 /// maximum, only near enough that nothing overflows, so it moves only when a score of that row
@@ -25,9 +25,10 @@ class running_softmax {
 
   /// Turns scores into weights.
   __device__ __forceinline__ void weigh(Scores& scores) {
-    const auto larger = [](float a, float b) { return fmaxf(a, b); };
+    const auto larger = [](float a, float b) { return ::fmaxf(a, b); };
     per_row seen = scores.reduce_shares(larger);
-    const float rise = fmaxf(fmaf(seen[0], scale_, -top_[0]), fmaf(seen[1], scale_, -top_[1]));
+    const float rise =
+        ::fmaxf(::fmaf(seen[0], scale_, -top_[0]), ::fmaf(seen[1], scale_, -top_[1]));
     // The warp only votes on the branch. Each row decides for itself, so that no row's bits depend
     // on another's scores.
     moved_ = __any_sync(~0U, static_cast<int>(rise > 8 || base_[0] != 0 || base_[1] != 0)) != 0;
@@ -39,7 +40,7 @@ class running_softmax {
         scores.each([&](float& x, wl::cell at) { x -= base_[at.own_row]; });
     }
     scores.each(
-        [&](float& x, wl::cell at) { x = wl::fast_exp2(fmaf(x, scale_, -top_[at.own_row])); });
+        [&](float& x, wl::cell at) { x = wl::fast_exp2(::fmaf(x, scale_, -top_[at.own_row])); });
     const per_row more = scores.reduce_shares(wl::plus{});
     shares_ = {shares_[0] + more[0], shares_[1] + more[1]};
   }
@@ -61,7 +62,7 @@ class running_softmax {
     for (int r = 0; r < 2; ++r) {
       inverse[r] = total[r] == 0 ? 0 : __fdividef(1, total[r]);
       logarithm[r] =
-          (total[r] == 0 ? 0 : fmaf(base_[r], scale_, top_[r])) * 0.693147181F + __logf(total[r]);
+          (total[r] == 0 ? 0 : ::fmaf(base_[r], scale_, top_[r])) * 0.693147181F + __logf(total[r]);
     }
     sums.each([&](float& x, wl::cell at) { x *= inverse[at.own_row]; });
     return logarithm;
@@ -70,13 +71,12 @@ class running_softmax {
  private:
   /// Moves row r's reference to `highest`, if that passes it by enough.
   __device__ __forceinline__ void follow(int r, float highest) {
-    factor_[r] = 1;
-    if (!(fmaf(highest - base_[r], scale_, -top_[r]) > 8)) return;
+    const bool moves = ::fmaf(highest - base_[r], scale_, -top_[r]) > 8;
     const float scaled = __fmul_rn(highest, scale_);
-    const bool large = fabsf(scaled) >= 0x1p20F;
-    const float base = large ? highest : 0;
-    const float top = large ? 0 : scaled;
-    factor_[r] = wl::fast_exp2(fmaf(base_[r] - base, scale_, top_[r] - top));
+    const bool large = ::fabsf(scaled) >= 0x1p20F;
+    const float base = moves ? (large ? highest : 0) : base_[r];
+    const float top = moves ? (large ? 0 : scaled) : top_[r];
+    factor_[r] = wl::fast_exp2(::fmaf(base_[r] - base, scale_, top_[r] - top));  // 1 if it stays.
     shares_[r] *= factor_[r];
     base_[r] = base;
     top_[r] = top;

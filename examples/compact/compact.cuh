@@ -6,8 +6,8 @@
 
 namespace compact {
 
-namespace wl = warpline;
-namespace cg = cooperative_groups;
+namespace wl = ::warpline;
+namespace cg = ::cooperative_groups;
 
 constexpr int warps = 8;
 constexpr int warp_bytes = 4608;
@@ -64,7 +64,8 @@ __global__ void __launch_bounds__(32 * warps)
   landed.arrive_and_wait();
 
   T* const mine = tile + (part * warp_share<T>);
-  const int kept = pack(warp, mine, min(size.valid - (part * warp_share<T>), warp_share<T>), keep);
+  const int kept =
+      compact::pack(warp, mine, (::min)(size.valid - (part * warp_share<T>), warp_share<T>), keep);
   if (lane == 0) places[part] = kept;
   block.sync();  // The first warp must see every count.
   if (part == 0) {
@@ -101,7 +102,7 @@ template <class T, class Keep>
 void copy_if(const T* in, int64_t count, Keep keep, T* out, int64_t* out_count, void* scratch,
              size_t scratch_size, cudaStream_t stream) {
   const auto input = wl::require_array("in", in, count);
-  const size_t needed = scratch_bytes<T>(count);
+  const size_t needed = compact::scratch_bytes<T>(count);
   wl::require_apart(input, wl::require_array("out", out, count),
                     wl::require_array("out_count", out_count, 1),
                     wl::require_scratch(scratch, scratch_size, needed));

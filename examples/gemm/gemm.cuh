@@ -29,10 +29,11 @@ void multiply(const problem<T>& p, cudaStream_t stream) {
   if (!wl::has_wgmma() || !wl::has_register_budgets()) return multistage::multiply(p, stream);
 
   const int sms = wl::sms_of(stream);
-  const auto best =
-      std::min({rate<plan<T, 2, 256>>(p, 1, sms), rate<plan<T, 3, 192>>(p, 0.99, sms),
-                rate<plan<T, 2, 128, 1>>(p, 0.85, sms), rate<plan<T, 2, 64, 1>>(p, 0.55, sms)},
-               [](const auto& x, const auto& y) { return x.cost < y.cost; });
+  const auto best = (::std::min)({gemm::rate<plan<T, 2, 256>>(p, 1, sms),
+                                  gemm::rate<plan<T, 3, 192>>(p, 0.99, sms),
+                                  gemm::rate<plan<T, 2, 128, 1>>(p, 0.85, sms),
+                                  gemm::rate<plan<T, 2, 64, 1>>(p, 0.55, sms)},
+                                 [](const auto& x, const auto& y) { return x.cost < y.cost; });
   // Rows that straddle L2's lines cost twice the requests, which multicast wins back. Otherwise it
   // saves less than a cluster costs to launch and to keep in step.
   const auto straddles = [](const T* data, int64_t pitch) {

@@ -5,7 +5,7 @@
 
 namespace gemm::multistage {
 
-namespace cg = cooperative_groups;
+namespace cg = ::cooperative_groups;
 
 // Four warps of 64 x 64 each, in 96 KB, so that an H100's SM has room for a second block.
 constexpr int side = 128;
@@ -43,13 +43,13 @@ __global__ void __launch_bounds__(32 * warps, 2)
         sum.add(wl::submatrix<64, 32>(s.a, row, 32 * part),
                 wl::transposed(wl::submatrix<64, 32>(s.b, column, 32 * part)));
       });
-  write(warp, p, sum.wait(), at[0] + row, at[1] + column);
+  gemm::write(warp, p, sum.wait(), at[0] + row, at[1] + column);
 }
 
 template <class T>
 void multiply(const problem<T>& given, cudaStream_t stream) {
-  const problem<T> p = simplified(given);
-  if (!accept(p, kernel<T>)) return;
+  const problem<T> p = gemm::simplified(given);
+  if (!gemm::accept(p, kernel<T>)) return;
   wl::config how(stream);
   how.shared<loop<T>>();
   wl::launch(how.grid(tiles::count(p.m, p.n)).block(32 * warps), kernel<T>,

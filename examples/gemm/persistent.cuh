@@ -67,7 +67,7 @@ __global__ void __launch_bounds__(P::roles::threads, 1)
       wl::accumulator<part, typename P::ring::stage> sum(team);
       const auto add_stage = [&] {
         auto s = consumer.next();
-        sum.add(wl::submatrix<64, depth>(s->a, own), wl::transposed(s->b), cuda::std::move(s));
+        sum.add(wl::submatrix<64, depth>(s->a, own), wl::transposed(s->b), ::cuda::std::move(s));
       };
       // One piece of the last tile leaves behind each of this tile's first products.
 #pragma unroll
@@ -80,11 +80,11 @@ __global__ void __launch_bounds__(P::roles::threads, 1)
       }
       at = tiles[i];
       for (int step = pieces; step < steps; ++step) add_stage();
-      const part total = result(team, p, sum.wait(), at[0] + own, at[1]);
+      const part total = gemm::result(team, p, sum.wait(), at[0] + own, at[1]);
       if (P::defers && tiles.has(i + 1)) {
         finished = wl::pack<T>(total);
       } else {
-        write_by_tma(out, c, total, at[0] + own, at[1]);
+        gemm::write_by_tma(out, c, total, at[0] + own, at[1]);
         if (P::defers) return;  // Shows the compiler that `finished` is done with.
       }
     }
@@ -96,8 +96,8 @@ __global__ void __launch_bounds__(P::roles::threads, 1)
 /// Without `multicast`, or where such clusters cannot run, each block loads all of its B.
 template <class T, class P = plan<T>>
 void multiply(const problem<T>& given, cudaStream_t stream, bool multicast = true) {
-  const problem<T> p = simplified(given);
-  if (!accept(p, kernel<P, T>)) return;
+  const problem<T> p = gemm::simplified(given);
+  if (!gemm::accept(p, kernel<P, T>)) return;
   wl::config how(stream);
   how.roles<typename P::ring>();
   how.shared<typename P::shared>();

@@ -50,18 +50,18 @@ __global__ void __launch_bounds__(roles::threads, 1)
           consumer.take_turn();
           for (int k = 0; k < p.k; k += depth) {
             auto s = consumer.next();
-            sum.add(s->a, wl::transposed(s->b), cuda::std::move(s));
+            sum.add(s->a, wl::transposed(s->b), ::cuda::std::move(s));
           }
           consumer.pass_turn();
-          write_by_tma(out, c, result(team, p, sum.wait(), at[0], at[1]), at[0], at[1]);
+          gemm::write_by_tma(out, c, gemm::result(team, p, sum.wait(), at[0], at[1]), at[0], at[1]);
         }
       });
 }
 
 template <class T>
 void multiply(const problem<T>& given, cudaStream_t stream) {
-  const problem<T> p = simplified(given);
-  if (!accept(p, kernel<T>)) return;
+  const problem<T> p = gemm::simplified(given);
+  if (!gemm::accept(p, kernel<T>)) return;
   wl::config how(stream);
   how.roles<ring<T>>();
   how.shared<shared<T>>();

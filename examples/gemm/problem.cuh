@@ -5,7 +5,7 @@
 
 namespace gemm {
 
-namespace wl = warpline;
+namespace wl = ::warpline;
 
 /// C = alpha * A * B^T + beta * C, with A of m x k, B of n x k and C of m x n, all row-major. `T`
 /// is `__half` or `__nv_bfloat16`, and sums are floats. As in BLAS, with a beta of 0 C is not read,
@@ -86,7 +86,7 @@ __device__ __forceinline__ Fragment result(const Group& group, const problem<T>&
 template <class Group, class T, class Fragment>
 __device__ __forceinline__ void write(const Group& group, const problem<T>& p, const Fragment& part,
                                       int row, int column) {
-  wl::pack<T>(result(group, p, part, row, column))
+  wl::pack<T>(gemm::result(group, p, part, row, column))
       .store(p.c + (row * p.c_pitch) + column, p.m - row, p.n - column, p.c_pitch);
 }
 

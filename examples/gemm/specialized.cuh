@@ -38,16 +38,16 @@ __global__ void __launch_bounds__(roles::threads, 1)
             consumer.team());
         for (int k = 0; k < p.k; k += depth) {
           auto s = consumer.next();
-          sum.add(wl::submatrix<64, depth>(s->a, own), wl::transposed(s->b), cuda::std::move(s));
+          sum.add(wl::submatrix<64, depth>(s->a, own), wl::transposed(s->b), ::cuda::std::move(s));
         }
-        write(consumer.team(), p, sum.wait(), row + own, column);
+        gemm::write(consumer.team(), p, sum.wait(), row + own, column);
       });
 }
 
 template <class T>
 void multiply(const problem<T>& given, cudaStream_t stream) {
-  const problem<T> p = simplified(given);
-  if (!accept(p, kernel<T>)) return;
+  const problem<T> p = gemm::simplified(given);
+  if (!gemm::accept(p, kernel<T>)) return;
   const int64_t tiles = wl::ceil_div<int64_t>(p.m, rows) * wl::ceil_div<int64_t>(p.n, columns);
   wl::launch(wl::config(stream).grid(tiles).shared<ring<T>>(), kernel<T>,
              wl::make_source<operand<T, rows>>(p.a, p.m, p.k, p.a_pitch),

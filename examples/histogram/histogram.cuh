@@ -9,8 +9,8 @@
 
 namespace histogram {
 
-namespace wl = warpline;
-namespace cg = cooperative_groups;
+namespace wl = ::warpline;
+namespace cg = ::cooperative_groups;
 
 constexpr unsigned no_key = 0xffffffff;  // Beyond the bins of every method that pads with it.
 constexpr int count_threads = 1024;
@@ -28,9 +28,9 @@ template <int Threads, int Vectors>
 __device__ __forceinline__ auto load_tile(const unsigned* keys, int64_t count, int64_t tile) {
   constexpr int size = Threads * Vectors * 4;
   const int64_t begin = (tile * size) - wl::row_skew(keys);
-  const int64_t first = max(begin, int64_t{0});
+  const int64_t first = (::max)(begin, int64_t{0});
   const wl::row_share share{static_cast<int>(begin - first) + (4 * static_cast<int>(threadIdx.x)),
-                            4 * Threads, static_cast<int>(min(count, begin + size) - first)};
+                            4 * Threads, static_cast<int>((::min)(count, begin + size) - first)};
   return wl::load_row<Vectors>(share, keys + first, no_key);
 }
 
@@ -59,13 +59,13 @@ static __global__ void count_directly(const unsigned* keys, int64_t count, unsig
 static __global__ void __launch_bounds__(count_threads)
     count_in_shared(const unsigned* keys, int64_t count, int64_t tiles, unsigned* counts,
                     unsigned bins) {
-  unsigned* const local = open_counters(bins + 1);  // The last takes the keys to ignore.
+  unsigned* const local = histogram::open_counters(bins + 1);  // The last takes the keys to ignore.
   for (int64_t tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
-    const auto mine = load_tile<count_threads, in_flight>(keys, count, tile);
+    const auto mine = histogram::load_tile<count_threads, in_flight>(keys, count, tile);
 #pragma unroll
-    for (int i = 0; i < mine.size; ++i) atomicAdd(&local[min(mine[i], bins)], 1);
+    for (int i = 0; i < mine.size; ++i) atomicAdd(&local[(::min)(mine[i], bins)], 1);
   }
-  flush_counters(local, bins, counts);
+  histogram::flush_counters(local, bins, counts);
 }
 
 /// How the bins are cut into buckets, and what the first kernel leaves for the second.
@@ -95,11 +95,12 @@ static __global__ void __launch_bounds__(sort_threads, 2)
   unsigned* const copy = cursor + (threadIdx.x & ((1U << copy_bits) - 1));
   const auto cursor_of = [&](unsigned bucket) { return copy + (bucket << copy_bits); };
 
-  const auto mine = load_tile<sort_threads, sort_vectors>(keys, count, blockIdx.x);
+  const auto mine = histogram::load_tile<sort_threads, sort_vectors>(keys, count, blockIdx.x);
   for (int v = 0; v < cursor_vectors; ++v) run[v] = {};
   block.sync();  // No count may be overwritten by a zero.
 #pragma unroll
-  for (int i = 0; i < mine.size; ++i) atomicAdd(cursor_of(min(mine[i] >> p.bits, p.buckets)), 1);
+  for (int i = 0; i < mine.size; ++i)
+    atomicAdd(cursor_of((::min)(mine[i] >> p.bits, p.buckets)), 1);
   block.sync();  // The counts are complete before they are scanned.
 
   unsigned sum = 0;
@@ -109,7 +110,7 @@ static __global__ void __launch_bounds__(sort_threads, 2)
   sum = wl::exclusive_scan(block, sum, 0, wl::plus{});
   for (int v = 0; v < cursor_vectors; ++v) {
     wl::vec<unsigned> places = run[v];
-    for (unsigned& n : places) sum += cuda::std::exchange(n, sum);
+    for (unsigned& n : places) sum += ::cuda::std::exchange(n, sum);
     run[v] = places;
   }
   block.sync();  // All cursors are set before any is read.
@@ -128,7 +129,7 @@ static __global__ void __launch_bounds__(sort_threads, 2)
   for (int i = 0; i < mine.size; i += 8) {
     unsigned places[8];  // Several atomics are in flight before a store waits for one.
     for (int j = 0; j < 8; ++j)
-      places[j] = atomicAdd(cursor_of(min(mine[i + j], limit) >> p.bits), 1);
+      places[j] = atomicAdd(cursor_of((::min)(mine[i + j], limit) >> p.bits), 1);
     for (int j = 0; j < 8; ++j) sorted[places[j]] = static_cast<uint16_t>(mine[i + j]);
   }
   block.sync();  // The tile is sorted before it is copied out.
@@ -174,7 +175,7 @@ static __global__ void __launch_bounds__(count_threads)
   __shared__ unsigned first_vector[count_threads];
   __shared__ ushort2 pieces[count_threads];  // Where each starts and ends in its tile.
   const auto block = cg::this_thread_block();
-  const job mine = find_job(p, quota);
+  const job mine = histogram::find_job(p, quota);
   if (mine.parts == 0) return;
   const unsigned bucket_bins = 1U << p.bits;
   const auto tile_of = [&](unsigned piece) { return mine.part + (piece * mine.parts); };
@@ -184,7 +185,8 @@ static __global__ void __launch_bounds__(count_threads)
     return ushort2{at[0], at[1]};
   };
   ushort2 next = read_piece(threadIdx.x);
-  unsigned* const local = open_counters(bucket_bins + 1);  // The last takes other buckets' keys.
+  unsigned* const local =
+      histogram::open_counters(bucket_bins + 1);  // The last takes other buckets' keys.
 
   for (unsigned base = 0; tile_of(base) < p.tiles; base += count_threads) {
     const unsigned length = next.x == next.y ? 0 : ((next.y + 7) / 8) - (next.x / 8);
@@ -210,7 +212,7 @@ static __global__ void __launch_bounds__(count_threads)
         if (number < numbered.total) {
           const uint16_t* tile = p.sorted + (size_t{tile_of(base + piece)} * tile_size);
           loaded[j] = *reinterpret_cast<const uint4*>(tile + at);
-          wanted[j] = (1U << min(range.y - at, 8)) - (1U << max(range.x - at, 0));
+          wanted[j] = (1U << (::min)(range.y - at, 8)) - (1U << (::max)(range.x - at, 0));
         }
       }
 #pragma unroll
@@ -226,7 +228,7 @@ static __global__ void __launch_bounds__(count_threads)
     block.sync();  // Nobody may still be searching when the list is replaced.
   }
   const unsigned first_bin = mine.bucket << p.bits;
-  flush_counters(local, min(bucket_bins, bins - first_bin), counts + first_bin);
+  histogram::flush_counters(local, (::min)(bucket_bins, bins - first_bin), counts + first_bin);
 }
 
 enum class method : unsigned char { direct, shared, partitioned };
@@ -253,7 +255,7 @@ struct plan {
     }
     while ((int64_t{1} << bits) + (3 * count_threads) > room) --bits;
     buckets = wl::ceil_div(bins, int64_t{1} << bits);
-    if (buckets > max_buckets || count < std::max<int64_t>(2 * bins, 1 << 22)) return;
+    if (buckets > max_buckets || count < (::std::max<int64_t>)(2 * bins, 1 << 22)) return;
     how = method::partitioned;
     tiles = wl::ceil_div(count + 3, tile_size);
     totals_bytes = 256 * wl::ceil_div(buckets * sizeof(uint64_t), 256);
@@ -305,7 +307,7 @@ inline void count(const unsigned* keys, int64_t count, unsigned* counts, int64_t
   int copy_bits = 5;
   while ((p.buckets + 1) << copy_bits > cursors) --copy_bits;
   const int64_t quota =
-      std::max<int64_t>(count / (blocks_per_sm * wl::sms_of(stream)), 4 * tile_size);
+      (::std::max<int64_t>)(count / (blocks_per_sm * wl::sms_of(stream)), 4 * tile_size);
   wl::check(cudaMemsetAsync(p.totals, 0, chosen.totals_bytes, stream), "clearing the scratch");
   wl::launch(wl::config(stream).grid(p.tiles).block(sort_threads).shared<sort_storage>(),
              sort_tiles, keys, count, p, copy_bits);

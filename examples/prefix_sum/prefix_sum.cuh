@@ -6,8 +6,8 @@
 
 namespace prefix_sum {
 
-namespace wl = warpline;
-namespace cg = cooperative_groups;
+namespace wl = ::warpline;
+namespace cg = ::cooperative_groups;
 
 constexpr int threads = 256;
 constexpr int vectors = 9;       // In a row, per thread. An odd number has no bank conflicts.
@@ -84,11 +84,11 @@ size_t scratch_bytes(int64_t count) {
 template <class T>
 void scan(const T* in, T* out, int64_t count, bool inclusive, void* scratch, size_t scratch_size,
           cudaStream_t stream) {
-  static_assert(cuda::std::is_arithmetic_v<T> && sizeof(T) >= 4,
+  static_assert(::cuda::std::is_arithmetic_v<T> && sizeof(T) >= 4,
                 "warpline: a prefix sum takes numbers of 32 bits or more");
   const auto input = wl::require_array("in", in, count);
   const auto output = wl::require_array("out", out, count);
-  const size_t needed = scratch_bytes<T>(count);
+  const size_t needed = prefix_sum::scratch_bytes<T>(count);
   const auto state = wl::require_scratch(scratch, scratch_size, needed);
   wl::require_apart(input, state);
   if (in != out) wl::require_apart(output, input, state);
@@ -103,14 +103,14 @@ void scan(const T* in, T* out, int64_t count, bool inclusive, void* scratch, siz
 template <class T>
 void inclusive(const T* in, T* out, int64_t count, void* scratch, size_t scratch_size,
                cudaStream_t stream) {
-  scan(in, out, count, true, scratch, scratch_size, stream);
+  prefix_sum::scan(in, out, count, true, scratch, scratch_size, stream);
 }
 
 /// The same without `in[i]`.
 template <class T>
 void exclusive(const T* in, T* out, int64_t count, void* scratch, size_t scratch_size,
                cudaStream_t stream) {
-  scan(in, out, count, false, scratch, scratch_size, stream);
+  prefix_sum::scan(in, out, count, false, scratch, scratch_size, stream);
 }
 
 }  // namespace prefix_sum

@@ -9,8 +9,8 @@
 
 namespace row_norms {
 
-namespace wl = warpline;
-namespace cg = cooperative_groups;
+namespace wl = ::warpline;
+namespace cg = ::cooperative_groups;
 
 constexpr int vectors = 4;  // What a thread holds at a time.
 constexpr int min_threads = 64;
@@ -27,7 +27,7 @@ template <class T>
 struct softmax_op {
   using summary = wl::softmax_state;
   using merge = wl::online_softmax;
-  static constexpr float padding = -cuda::std::numeric_limits<float>::infinity();
+  static constexpr float padding = -::cuda::std::numeric_limits<float>::infinity();
 
   /// Where everything is -inf, subtracting the maximum would give NaN.
   __device__ static float shift(float max) { return max == padding ? 0 : max; }
@@ -35,7 +35,7 @@ struct softmax_op {
   __device__ static summary summarise(const part<T>& x) {
     summary s;
 #pragma unroll
-    for (int i = 0; i < x.size; ++i) s.max = fmaxf(s.max, x.as_float(i));
+    for (int i = 0; i < x.size; ++i) s.max = ::fmaxf(s.max, x.as_float(i));
 #pragma unroll
     for (int i = 0; i < x.size; ++i) s.sum += wl::fast_exp(x.as_float(i) - shift(s.max));
     return s;
@@ -64,7 +64,7 @@ struct rms_norm_op {
 
   __device__ void rewrite(part<T>& x, summary squares, int columns) const {
     const auto w = wl::load_row<vectors>(x.share, weight, T{});
-    const float scale = rsqrtf((squares / static_cast<float>(columns)) + epsilon);
+    const float scale = ::rsqrtf((squares / static_cast<float>(columns)) + epsilon);
     x.assign([&](int i) { return x.as_float(i) * scale * w.as_float(i); });
   }
 };
@@ -79,7 +79,7 @@ struct layer_norm_op {
       const float count = a.count + b.count;
       // An empty side must hand the other's mean on exactly.
       const float step = a.count == 0 || b.count == 0 ? 0 : b.mean - a.mean;
-      const float moved = step * __fdividef(b.count, fmaxf(count, 1));
+      const float moved = step * __fdividef(b.count, ::fmaxf(count, 1));
       return {count, (a.count == 0 ? b.mean : a.mean) + moved,
               a.squares + b.squares + (moved * (step * a.count))};
     }
@@ -102,7 +102,7 @@ struct layer_norm_op {
         s.count += holds(i) ? 1.0F : 0.0F;
         s.mean += holds(i) ? x.as_float(i) - base : 0;
       }
-      s.mean = base + (s.mean / fmaxf(s.count, 1));
+      s.mean = base + (s.mean / ::fmaxf(s.count, 1));
 #pragma unroll
       for (int i = 0; i < x.size; ++i) {
         const float distance = holds(i) ? x.as_float(i) - s.mean : 0;
@@ -114,7 +114,7 @@ struct layer_norm_op {
   }
 
   __device__ void rewrite(part<T>& x, summary s, int /*columns*/) const {
-    const float scale = rsqrtf(s.variance() + epsilon);
+    const float scale = ::rsqrtf(s.variance() + epsilon);
     const auto w = wl::load_row<vectors>(x.share, weight, T{});
     const auto b = wl::load_row<vectors>(x.share, bias, T{});
     x.assign(
@@ -142,7 +142,7 @@ __device__ __forceinline__ Summary merge_across(int lanes, Summary s, Merge merg
     const auto block = cg::this_thread_block();
     if (Lanes == 32 && lanes > 32) return wl::reduce(block, s, merge);
     if (lanes == Lanes) return wl::reduce(cg::tiled_partition<Lanes>(block), s, merge);
-    return merge_across<Lanes / 2>(lanes, s, merge);
+    return row_norms::merge_across<Lanes / 2>(lanes, s, merge);
   }
 }
 
@@ -157,7 +157,7 @@ __global__ void __launch_bounds__(max_threads, 2) short_rows(matrices<T> m, Op o
   const wl::row_share share{(static_cast<int>(threadIdx.x) * n) - wl::row_skew(in), lanes * n,
                             columns};
   auto x = wl::load_row<vectors>(share, in, wl::convert<T>(Op::padding));
-  op.rewrite(x, merge_across(lanes, Op::summarise(x), typename Op::merge{}), columns);
+  op.rewrite(x, row_norms::merge_across(lanes, Op::summarise(x), typename Op::merge{}), columns);
   wl::store_row(m.out + (row * m.out_pitch), x);
 }
 
@@ -179,17 +179,17 @@ __global__ void __launch_bounds__(long_row_threads, 3)
   const T* in = m.in + (row * m.in_pitch);
   // Slices start on 16-byte boundaries, so the first may start before the row.
   const int begin = (static_cast<int>(cluster.block_rank()) * slice) - wl::row_skew(in);
-  const int end = min(begin + slice, columns);
+  const int end = (::min)(begin + slice, columns);
 
   landed.init(block);
   if (staged) {
     T* const copy = reinterpret_cast<T*>(&wl::dynamic_shared<uint4>()) - begin;
     const int body = begin < 0 ? begin + n : begin;
     if (begin < 0 && rank < body) copy[rank] = in[rank];
-    wl::copy_async(block, copy + body, in + body, max(end - body, 0), landed);
+    wl::copy_async(block, copy + body, in + body, (::max)(end - body, 0), landed);
     // The block that will take this one's place then finds its slice in L2.
     if (ahead > 0 && row + ahead < m.rows)
-      wl::prefetch(block, in + (ahead * m.in_pitch) + body, max(end - body, 0));
+      wl::prefetch(block, in + (ahead * m.in_pitch) + body, (::max)(end - body, 0));
     in = copy;
   }
   auto opened = scratch.open(cluster);
@@ -224,7 +224,7 @@ void run(const matrices<T>& m, Op op, cudaStream_t stream, const Parameters&... 
   const int row_vectors = wl::ceil_div(static_cast<int>(m.columns) + skew, n);
   if (const int needed = wl::ceil_div(row_vectors, vectors); needed <= max_threads) {
     int lanes = 1;
-    while (lanes < needed) lanes += std::min(lanes, 32);
+    while (lanes < needed) lanes += (::std::min)(lanes, 32);
     const int rows = lanes <= 32 ? min_threads / lanes : 1;
     wl::launch(wl::config(stream).grid(wl::ceil_div(m.rows, rows)).block(dim3(lanes, rows)),
                short_rows<T, Op>, m, op);
@@ -258,14 +258,15 @@ void run(const matrices<T>& m, Op op, cudaStream_t stream, const Parameters&... 
 /// may be `in`.
 template <class T>
 void softmax(const matrices<T>& m, cudaStream_t stream) {
-  run(m, softmax_op<T>{}, stream);
+  row_norms::run(m, softmax_op<T>{}, stream);
 }
 
 /// `out = in / sqrt(mean(in^2) + epsilon) * weight`, with one weight for each column.
 template <class T>
 void rms_norm(const matrices<T>& m, const T* weight, float epsilon, cudaStream_t stream) {
   wl::require(epsilon >= 0, "epsilon is ", epsilon, "; it must be 0 or more");
-  run(m, rms_norm_op<T>{weight, epsilon}, stream, wl::require_array("weight", weight, m.columns));
+  row_norms::run(m, rms_norm_op<T>{weight, epsilon}, stream,
+                 wl::require_array("weight", weight, m.columns));
 }
 
 /// `out = (in - mean(in)) / sqrt(variance(in) + epsilon) * weight + bias`.
@@ -273,8 +274,9 @@ template <class T>
 void layer_norm(const matrices<T>& m, const T* weight, const T* bias, float epsilon,
                 cudaStream_t stream) {
   wl::require(epsilon >= 0, "epsilon is ", epsilon, "; it must be 0 or more");
-  run(m, layer_norm_op<T>{weight, bias, epsilon}, stream,
-      wl::require_array("weight", weight, m.columns), wl::require_array("bias", bias, m.columns));
+  row_norms::run(m, layer_norm_op<T>{weight, bias, epsilon}, stream,
+                 wl::require_array("weight", weight, m.columns),
+                 wl::require_array("bias", bias, m.columns));
 }
 
 }  // namespace row_norms

@@ -6,7 +6,7 @@
 
 namespace stencil {
 
-namespace wl = warpline;
+namespace wl = ::warpline;
 
 constexpr int warps = 8;
 constexpr int tile_rows = 32;

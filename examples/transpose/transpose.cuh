@@ -5,7 +5,7 @@
 
 namespace transpose {
 
-namespace wl = warpline;
+namespace wl = ::warpline;
 
 constexpr int threads = 256;
 constexpr int tile_rows = 64;
@@ -18,8 +18,8 @@ __global__ void __launch_bounds__(threads, 4)
            int64_t columns) {
   // Only bits move, so `T` needs no constructor.
   using element =
-      std::conditional_t<sizeof(T) <= 2, std::conditional_t<sizeof(T) == 1, uint8_t, uint16_t>,
-                         std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>;
+      ::std::conditional_t<sizeof(T) <= 2, ::std::conditional_t<sizeof(T) == 1, uint8_t, uint16_t>,
+                           ::std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>;
   using vector = wl::vec<element, Width>;
   constexpr int steps = tile_rows * tile_columns / Width / threads;
   // The padding spreads a column over the banks.
@@ -29,8 +29,8 @@ __global__ void __launch_bounds__(threads, 4)
   const auto down = static_cast<unsigned>(wl::ceil_div(rows, tile_rows));
   const int64_t top = int64_t{blockIdx.x % down} * tile_rows;
   const int64_t left = int64_t{blockIdx.x / down} * tile_columns;
-  const auto height = static_cast<unsigned>(min(rows - top, int64_t{tile_rows}));
-  const auto width = static_cast<unsigned>(min(columns - left, int64_t{tile_columns}));
+  const auto height = static_cast<unsigned>((::min)(rows - top, int64_t{tile_rows}));
+  const auto width = static_cast<unsigned>((::min)(columns - left, int64_t{tile_columns}));
   in += (top * in_pitch) + left;
   out += (left * out_pitch) + top;
 

@@ -33,9 +33,9 @@ namespace detail {
 template <class T, class = void>
 inline constexpr bool has_atomic_add = false;
 template <class T>
-inline constexpr bool has_atomic_add<
-    T, cuda::std::void_t<decltype(atomicAdd(cuda::std::declval<T*>(), cuda::std::declval<T>()))>> =
-    true;
+inline constexpr bool
+    has_atomic_add<T, ::cuda::std::void_t<decltype(atomicAdd(::cuda::std::declval<T*>(),
+                                                             ::cuda::std::declval<T>()))>> = true;
 
 template <class T>
 WARPLINE_DEVICE T fetch_add(T* at, T x) {
@@ -62,17 +62,17 @@ WARPLINE_DEVICE T fetch_extremum(T* at, T x) {
   static_assert((is_integer<T> || is_float<T>) && sizeof(T) >= 2,
                 "warpline: an atomic minimum or maximum needs a number of 2, 4 or 8 bytes");
   if constexpr (sizeof(T) == 2) {
-    return atomic_update(at, [x](T old) { return extremum<Max, true>{}(old, x); });
+    return warpline::atomic_update(at, [x](T old) { return extremum<Max, true>{}(old, x); });
   } else if constexpr (!is_float<T> && !(is_integer<T> && sizeof(T) > 2)) {
     return x;
   } else if constexpr (is_integer<T>) {
-    return static_cast<T>(fetch_extremum_of_bits<Max, wide_integer<T>>(at, x));
+    return static_cast<T>(detail::fetch_extremum_of_bits<Max, wide_integer<T>>(at, x));
   } else {
     // Positive floats sort as signed integers, and negative ones backwards as unsigned. A NaN is
     // given the sign at the winning end.
-    const auto bits = flip_negative(to_key<Max>(x));
-    return bits >= 0 ? from_bits<T>(fetch_extremum_of_bits<Max>(at, bits))
-                     : from_bits<T>(fetch_extremum_of_bits<!Max>(
+    const auto bits = detail::flip_negative(detail::to_key<Max>(x));
+    return bits >= 0 ? detail::from_bits<T>(detail::fetch_extremum_of_bits<Max>(at, bits))
+                     : detail::from_bits<T>(detail::fetch_extremum_of_bits<!Max>(
                            at, static_cast<unsigned_of<sizeof(T)>>(bits)));
   }
 }
@@ -82,7 +82,7 @@ WARPLINE_DEVICE T fetch_extremum(T* at, T x) {
 WARPLINE_DEVICE bool may_collide(unsigned active, const void* at) {
   constexpr int hash_bits = 14;  // 32 random addresses then raise a false alarm 3% of the time.
   const unsigned hash =
-      static_cast<unsigned>(reinterpret_cast<cuda::std::uintptr_t>(at)) * 0x9e3779b1U;
+      static_cast<unsigned>(reinterpret_cast<::cuda::std::uintptr_t>(at)) * 0x9e3779b1U;
   unsigned alike = active & ~(1U << ptx::lane());
 #pragma unroll
   for (int bit = 32 - hash_bits; bit < 32; ++bit) {
@@ -117,13 +117,13 @@ WARPLINE_DEVICE void atomic_add(const Group& group, T* at, detail::same<T> x, WA
 template <class Group, class T>
 WARPLINE_DEVICE void atomic_max(const Group& group, T* at, detail::same<T> x, WARPLINE_SITE) {
   x = reduce(group, x, maximum{}, detail::no_scratch{}, site);
-  if (group.thread_rank() == 0) atomic_max(at, x);
+  if (group.thread_rank() == 0) warpline::atomic_max(at, x);
 }
 
 template <class Group, class T>
 WARPLINE_DEVICE void atomic_min(const Group& group, T* at, detail::same<T> x, WARPLINE_SITE) {
   x = reduce(group, x, minimum{}, detail::no_scratch{}, site);
-  if (group.thread_rank() == 0) atomic_min(at, x);
+  if (group.thread_rank() == 0) warpline::atomic_min(at, x);
 }
 
 /// Adds 1 and returns the old value, the caller's own slot. Any threads may call it; lanes that do
@@ -176,7 +176,8 @@ WARPLINE_DEVICE void atomic_add_keyed(T* at, detail::same<T> x) {
 template <class T>
 WARPLINE_DEVICE void atomic_add_packed(T* at, const T* values, int n) {
   static_assert(detail::is_half<T>, "warpline: packed addition is for half and bfloat16");
-  using pair = cuda::std::conditional_t<cuda::std::is_same_v<T, __half>, __half2, __nv_bfloat162>;
+  using pair =
+      ::cuda::std::conditional_t<::cuda::std::is_same_v<T, __half>, __half2, __nv_bfloat162>;
   int i = 0;
   if (n > 0 && !detail::is_aligned(at, sizeof(pair))) atomicAdd(at, values[i++]);
   for (; i + 1 < n; i += 2)

@@ -14,15 +14,16 @@ struct across_blocks {
     using word = decltype(slot(0));
     const unsigned share = ((count - 1) / block_threads()) + 1;
     const unsigned begin = rank_in_block() * share;
-    word w = slot(smaller(begin, count - 1));
-    for (unsigned i = begin + 1; i < smaller(begin + share, count); ++i) w = op(w, slot(i));
+    word w = slot(detail::smaller(begin, count - 1));
+    for (unsigned i = begin + 1; i < detail::smaller(begin + share, count); ++i) w = op(w, slot(i));
     no_scratch own;
     if constexpr (lowering<word, Op>::has_identity && is_symmetric<word, Op>) {
-      return reduce_warps(cg::this_thread_block(),
-                          begin < count ? w : lowering<word, Op>::identity(), op, own, site);
+      return detail::reduce_warps(cg::this_thread_block(),
+                                  begin < count ? w : lowering<word, Op>::identity(), op, own,
+                                  site);
     } else {
-      return reduce_warps(cg::this_thread_block(), maybe<word>{w, begin < count}, maybe_op<Op>{op},
-                          own, site)
+      return detail::reduce_warps(cg::this_thread_block(), maybe<word>{w, begin < count},
+                                  maybe_op<Op>{op}, own, site)
           .word;
     }
   }
@@ -31,8 +32,8 @@ struct across_blocks {
   WARPLINE_DEVICE static Word reduce(const Word& w, Op op, Handle& opened, call_site site) {
     no_scratch own;
     const unsigned side = side_for<Group>(opened);
-    const auto slot =
-        opened.exchange(side, reduce_warps(cg::this_thread_block(), w, op, own, site), site);
+    const auto slot = opened.exchange(
+        side, detail::reduce_warps(cg::this_thread_block(), w, op, own, site), site);
     if constexpr (reach_of<Group> == span::cluster) {
       // Unrolled, so that the loads overlap.
       Word total = slot(0);
@@ -50,16 +51,16 @@ struct across_blocks {
   WARPLINE_DEVICE static scanned<Word> scan(const Word& w, Op op, Handle& opened, call_site site) {
     no_scratch own;
     const unsigned side = side_for<Group>(opened);
-    auto s =
-        scan_warps<scan_kind<Kind::inclusive, true>>(cg::this_thread_block(), w, op, own, site);
+    auto s = detail::scan_warps<scan_kind<Kind::inclusive, true>>(cg::this_thread_block(), w, op,
+                                                                  own, site);
     const auto slot = opened.exchange(side, s.total, site);
     if constexpr (reach_of<Group> == span::cluster) {
-      return scan_parts<Kind>(s.value, rank_in_block(), cluster::block_rank(),
-                              cluster::num_blocks(), op, slot);
+      return detail::scan_parts<Kind>(s.value, rank_in_block(), cluster::block_rank(),
+                                      cluster::num_blocks(), op, slot);
     } else {
       if (block_in_grid() > 0)
-        s.value =
-            after_prefix<Kind>(fold(block_in_grid(), op, slot, site), s.value, rank_in_block(), op);
+        s.value = detail::after_prefix<Kind>(fold(block_in_grid(), op, slot, site), s.value,
+                                             rank_in_block(), op);
       if constexpr (Kind::total) s.total = fold(grid_blocks(), op, slot, site);
       return s;
     }
@@ -71,7 +72,7 @@ struct across_blocks {
     no_scratch own;
     const unsigned side = side_for<Group>(opened);
     const Word candidate =
-        broadcast_warps(cg::this_thread_block(), w, root % block_threads(), own, site);
+        detail::broadcast_warps(cg::this_thread_block(), w, root % block_threads(), own, site);
     return opened.exchange(side, candidate, site)(root / block_threads());
   }
 

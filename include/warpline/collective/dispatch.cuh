@@ -19,7 +19,7 @@ struct leading {
 /// result is the identity of a built-in operator, and unspecified for any other.
 template <class Group, class Count = int64_t>
 WARPLINE_DEVICE detail::leading<Group> first_n(const Group& group, Count count) {
-  if constexpr (cuda::std::is_integral_v<Count> && sizeof(Count) >= 8) {
+  if constexpr (::cuda::std::is_integral_v<Count> && sizeof(Count) >= 8) {
     constexpr auto everyone = static_cast<Count>(int64_t{1} << 62);
     count = detail::larger<Count>(detail::smaller(count, everyone), 0);
   }
@@ -30,7 +30,7 @@ namespace detail {
 
 template <class Group, class Scratch>
 WARPLINE_DEVICE void require_scratch() {
-  constexpr bool given = !cuda::std::is_same_v<Scratch, no_scratch>;
+  constexpr bool given = !::cuda::std::is_same_v<Scratch, no_scratch>;
   static_assert(
       reach_of<Group> != span::cluster || given,
       "warpline: a cluster collective takes an opened cluster_scratch as its last argument");
@@ -42,12 +42,12 @@ template <class Group, class Word, class Op, class Scratch>
 WARPLINE_DEVICE Word reduce_words(const Group& group, const Word& w, Op op,
                                   [[maybe_unused]] Scratch& given, call_site site) {
   require_scratch<Group, Scratch>();
-  expect_reachable(group, site);
+  detail::expect_reachable(group, site);
   shake();
   if constexpr (reach_of<Group> == span::lanes) {
-    return reduce_lanes(lanes_of(group), w, op);
+    return detail::reduce_lanes(detail::lanes_of(group), w, op);
   } else if constexpr (reach_of<Group> == span::warps) {
-    return reduce_warps(group, w, op, given, site);
+    return detail::reduce_warps(group, w, op, given, site);
   } else {
     return across_blocks::reduce<Group>(w, op, given, site);
   }
@@ -57,15 +57,15 @@ template <class Kind, class Group, class Word, class Op, class Scratch>
 WARPLINE_DEVICE scanned<Word> scan_words(const Group& group, const Word& w, Op op,
                                          [[maybe_unused]] Scratch& given, call_site site) {
   require_scratch<Group, Scratch>();
-  expect_reachable(group, site);
+  detail::expect_reachable(group, site);
   shake();
   if constexpr (reach_of<Group> == span::lanes) {
-    const auto lanes = lanes_of(group);
-    const Word inclusive = scan_lanes(lanes, w, op);
-    return {scan_value<Kind, Op>(lanes, w, inclusive),
-            Kind::total ? from_lane(lanes, inclusive, last_lane(lanes)) : w};
+    const auto lanes = detail::lanes_of(group);
+    const Word inclusive = detail::scan_lanes(lanes, w, op);
+    return {detail::scan_value<Kind, Op>(lanes, w, inclusive),
+            Kind::total ? detail::from_lane(lanes, inclusive, detail::last_lane(lanes)) : w};
   } else if constexpr (reach_of<Group> == span::warps) {
-    return scan_warps<Kind>(group, w, op, given, site);
+    return detail::scan_warps<Kind>(group, w, op, given, site);
   } else {
     return across_blocks::scan<Kind, Group>(w, op, given, site);
   }
@@ -75,7 +75,7 @@ WARPLINE_DEVICE scanned<Word> scan_words(const Group& group, const Word& w, Op o
 template <class Group, class T, class Op>
 struct contribution {
   static_assert((require_value<T>(),
-                 cuda::std::is_array_v<T> || cuda::std::is_copy_assignable_v<T>),
+                 ::cuda::std::is_array_v<T> || ::cuda::std::is_copy_assignable_v<T>),
                 "warpline: a value to combine must be assignable, so it has no const member");
   static_assert(
       suits<T, Op>,
@@ -93,7 +93,7 @@ template <class Group, class T, class Op>
 struct contribution<leading<Group>, T, Op> {
   using low = typename contribution<Group, T, Op>::low;
   using word =
-      cuda::std::conditional_t<low::has_identity, typename low::word, maybe<typename low::word>>;
+      ::cuda::std::conditional_t<low::has_identity, typename low::word, maybe<typename low::word>>;
 
   WARPLINE_DEVICE static Group members(const leading<Group>& some) { return some.group; }
   WARPLINE_DEVICE static word pack(const T& x, bool present = true) {

@@ -9,6 +9,6 @@ WARPLINE_BEGIN
 WARPLINE_DEVICE float fast_exp2(float x) { return ptx::exp2_approx(x); }
 
 /// e^x in two, where `__expf` takes five. The error grows to about `2 + |x|` ulp.
-WARPLINE_DEVICE float fast_exp(float x) { return fast_exp2(x * 1.44269504F); }
+WARPLINE_DEVICE float fast_exp(float x) { return warpline::fast_exp2(x * 1.44269504F); }
 
 WARPLINE_END

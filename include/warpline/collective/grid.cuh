@@ -64,13 +64,13 @@ class alignas(256) grid_scratch {
   /// A block waits only when it is four calls ahead of another. So a grid whose blocks cannot all
   /// be resident makes at most four calls on one scratch.
   template <class Op>
-  WARPLINE_DEVICE cuda::std::optional<T> reduce_to_last_block(const T& x, const Op& op,
-                                                              WARPLINE_SITE) {
+  WARPLINE_DEVICE ::cuda::std::optional<T> reduce_to_last_block(const T& x, const Op& op,
+                                                                WARPLINE_SITE) {
     using part = detail::contribution<detail::cg::thread_block, T, Op>;
     using word = typename part::low::word;
     // An integer sum rides in the upper half of the tally, which saves the trip for the partials.
     constexpr bool rides = detail::is_one_of<word, int, unsigned> &&
-                           cuda::std::is_same_v<decltype(part::op(op)), plus>;
+                           ::cuda::std::is_same_v<decltype(part::op(op)), plus>;
     const auto block = detail::cg::this_thread_block();
     const bool leads = block.thread_rank() == 0;
     detail::no_scratch own;

@@ -64,7 +64,7 @@ class look_back {
               detail::fail(site, "",
                            "look-back timed out|a tile before tile {} has published no total", end);
             });
-        const T window = reduce(first_n(warp, __popc(needed)), value, op);
+        const T window = reduce(warpline::first_n(warp, __popc(needed)), value, op);
         before = end == tile ? window : op(window, before);
         if (running != 0) break;
       }

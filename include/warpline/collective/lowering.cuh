@@ -15,14 +15,14 @@ namespace detail {
 /// The integer in which the hardware combines a `T`: itself, from 32 bits up.
 template <class T>
 using wide_integer =
-    cuda::std::conditional_t<is_int128<T>, T,
-                             cuda::std::conditional_t<cuda::std::is_signed_v<T>, order_key<T>,
-                                                      unsigned_of<sizeof(T) == 8 ? 8 : 4>>>;
+    ::cuda::std::conditional_t<is_int128<T>, T,
+                               ::cuda::std::conditional_t<::cuda::std::is_signed_v<T>, order_key<T>,
+                                                          unsigned_of<sizeof(T) == 8 ? 8 : 4>>>;
 
 /// The library's operator with the same result as `Op` on `T`, or `Op` itself.
 template <class T, class Op>
 WARPLINE_HOST_DEVICE constexpr auto canonical_tag() {
-  namespace lib = cuda::std;
+  namespace lib = ::cuda::std;
   constexpr bool integer = lib::is_integral_v<T>;
   if constexpr ((is_integer<T> || is_int128<T> || is_one_of<T, float, double>) &&
                 is_one_of<Op, lib::plus<>, lib::plus<T>, cg::plus<T>>) {
@@ -56,7 +56,7 @@ struct lowering {
 };
 
 template <class T, class Op>
-using lower = lowering<T, cuda::std::remove_pointer_t<decltype(canonical_tag<T, Op>())>>;
+using lower = lowering<T, ::cuda::std::remove_pointer_t<decltype(canonical_tag<T, Op>())>>;
 
 template <class Word, class WordOp>
 struct builtin_lowering {
@@ -71,51 +71,51 @@ struct builtin_lowering {
 template <class T, class Op>
 struct lowering<
     T, Op,
-    cuda::std::enable_if_t<cuda::std::is_integral_v<T> &&
-                           is_one_of<Op, plus, minimum, maximum, bit_and, bit_or, bit_xor>>>
+    ::cuda::std::enable_if_t<::cuda::std::is_integral_v<T> &&
+                             is_one_of<Op, plus, minimum, maximum, bit_and, bit_or, bit_xor>>>
     : builtin_lowering<wide_integer<T>, Op> {
   WARPLINE_DEVICE static wide_integer<T> pack(T x) { return x; }
   WARPLINE_DEVICE static T unpack(wide_integer<T> w) { return static_cast<T>(w); }
   WARPLINE_DEVICE static wide_integer<T> identity() {
-    if constexpr (cuda::std::is_same_v<Op, minimum>) {
-      return cuda::std::numeric_limits<T>::max();
-    } else if constexpr (cuda::std::is_same_v<Op, maximum>) {
-      return cuda::std::numeric_limits<T>::min();
+    if constexpr (::cuda::std::is_same_v<Op, minimum>) {
+      return (::cuda::std::numeric_limits<T>::max)();
+    } else if constexpr (::cuda::std::is_same_v<Op, maximum>) {
+      return (::cuda::std::numeric_limits<T>::min)();
     } else {
-      return cuda::std::is_same_v<Op, bit_and> ? ~wide_integer<T>{0} : 0;
+      return ::cuda::std::is_same_v<Op, bit_and> ? ~wide_integer<T>{0} : 0;
     }
   }
 };
 
 template <class T>
-struct lowering<T, plus, cuda::std::enable_if_t<is_float<T>>>
-    : builtin_lowering<cuda::std::conditional_t<is_half<T>, float, T>, plus> {
-  using word = cuda::std::conditional_t<is_half<T>, float, T>;
-  WARPLINE_DEVICE static word pack(T x) { return convert<word>(x); }
+struct lowering<T, plus, ::cuda::std::enable_if_t<is_float<T>>>
+    : builtin_lowering<::cuda::std::conditional_t<is_half<T>, float, T>, plus> {
+  using word = ::cuda::std::conditional_t<is_half<T>, float, T>;
+  WARPLINE_DEVICE static word pack(T x) { return warpline::convert<word>(x); }
   WARPLINE_DEVICE static T unpack(word w) {
     // A double sum keeps the payload of one operand's NaN, and lanes differ in which that is.
     if constexpr (sizeof(T) == 8)
-      w = is_nan(w) ? cuda::std::numeric_limits<double>::quiet_NaN() : w;
-    return convert<T>(w);
+      w = detail::is_nan(w) ? ::cuda::std::numeric_limits<double>::quiet_NaN() : w;
+    return warpline::convert<T>(w);
   }
   WARPLINE_DEVICE static word identity() { return -0.0F; }
 };
 
 template <class T, bool Max, bool NanWins>
-struct lowering<T, extremum<Max, NanWins>, cuda::std::enable_if_t<is_float<T>>>
+struct lowering<T, extremum<Max, NanWins>, ::cuda::std::enable_if_t<is_float<T>>>
     : builtin_lowering<order_key<T>, extremum<Max, true>> {
-  WARPLINE_DEVICE static order_key<T> pack(T x) { return to_key<Max == NanWins>(x); }
-  WARPLINE_DEVICE static T unpack(order_key<T> w) { return from_key<T>(w); }
+  WARPLINE_DEVICE static order_key<T> pack(T x) { return detail::to_key<Max == NanWins>(x); }
+  WARPLINE_DEVICE static T unpack(order_key<T> w) { return detail::from_key<T>(w); }
   WARPLINE_DEVICE static order_key<T> identity() {
-    using limits = cuda::std::numeric_limits<float>;
-    return pack(convert<T>(NanWins ? (Max ? -limits::infinity() : limits::infinity())
-                                   : limits::quiet_NaN()));
+    using limits = ::cuda::std::numeric_limits<float>;
+    return pack(warpline::convert<T>(NanWins ? (Max ? -limits::infinity() : limits::infinity())
+                                             : limits::quiet_NaN()));
   }
 };
 
 template <class T, class Index, bool Max>
 struct lowering<indexed<T, Index>, arg_extremum<Max>,
-                cuda::std::enable_if_t<is_float<T> || cuda::std::is_integral_v<T>>>
+                ::cuda::std::enable_if_t<is_float<T> || ::cuda::std::is_integral_v<T>>>
     : builtin_lowering<
           indexed<typename lowering<T, extremum<Max, true>>::word, wide_integer<Index>>,
           arg_extremum<Max>> {
@@ -126,27 +126,27 @@ struct lowering<indexed<T, Index>, arg_extremum<Max>,
     return {inner::unpack(w.value), static_cast<Index>(w.index)};
   }
   WARPLINE_DEVICE static word identity() {
-    return {inner::identity(), cuda::std::numeric_limits<Index>::max()};
+    return {inner::identity(), (::cuda::std::numeric_limits<Index>::max)()};
   }
 };
 
 template <class T, size_t N, class Op>
-struct lowering<cuda::std::array<T, N>, elementwise_op<Op>> {
+struct lowering<::cuda::std::array<T, N>, elementwise_op<Op>> {
   using inner = lower<T, Op>;
   static constexpr bool has_identity = inner::has_identity;
-  using word = cuda::std::array<typename inner::word, N>;
+  using word = ::cuda::std::array<typename inner::word, N>;
 
-  WARPLINE_DEVICE static word pack(const cuda::std::array<T, N>& x) {
-    return array_of<N>([&](size_t i) { return inner::pack(x[i]); });
+  WARPLINE_DEVICE static word pack(const ::cuda::std::array<T, N>& x) {
+    return detail::array_of<N>([&](size_t i) { return inner::pack(x[i]); });
   }
-  WARPLINE_DEVICE static cuda::std::array<T, N> unpack(const word& w) {
-    return array_of<N>([&](size_t i) { return inner::unpack(w[i]); });
+  WARPLINE_DEVICE static ::cuda::std::array<T, N> unpack(const word& w) {
+    return detail::array_of<N>([&](size_t i) { return inner::unpack(w[i]); });
   }
   WARPLINE_DEVICE static auto op(const elementwise_op<Op>& given) {
-    return elementwise(inner::op(given.op));
+    return warpline::elementwise(inner::op(given.op));
   }
   WARPLINE_DEVICE static word identity() {
-    return array_of<N>([](size_t) { return inner::identity(); });
+    return detail::array_of<N>([](size_t) { return inner::identity(); });
   }
 };
 
@@ -154,9 +154,9 @@ struct lowering<cuda::std::array<T, N>, elementwise_op<Op>> {
 template <class Pair, class Op>
 struct lowering<
     Pair, Op,
-    cuda::std::enable_if_t<is_pair<Pair> &&
-                           is_one_of<Op, plus, minimum, maximum, minimum_number, maximum_number>>> {
-  using halves = lowering<cuda::std::array<half_of<Pair>, 2>, elementwise_op<Op>>;
+    ::cuda::std::enable_if_t<
+        is_pair<Pair> && is_one_of<Op, plus, minimum, maximum, minimum_number, maximum_number>>> {
+  using halves = lowering<::cuda::std::array<half_of<Pair>, 2>, elementwise_op<Op>>;
   static constexpr bool has_identity = true;
   using word = typename halves::word;
 
@@ -191,9 +191,9 @@ struct maybe_op {
 
 /// The size of the largest word that any operator makes of a `T`.
 template <class T>
-inline constexpr size_t word_bytes = is_pair<T> ? 8 : round_up(sizeof(T), 4);
+inline constexpr size_t word_bytes = is_pair<T> ? 8 : detail::round_up(sizeof(T), 4);
 template <class T, size_t N>
-inline constexpr size_t word_bytes<cuda::std::array<T, N>> = N * word_bytes<T>;
+inline constexpr size_t word_bytes<::cuda::std::array<T, N>> = N * word_bytes<T>;
 
 /// Room for one such word, absent or not, in a scratch area. It is a multiple of the alignment of
 /// any word that fits.
@@ -201,7 +201,8 @@ template <class T>
 inline constexpr size_t slot_bytes =
     word_bytes<T> == 4 && alignof(T) <= 4
         ? 8
-        : round_up(word_bytes<T> + larger(alignof(T), size_t{4}), larger(alignof(T), size_t{16}));
+        : detail::round_up(word_bytes<T> + detail::larger(alignof(T), size_t{4}),
+                           detail::larger(alignof(T), size_t{16}));
 
 template <class T>
 inline constexpr bool is_indexed = false;
@@ -211,7 +212,7 @@ inline constexpr bool is_indexed<indexed<T, Index>> = true;
 template <class T>
 inline constexpr bool is_array = false;
 template <class T, size_t N>
-inline constexpr bool is_array<cuda::std::array<T, N>> = true;
+inline constexpr bool is_array<::cuda::std::array<T, N>> = true;
 
 /// False for one of the library's operators beside a type that it is not made for. The others, and
 /// the user's own, speak for themselves.
@@ -225,7 +226,8 @@ inline constexpr bool suits<T, elementwise_op<Op>> = is_array<T>;
 /// Every collective asks this of its value.
 template <class T>
 WARPLINE_HOST_DEVICE constexpr void require_value() {
-  static_assert(!cuda::std::is_array_v<T>, "warpline: pass several values as a cuda::std::array");
+  static_assert(!::cuda::std::is_array_v<T>,
+                "warpline: pass several values as a ::cuda::std::array");
   static_assert(is_plain_data<T>,
                 "warpline: a collective's value must be trivially copyable, and no long double");
 }

@@ -27,14 +27,14 @@ indexed(T, Index) -> indexed<T, Index>;
 namespace detail {
 
 // Whether `a OPERATOR b` gives a `Result` for two values of `T`. Arrays would decay to pointers.
-#define WARPLINE_DETECT(name, operation, Result)                                                \
-  template <class T, class = void>                                                              \
-  inline constexpr bool name = false;                                                           \
-  template <class T>                                                                            \
-  inline constexpr bool                                                                         \
-      name<T, cuda::std::void_t<decltype(static_cast<Result>(                                   \
-                  cuda::std::declval<const T&>() operation cuda::std::declval<const T&>()))>> = \
-          !cuda::std::is_array_v<T>;
+#define WARPLINE_DETECT(name, operation, Result)                                               \
+  template <class T, class = void>                                                             \
+  inline constexpr bool name = false;                                                          \
+  template <class T>                                                                           \
+  inline constexpr bool name<                                                                  \
+      T, ::cuda::std::void_t<decltype(static_cast<Result>(                                     \
+             ::cuda::std::declval<const T&>() operation ::cuda::std::declval<const T&>()))>> = \
+      !::cuda::std::is_array_v<T>;
 WARPLINE_DETECT(has_sum, +, T)
 WARPLINE_DETECT(has_less, <, bool)
 WARPLINE_DETECT(has_and, &, T)
@@ -59,16 +59,17 @@ struct extremum {
     static_assert(is_ordered<T> || is_pair<T>,
                   "warpline: a minimum or maximum needs a type with operator<");
 #if WARPLINE_ARCH >= 800
-    if constexpr (cuda::std::is_same_v<T, float> && !NanWins) {
+    if constexpr (::cuda::std::is_same_v<T, float> && !NanWins) {
       return ptx::extreme_number<Max>(a, b);
     } else
 #endif
         if constexpr (is_float<T>) {
-      return from_key<T>((*this)(to_key<Max == NanWins>(a), to_key<Max == NanWins>(b)));
+      return detail::from_key<T>(
+          (*this)(detail::to_key<Max == NanWins>(a), detail::to_key<Max == NanWins>(b)));
     } else if constexpr (is_pair<T>) {
-      return half_by_half(*this, a, b);
+      return detail::half_by_half(*this, a, b);
     } else if constexpr (is_ordered<T>) {
-      return Max ? larger(a, b) : smaller(a, b);
+      return Max ? detail::larger(a, b) : detail::smaller(a, b);
     } else {
       return a;
     }
@@ -84,9 +85,9 @@ struct arg_extremum {
                                                     const indexed<T, Index>& b) const {
     static_assert(is_ordered<T>, "warpline: an indexed value is one number, or has operator<");
     if constexpr (is_float<T>) {
-      const auto best =
-          (*this)(indexed{to_key<Max>(a.value), a.index}, indexed{to_key<Max>(b.value), b.index});
-      return {from_key<T>(best.value), best.index};
+      const auto best = (*this)(indexed{detail::to_key<Max>(a.value), a.index},
+                                indexed{detail::to_key<Max>(b.value), b.index});
+      return {detail::from_key<T>(best.value), best.index};
     } else if constexpr (is_ordered<T>) {
       const bool better = Max ? a.value < b.value : b.value < a.value;
       const bool worse = Max ? b.value < a.value : a.value < b.value;
@@ -100,7 +101,7 @@ struct arg_extremum {
 template <class Op, class = void>
 inline constexpr bool is_commutative = false;
 template <class Op>
-inline constexpr bool is_commutative<Op, cuda::std::enable_if_t<Op::commutative>> = true;
+inline constexpr bool is_commutative<Op, ::cuda::std::enable_if_t<Op::commutative>> = true;
 
 template <class Op>
 struct elementwise_op {
@@ -108,8 +109,8 @@ struct elementwise_op {
   Op op;
 
   template <class T, size_t N>
-  WARPLINE_HOST_DEVICE cuda::std::array<T, N> operator()(cuda::std::array<T, N> a,
-                                                         const cuda::std::array<T, N>& b) const {
+  WARPLINE_HOST_DEVICE ::cuda::std::array<T, N> operator()(
+      ::cuda::std::array<T, N> a, const ::cuda::std::array<T, N>& b) const {
     for (size_t i = 0; i < N; ++i) a[i] = op(a[i], b[i]);
     return a;
   }
@@ -136,13 +137,13 @@ struct plus {
   template <class T>
   WARPLINE_HOST_DEVICE T operator()(const T& a, const T& b) const {
     if constexpr (detail::is_half<T>) {
-      return convert<T>(convert<float>(a) + convert<float>(b));
+      return warpline::convert<T>(warpline::convert<float>(a) + warpline::convert<float>(b));
     } else if constexpr (detail::is_pair<T>) {
       return detail::half_by_half(*this, a, b);
-    } else if constexpr (cuda::std::is_same_v<T, bool>) {
+    } else if constexpr (::cuda::std::is_same_v<T, bool>) {
       return a || b;
-    } else if constexpr (cuda::std::is_integral_v<T>) {
-      using bits = cuda::std::make_unsigned_t<T>;
+    } else if constexpr (::cuda::std::is_integral_v<T>) {
+      using bits = ::cuda::std::make_unsigned_t<T>;
       return static_cast<T>(static_cast<bits>(a) + static_cast<bits>(b));
     } else if constexpr (detail::has_sum<T>) {
       return static_cast<T>(a + b);

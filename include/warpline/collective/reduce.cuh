@@ -11,8 +11,8 @@ struct reduce_fn {
   WARPLINE_DEVICE T operator()(const Group& group, const T& x, const Op& op, Scratch&& given = {},
                                WARPLINE_SITE) const {
     using part = contribution<Group, T, Op>;
-    return part::unpack(
-        reduce_words(part::members(group), part::pack(group, x), part::op(op), given, site));
+    return part::unpack(detail::reduce_words(part::members(group), part::pack(group, x),
+                                             part::op(op), given, site));
   }
 };
 

@@ -30,7 +30,7 @@ struct inclusive_scan_fn {
   WARPLINE_DEVICE auto operator()(const Group& group, const T& x, const Op& op,
                                   Scratch&& given = {}, WARPLINE_SITE) const {
     using part = contribution<Group, T, Op>;
-    return unpack_scan<Total, part>(scan_words<scan_kind<true, Total>>(
+    return detail::unpack_scan<Total, part>(detail::scan_words<scan_kind<true, Total>>(
         part::members(group), part::pack(group, x), part::op(op), given, site));
   }
 };
@@ -43,10 +43,10 @@ struct exclusive_scan_fn {
     using part = contribution<Group, T, Op>;
     using kind = scan_kind<false, Total>;
     const auto members = part::members(group);
-    auto s = scan_words<kind>(members, part::pack(group, x), part::op(op), given, site);
-    s.value = after_prefix<kind>(part::pack(init), s.value, members.thread_rank() == 0 ? 0 : 1,
-                                 part::op(op));
-    return unpack_scan<Total, part>(s);
+    auto s = detail::scan_words<kind>(members, part::pack(group, x), part::op(op), given, site);
+    s.value = detail::after_prefix<kind>(part::pack(init), s.value,
+                                         members.thread_rank() == 0 ? 0 : 1, part::op(op));
+    return detail::unpack_scan<Total, part>(s);
   }
 };
 

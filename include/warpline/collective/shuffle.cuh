@@ -12,11 +12,11 @@ struct shuffle_fn {
     static_assert(reach_of<Group> == span::lanes,
                   "warpline: shuffle works within one warp; use broadcast beyond it");
     require_value<T>();
-    expect(from < group.num_threads(), site, "rank {} is not in a group of {}", from,
-           group.num_threads());
+    detail::expect(from < group.num_threads(), site, "rank {} is not in a group of {}", from,
+                   group.num_threads());
     shake();
-    const auto lanes = lanes_of(group);
-    return from_lane(lanes, x, lanes.lane_of(from));
+    const auto lanes = detail::lanes_of(group);
+    return detail::from_lane(lanes, x, lanes.lane_of(from));
   }
 };
 
@@ -25,14 +25,14 @@ struct broadcast_fn {
   WARPLINE_DEVICE T operator()(const Group& group, const T& x, unsigned root = 0,
                                [[maybe_unused]] Scratch&& given = {}, WARPLINE_SITE) const {
     require_value<T>();
-    require_scratch<Group, cuda::std::decay_t<Scratch>>();
-    expect_reachable(group, site);
-    expect(root < group.num_threads(), site, "rank {} is not in a group of {}", root,
-           group.num_threads());
+    require_scratch<Group, ::cuda::std::decay_t<Scratch>>();
+    detail::expect_reachable(group, site);
+    detail::expect(root < group.num_threads(), site, "rank {} is not in a group of {}", root,
+                   group.num_threads());
     if constexpr (reach_of<Group> == span::lanes) {
       return shuffle_fn{}(group, x, root, site);
     } else if constexpr (reach_of<Group> == span::warps) {
-      return broadcast_warps(group, x, root, given, site);
+      return detail::broadcast_warps(group, x, root, given, site);
     } else {
       return across_blocks::broadcast<Group>(x, root, given, site);
     }
@@ -48,7 +48,7 @@ struct match_fn {
     const words<T> w(x);
     unsigned label = w.at[0];
     if constexpr (words<T>::count > 1) {  // The mask of the equal lanes is then the label.
-      const unsigned members = lanes_of(group).mask();
+      const unsigned members = detail::lanes_of(group).mask();
       label = members;
 #pragma unroll
       for (int i = 0; i < words<T>::count; ++i) label &= __match_any_sync(members, w.at[i]);

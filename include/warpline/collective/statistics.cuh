@@ -9,7 +9,7 @@ WARPLINE_BEGIN
 
 /// The largest of some values, and the sum of `exp(value - max)`. `{}` stands for no values.
 struct softmax_state {
-  float max = -cuda::std::numeric_limits<float>::infinity();
+  float max = -::cuda::std::numeric_limits<float>::infinity();
   float sum = 0;
 
   WARPLINE_HOST_DEVICE static softmax_state of(float x) { return {x, 1}; }
@@ -21,9 +21,9 @@ struct online_softmax {
 
   WARPLINE_HOST_DEVICE softmax_state operator()(softmax_state a, softmax_state b) const {
     // Equal maxima may be infinite, and their difference NaN.
-    const float scale = a.max == b.max ? 1.0F : expf(-fabsf(a.max - b.max));
-    return a.max < b.max ? softmax_state{b.max, fmaf(a.sum, scale, b.sum)}
-                         : softmax_state{a.max, fmaf(b.sum, scale, a.sum)};
+    const float scale = a.max == b.max ? 1.0F : ::expf(-::fabsf(a.max - b.max));
+    return a.max < b.max ? softmax_state{b.max, ::fmaf(a.sum, scale, b.sum)}
+                         : softmax_state{a.max, ::fmaf(b.sum, scale, a.sum)};
   }
 };
 

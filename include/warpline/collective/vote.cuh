@@ -16,17 +16,17 @@ struct count_fn {
   WARPLINE_DEVICE int operator()(const Group& group, bool vote, WARPLINE_SITE) const {
     static_assert(within_block<Group>,
                   "warpline: votes reach a block at most; reduce an int beyond it");
-    expect_reachable(group, site);
+    detail::expect_reachable(group, site);
     shake();
     if constexpr (reach_of<Group> == span::lanes) {
-      return __popc(ballot(lanes_of(group), vote));
+      return __popc(detail::ballot(detail::lanes_of(group), vote));
     } else if constexpr (group_traits<Group>::owns_barrier) {
       const int votes = group_traits<Group>::count(group, vote);
       shake();
       return votes;
     } else {
       no_scratch own;
-      return reduce_warps(group, static_cast<int>(vote), plus{}, own, site);
+      return detail::reduce_warps(group, static_cast<int>(vote), plus{}, own, site);
     }
   }
 };
@@ -46,7 +46,7 @@ struct rank_among_true_fn {
                   "warpline: votes reach a block at most; scan an int beyond it");
     if constexpr (reach_of<Group> == span::lanes) {
       shake();
-      const unsigned votes = ballot(lanes_of(group), vote);
+      const unsigned votes = detail::ballot(detail::lanes_of(group), vote);
       return {__popc(votes & ptx::lanes_below()), __popc(votes)};
     } else {
       return exclusive_scan_fn<true>{}(group, static_cast<int>(vote), 0, plus{}, no_scratch{},

@@ -23,7 +23,8 @@ struct no_scratch {};
 
 template <class Word, int Count, int Use = 0>
 WARPLINE_DEVICE Word* shared_words() {
-  __shared__ __align__(larger(alignof(Word), size_t{16})) unsigned char bytes[Count * sizeof(Word)];
+  __shared__ __align__(
+      detail::larger(alignof(Word), size_t{16})) unsigned char bytes[Count * sizeof(Word)];
   return reinterpret_cast<Word*>(bytes);
 }
 
@@ -88,7 +89,8 @@ template <unsigned Columns, class Group, class Word, class Op>
 WARPLINE_DEVICE Word reduce_downwards(warps_view<Group> view, Word w, Op op) {
 #pragma unroll
   for (unsigned d = Columns; d < warp_size; d *= 2) {
-    const Word above = each_word(w, [&](unsigned x) { return __shfl_down_sync(all_lanes, x, d); });
+    const Word above =
+        detail::each_word(w, [&](unsigned x) { return __shfl_down_sync(all_lanes, x, d); });
     if (view.has_lane_above(d)) w = op(w, above);
   }
   return w;
@@ -100,8 +102,8 @@ WARPLINE_DEVICE Word fold_tree(const Word* cells, Op op) {
   if constexpr (Count == 1) {
     return cells[0];
   } else {
-    return op(fold_tree<Count / 2>(cells, op),
-              fold_tree<Count - (Count / 2)>(cells + (Count / 2), op));
+    return op(detail::fold_tree<Count / 2>(cells, op),
+              detail::fold_tree<Count - (Count / 2)>(cells + (Count / 2), op));
   }
 }
 
@@ -118,14 +120,14 @@ template <class Word, size_t Stride, class Op>
 WARPLINE_DEVICE Word fold_across_lanes(warp_cells<Word, Stride> cells, unsigned count, Op op) {
   // Every run of lanes as long as `count`, rounded up to a power of two, does the same work.
   const unsigned index = ptx::lane() & ((1U << (32 - __clz(static_cast<int>(count) - 1))) - 1);
-  Word w = cells[smaller(index, count - 1)];
+  Word w = cells[detail::smaller(index, count - 1)];
 #pragma unroll
   for (unsigned d = 1; d < warp_size; d *= 2) {
     if (d >= count) break;
-    const Word other = from_partner(whole_warp{}, w, static_cast<int>(d));
+    const Word other = detail::from_partner(whole_warp{}, w, static_cast<int>(d));
     const bool upper = (index & d) != 0;
-    const Word second = choose(upper, w, other);
-    w = choose(upper, other, w);
+    const Word second = detail::choose(upper, w, other);
+    w = detail::choose(upper, other, w);
     if (((index & ~(d - 1)) | d) < count) w = op(w, second);
   }
   return w;
@@ -154,16 +156,17 @@ WARPLINE_DEVICE Word reduce_in_columns(const Group& group, warps_view<Group> vie
   Word* const totals = ptx::pinned(shared_words<Word, columns * barrier_ids, 2>() +
                                    (group_traits<Group>::barrier(group) * columns));
 
-  w = reduce_downwards<columns>(view, w, op);
+  w = detail::reduce_downwards<columns>(view, w, op);
   if (holds_partial || pads) *mine = holds_partial ? w : none;
-  sync_group(group, site);  // All partial results are written, and the last call's totals are read.
+  detail::sync_group(
+      group, site);  // All partial results are written, and the last call's totals are read.
   if (view.rank < columns) {  // For these threads `mine` is the top of a column.
     if constexpr (fixed_warps > 0) {
-      w = fold_tree<fixed_warps>(mine, op);
+      w = detail::fold_tree<fixed_warps>(mine, op);
     } else {
       const auto eight = *reinterpret_cast<const vec<Word, 8>*>(mine);
       const Word own = w;
-      w = fold_tree<8>(eight.elements, op);
+      w = detail::fold_tree<8>(eight.elements, op);
       if (view.threads - warp_size > 7 * warp_size) {  // Too many warps, or too few lanes to pad.
         if (view.threads < warp_size) w = own;
 #pragma unroll 4
@@ -174,9 +177,9 @@ WARPLINE_DEVICE Word reduce_in_columns(const Group& group, warps_view<Group> vie
     }
     totals[column] = w;
   }
-  sync_group(group, site);  // The totals are written, and the partial results are read.
+  detail::sync_group(group, site);  // The totals are written, and the partial results are read.
   const auto four = *reinterpret_cast<const vec<Word, columns>*>(totals);
-  return fold_tree<columns>(four.elements, op);
+  return detail::fold_tree<columns>(four.elements, op);
 }
 
 template <class Group, class Word, class Op, class Scratch>
@@ -186,28 +189,28 @@ WARPLINE_DEVICE Word reduce_warps(const Group& group, Word w, Op op, Scratch& gi
   constexpr bool scalar = (is_integer<Word> || is_float<Word>) && is_symmetric<Word, Op> &&
                           lowering<Word, Op>::has_identity;
   if constexpr (scalar && !has_redux<Word, Op> && group_traits<Group>::owns_barrier &&
-                cuda::std::is_same_v<Scratch, no_scratch>) {
-    return reduce_in_columns(group, view, w, op, site);
+                ::cuda::std::is_same_v<Scratch, no_scratch>) {
+    return detail::reduce_in_columns(group, view, w, op, site);
   } else {
-    const auto cells = cells_from<Word>(given, view.first);
+    const auto cells = detail::cells_from<Word>(given, view.first);
     if (has_redux<Word, Op> || (halves_well<Word, Op> && !view.ragged())) {
-      w = reduce_lanes(whole_warp{}, w, op);
+      w = detail::reduce_lanes(whole_warp{}, w, op);
     } else {
-      w = reduce_downwards<1>(view, w, op);
+      w = detail::reduce_downwards<1>(view, w, op);
     }
     if (ptx::lane() == 0) cells[view.warp] = w;
-    sync_group(group, site);  // All cells are written.
+    detail::sync_group(group, site);  // All cells are written.
     if constexpr (has_redux<Word, Op>) {
       const Word none = lowering<Word, Op>::identity();
       w = ptx::lane() < view.count ? cells[ptx::lane()] : none;
       // A partial warp may lack the lanes to read every cell.
-      if (view.ragged()) w = ptx::lane() == 0 ? fold_serially(cells, view.count, op) : none;
-      sync_group(group, site);  // All cells are read before the next call overwrites them.
-      return redux(all_lanes, w, op);
+      if (view.ragged()) w = ptx::lane() == 0 ? detail::fold_serially(cells, view.count, op) : none;
+      detail::sync_group(group, site);  // All cells are read before the next call overwrites them.
+      return detail::redux(all_lanes, w, op);
     } else {
-      w = view.ragged() ? fold_serially(cells, view.count, op)
-                        : fold_across_lanes(cells, view.count, op);
-      sync_group(group, site);  // All cells are read before the next call overwrites them.
+      w = view.ragged() ? detail::fold_serially(cells, view.count, op)
+                        : detail::fold_across_lanes(cells, view.count, op);
+      detail::sync_group(group, site);  // All cells are read before the next call overwrites them.
       return w;
     }
   }
@@ -219,20 +222,20 @@ template <class Kind, class Group, class Word, class Op, class Cells>
 WARPLINE_DEVICE scanned<Word> scan_with_redux(const Group& group, warps_view<Group> view, Word w,
                                               Op op, Cells cells, call_site site) {
   const Word none = lowering<Word, Op>::identity();
-  const Word mine = redux(all_lanes, w, op);
-  Word inclusive = scan_lanes<1, 2>(whole_warp{}, w, op);
+  const Word mine = detail::redux(all_lanes, w, op);
+  Word inclusive = detail::scan_lanes<1, 2>(whole_warp{}, w, op);
   if (ptx::lane() == 0) cells[view.warp] = mine;
-  sync_group(group, site);  // All cells are written.
+  detail::sync_group(group, site);  // All cells are written.
   const Word slot =
       ptx::lane() < (Kind::total ? view.count : view.warp) ? cells[ptx::lane()] : none;
-  inclusive = scan_lanes<2, 8>(whole_warp{}, inclusive, op);
-  const Word prefix = redux(all_lanes, ptx::lane() < view.warp ? slot : none, op);
-  const Word total = Kind::total ? redux(all_lanes, slot, op) : none;
-  inclusive = scan_lanes<8>(whole_warp{}, inclusive, op);
-  sync_group(group, site);  // All cells are read before the next call overwrites them.
-  return {
-      after_prefix<Kind>(prefix, scan_value<Kind, Op>(whole_warp{}, w, inclusive), ptx::lane(), op),
-      total};
+  inclusive = detail::scan_lanes<2, 8>(whole_warp{}, inclusive, op);
+  const Word prefix = detail::redux(all_lanes, ptx::lane() < view.warp ? slot : none, op);
+  const Word total = Kind::total ? detail::redux(all_lanes, slot, op) : none;
+  inclusive = detail::scan_lanes<8>(whole_warp{}, inclusive, op);
+  detail::sync_group(group, site);  // All cells are read before the next call overwrites them.
+  return {detail::after_prefix<Kind>(
+              prefix, detail::scan_value<Kind, Op>(whole_warp{}, w, inclusive), ptx::lane(), op),
+          total};
 }
 
 /// Given a scan within part `part` of `parts`, whose totals `slot(i)` reads, scans them all.
@@ -245,7 +248,7 @@ WARPLINE_DEVICE scanned<Word> scan_parts(Word value, unsigned rank, unsigned par
     running = op(running, slot(i));
     if (i < part) prefix = running;
   }
-  if (part > 0) value = after_prefix<Kind>(prefix, value, rank, op);
+  if (part > 0) value = detail::after_prefix<Kind>(prefix, value, rank, op);
   return {value, running};
 }
 
@@ -253,17 +256,17 @@ template <class Kind, class Group, class Word, class Op, class Scratch>
 WARPLINE_DEVICE scanned<Word> scan_warps(const Group& group, const Word& w, Op op, Scratch& given,
                                          call_site site) {
   const warps_view<Group> view(group);
-  const auto cells = cells_from<Word>(given, view.first);
+  const auto cells = detail::cells_from<Word>(given, view.first);
   if constexpr (has_redux<Word, Op> && sizeof(Word) == 4) {
-    if (!view.ragged()) return scan_with_redux<Kind>(group, view, w, op, cells, site);
+    if (!view.ragged()) return detail::scan_with_redux<Kind>(group, view, w, op, cells, site);
   }
-  const Word inclusive = scan_lanes(whole_warp{}, w, op);
+  const Word inclusive = detail::scan_lanes(whole_warp{}, w, op);
   if (ptx::lane() == warp_size - 1 || !view.has_lane_above(1)) cells[view.warp] = inclusive;
-  const Word value = scan_value<Kind, Op>(whole_warp{}, w, inclusive);
-  sync_group(group, site);  // All cells are written.
-  const auto result = scan_parts<Kind>(value, ptx::lane(), view.warp, view.count, op,
-                                       [&](unsigned i) { return cells[i]; });
-  sync_group(group, site);  // All cells are read before the next call overwrites them.
+  const Word value = detail::scan_value<Kind, Op>(whole_warp{}, w, inclusive);
+  detail::sync_group(group, site);  // All cells are written.
+  const auto result = detail::scan_parts<Kind>(value, ptx::lane(), view.warp, view.count, op,
+                                               [&](unsigned i) { return cells[i]; });
+  detail::sync_group(group, site);  // All cells are read before the next call overwrites them.
   return result;
 }
 
@@ -271,11 +274,12 @@ template <class Group, class Word, class Scratch>
 WARPLINE_DEVICE Word broadcast_warps(const Group& group, const Word& w, unsigned root,
                                      Scratch& given, call_site site) {
   // The root's own cell: another warp may still be using its cell in a smaller group.
-  Word& cell = cells_from<Word>(given, group_traits<Group>::first_warp(group))[root / warp_size];
+  Word& cell =
+      detail::cells_from<Word>(given, group_traits<Group>::first_warp(group))[root / warp_size];
   if (group.thread_rank() == root) ::new (static_cast<void*>(__builtin_addressof(cell))) Word(w);
-  sync_group(group, site);  // The cell is written.
+  detail::sync_group(group, site);  // The cell is written.
   const Word got = cell;
-  sync_group(group, site);  // It is read before the next call overwrites it.
+  detail::sync_group(group, site);  // It is read before the next call overwrites it.
   return got;
 }
 

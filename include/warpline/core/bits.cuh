@@ -22,14 +22,14 @@ WARPLINE_HOST_DEVICE To from_bits(const From& from) {
 }
 
 template <class Make, size_t... Indices>
-WARPLINE_DEVICE auto array_at(Make make, cuda::std::index_sequence<Indices...>) {
-  return cuda::std::array<decltype(make(size_t{0})), sizeof...(Indices)>{{make(Indices)...}};
+WARPLINE_DEVICE auto array_at(Make make, ::cuda::std::index_sequence<Indices...>) {
+  return ::cuda::std::array<decltype(make(size_t{0})), sizeof...(Indices)>{{make(Indices)...}};
 }
 
 /// `{make(0), ..., make(N - 1)}`, whose elements need no default constructor.
 template <size_t N, class Make>
 WARPLINE_DEVICE auto array_of(Make make) {
-  return array_at(make, cuda::std::make_index_sequence<N>{});
+  return detail::array_at(make, ::cuda::std::make_index_sequence<N>{});
 }
 
 /// A value padded with zeros to whole 32-bit words.
@@ -41,7 +41,7 @@ struct words {
   WARPLINE_HOST_DEVICE explicit words(const T& value) {
     ::memcpy(at, static_cast<const void*>(__builtin_addressof(value)), sizeof(T));
   }
-  WARPLINE_HOST_DEVICE T value() const { return from_bits<T>(at); }
+  WARPLINE_HOST_DEVICE T value() const { return detail::from_bits<T>(at); }
 };
 
 /// Applies `move`, a shuffle of one word, to every word of `value`.
@@ -55,7 +55,7 @@ WARPLINE_DEVICE T each_word(const T& value, Move move) {
 
 template <class T>
 WARPLINE_HOST_DEVICE bool is_aligned(const T* pointer, size_t bytes) {
-  return reinterpret_cast<cuda::std::uintptr_t>(pointer) % bytes == 0;
+  return reinterpret_cast<::cuda::std::uintptr_t>(pointer) % bytes == 0;
 }
 
 }  // namespace detail
@@ -64,15 +64,15 @@ WARPLINE_HOST_DEVICE bool is_aligned(const T* pointer, size_t bytes) {
 /// off, as PyTorch does. Those two convert through float, rounding to nearest.
 template <class To, class From>
 WARPLINE_HOST_DEVICE To convert(From x) {
-  if constexpr (cuda::std::is_same_v<To, From>) {
+  if constexpr (::cuda::std::is_same_v<To, From>) {
     return x;
-  } else if constexpr (cuda::std::is_same_v<From, __half>) {
-    return convert<To>(__half2float(x));
-  } else if constexpr (cuda::std::is_same_v<From, __nv_bfloat16>) {
-    return convert<To>(__bfloat162float(x));
-  } else if constexpr (cuda::std::is_same_v<To, __half>) {
+  } else if constexpr (::cuda::std::is_same_v<From, __half>) {
+    return warpline::convert<To>(__half2float(x));
+  } else if constexpr (::cuda::std::is_same_v<From, __nv_bfloat16>) {
+    return warpline::convert<To>(__bfloat162float(x));
+  } else if constexpr (::cuda::std::is_same_v<To, __half>) {
     return __float2half_rn(static_cast<float>(x));
-  } else if constexpr (cuda::std::is_same_v<To, __nv_bfloat16>) {
+  } else if constexpr (::cuda::std::is_same_v<To, __nv_bfloat16>) {
     return __float2bfloat16_rn(static_cast<float>(x));
   } else {
     return static_cast<To>(x);

@@ -57,7 +57,7 @@ struct call_site {
   }
 };
 
-WARPLINE_DEVICE unsigned clock_ns() { return cuda::ptx::get_sreg_globaltimer_lo(); }
+WARPLINE_DEVICE unsigned clock_ns() { return ::cuda::ptx::get_sreg_globaltimer_lo(); }
 
 /// Copies the end of `from`, which for a path is the telling part.
 template <int N>
@@ -65,7 +65,7 @@ WARPLINE_DEVICE void copy_text(char (&to)[N], const char* from) {
   int length = 0;
 #pragma unroll 1
   while (from[length] != 0) ++length;
-  const int skip = larger(length - (N - 1), 0);
+  const int skip = detail::larger(length - (N - 1), 0);
 #pragma unroll 1
   for (int i = skip; i <= length; ++i) to[i - skip] = from[i];
 }
@@ -86,11 +86,11 @@ WARPLINE_DEVICE check_entry* claim_entry(unsigned key) {
 template <class... Values>
 WARPLINE_DEVICE void fail(call_site site, const char* role, const char* text, Values... values) {
   static_assert(sizeof...(Values) <= 5);
-  const auto text_id = static_cast<unsigned>(reinterpret_cast<cuda::std::uintptr_t>(text));
-  if (check_entry* entry = claim_entry(((text_id * 8191) + site.line) | 0x80000000U)) {
-    copy_text(entry->file, site.file);
-    copy_text(entry->role, role);
-    copy_text(entry->text, text);
+  const auto text_id = static_cast<unsigned>(reinterpret_cast<::cuda::std::uintptr_t>(text));
+  if (check_entry* entry = detail::claim_entry(((text_id * 8191) + site.line) | 0x80000000U)) {
+    detail::copy_text(entry->file, site.file);
+    detail::copy_text(entry->role, role);
+    detail::copy_text(entry->text, text);
     [[maybe_unused]] int64_t* value = entry->values;
     ((*value++ = static_cast<int64_t>(values)), ...);
     entry->block[0] = blockIdx.x;
@@ -131,7 +131,7 @@ template <class... Values>
 WARPLINE_DEVICE void expect([[maybe_unused]] bool holds, [[maybe_unused]] call_site site,
                             [[maybe_unused]] const char* text, [[maybe_unused]] Values... values) {
   if constexpr (checked) {
-    if (!holds) fail(site, "", text, values...);
+    if (!holds) detail::fail(site, "", text, values...);
   }
 }
 

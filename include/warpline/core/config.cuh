@@ -9,13 +9,27 @@
 #define WARPLINE_VERSION_MINOR 1
 #define WARPLINE_VERSION_PATCH 0
 
+// No choice of local names could avoid every global that a user declares before the headers. And
+// extents are signed, so that GCC takes every array of them for a change of sign.
+#if defined(__GNUC__) && !defined(__CUDACC_RTC__)
+#define WARPLINE_QUIET_WARNINGS                                                 \
+  _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wshadow\"") \
+      _Pragma("GCC diagnostic ignored \"-Wsign-conversion\"")
+#define WARPLINE_RESTORE_WARNINGS _Pragma("GCC diagnostic pop")
+#else
+#define WARPLINE_QUIET_WARNINGS
+#define WARPLINE_RESTORE_WARNINGS
+#endif
+
 // The inline namespace lets libraries built on different versions share a process.
-#define WARPLINE_BEGIN \
-  namespace warpline { \
+#define WARPLINE_BEGIN    \
+  WARPLINE_QUIET_WARNINGS \
+  namespace warpline {    \
   inline namespace v0_1 {
 #define WARPLINE_END \
   }                  \
-  }
+  }                  \
+  WARPLINE_RESTORE_WARNINGS
 
 #define WARPLINE_DEVICE __device__ __forceinline__
 #ifdef __CUDA_ARCH__
@@ -49,9 +63,9 @@
 
 WARPLINE_BEGIN
 
-using cuda::std::int64_t;
-using cuda::std::size_t;
-using cuda::std::uint64_t;
+using ::cuda::std::int64_t;
+using ::cuda::std::size_t;
+using ::cuda::std::uint64_t;
 
 namespace detail {
 
@@ -89,11 +103,11 @@ template <class...>
 inline constexpr bool never = false;
 
 template <class T, class... Set>
-inline constexpr bool is_one_of = (cuda::std::is_same_v<T, Set> || ...);
+inline constexpr bool is_one_of = (::cuda::std::is_same_v<T, Set> || ...);
 
 /// Keeps a parameter out of template argument deduction.
 template <class T>
-using same = cuda::std::enable_if_t<true, T>;
+using same = ::cuda::std::enable_if_t<true, T>;
 
 template <class T>
 WARPLINE_HOST_DEVICE constexpr T smaller(T a, T b) {
@@ -117,7 +131,7 @@ WARPLINE_HOST_DEVICE constexpr T round_up(T n, same<T> step) {
 template <class T, class Size = T>
 WARPLINE_HOST_DEVICE constexpr T ceil_div(T n, Size size) {
   const auto divisor = static_cast<T>(size);
-  if constexpr (cuda::std::is_integral_v<Size> && sizeof(Size) >= sizeof(T)) {
+  if constexpr (::cuda::std::is_integral_v<Size> && sizeof(Size) >= sizeof(T)) {
     if (!(T{0} < divisor) || static_cast<Size>(divisor) != size)  // It is more than any `T`.
       return static_cast<T>(T{0} < n);
   }

@@ -37,7 +37,7 @@ class watchdog {
     if (gap_us < 100) return false;
     last_ns_ += gap_us * 1000;
     const unsigned now = ::atomicAdd(block_progress(), 0) + progress();
-    waited_us_ = now == seen_ ? waited_us_ + smaller(gap_us, 16'000U) : 0;
+    waited_us_ = now == seen_ ? waited_us_ + detail::smaller(gap_us, 16'000U) : 0;
     seen_ = now;
     return waited_us_ > file_check_state.wait_limit_us;
   }
@@ -72,7 +72,7 @@ WARPLINE_DEVICE void poll(Ready ready, [[maybe_unused]] Report report,
     for ([[maybe_unused]] watchdog dog; !ready();) {
       if constexpr (Pace == pace::back_off) {
         // A short wait never sleeps, and a long one oversleeps by a small part of its length.
-        nap_ns = smaller(nap_ns + 8, 256U);
+        nap_ns = detail::smaller(nap_ns + 8, 256U);
         if (nap_ns > 32) __nanosleep(nap_ns);
       }
       if constexpr (checked) {

@@ -27,13 +27,13 @@ inline constexpr bool shaken = true;
 /// The seed and the launch choose a quarter of the blocks and a quarter of the warps as stragglers,
 /// which fall far behind. The clock chooses the calls.
 WARPLINE_DEVICE void shake() {
-  constexpr unsigned seed = scramble(static_cast<unsigned>(WARPLINE_SHAKEN + 0));
-  const unsigned launch = seed + static_cast<unsigned>(cuda::ptx::get_sreg_gridid());
-  const unsigned block =
-      scramble(scramble(launch) + blockIdx.x + (251 * blockIdx.y) + (509 * blockIdx.z));
+  constexpr unsigned seed = detail::scramble(static_cast<unsigned>(WARPLINE_SHAKEN + 0));
+  const unsigned launch = seed + static_cast<unsigned>(::cuda::ptx::get_sreg_gridid());
+  const unsigned block = detail::scramble(detail::scramble(launch) + blockIdx.x +
+                                          (251 * blockIdx.y) + (509 * blockIdx.z));
   const unsigned thread = threadIdx.x + (blockDim.x * (threadIdx.y + (blockDim.y * threadIdx.z)));
-  const unsigned warp = scramble(block + (thread / warp_size));
-  const unsigned call = scramble(warp + cuda::ptx::get_sreg_clock());
+  const unsigned warp = detail::scramble(block + (thread / warp_size));
+  const unsigned call = detail::scramble(warp + ::cuda::ptx::get_sreg_clock());
   const unsigned odds = block % 4 == 0 || warp % 4 == 0 ? 1 : 15;
   if ((call & odds) == 0) __nanosleep(128U << (call / 16 % 7));
 }
@@ -50,7 +50,7 @@ WARPLINE_DEVICE void shake() {}
 /// format, and -1 in every integer.
 template <class Stage>
 WARPLINE_DEVICE void poison(Stage& stage, unsigned rank, unsigned threads) {
-  using word = cuda::std::conditional_t<alignof(Stage) % 8 == 0, uint64_t, unsigned char>;
+  using word = ::cuda::std::conditional_t<alignof(Stage) % 8 == 0, uint64_t, unsigned char>;
   auto* const all = reinterpret_cast<volatile word*>(__builtin_addressof(stage));
 #pragma unroll 1
   for (unsigned i = rank; i < sizeof(Stage) / sizeof(word); i += threads)

@@ -37,8 +37,9 @@ struct roles_mark {
 /// Names a call on the whole block, or more, that only one role would reach.
 WARPLINE_DEVICE void expect_outside_roles([[maybe_unused]] call_site site) {
   if constexpr (checked) {
-    expect(roles_mark::word() != roles_mark::running, site,
-           "a collective over the whole block was called inside a role; pass the role's team");
+    detail::expect(
+        roles_mark::word() != roles_mark::running, site,
+        "a collective over the whole block was called inside a role; pass the role's team");
   }
 }
 

@@ -27,7 +27,8 @@ WARPLINE_HOST_DEVICE constexpr int barriers_of_team(int warps) { return warps > 
 template <int FirstBarrier>
 WARPLINE_DEVICE void leave_other_partition(unsigned cuts) {
   __shared__ unsigned long long last;
-  const unsigned tag = scramble(scramble(ptx::launch_number()) + block_in_grid()) | 0x80000001U;
+  const unsigned tag =
+      detail::scramble(detail::scramble(ptx::launch_number()) + block_in_grid()) | 0x80000001U;
   const unsigned long long own = (static_cast<unsigned long long>(tag) << 32) | cuts;
   unsigned long long seen = own;
   if (ptx::lane() == 0) seen = ::atomicCAS(&last, own, own);
@@ -97,9 +98,9 @@ class team {
     if constexpr (Index + 1 < Teams) {
       if (index() != Index) return on_own_barrier<Index + 1>(use);
     } else if constexpr (FirstWarp == 0 && FirstBarrier == 1 && Teams == 1) {
-      if (is_block_) return use(cuda::std::integral_constant<int, 0>{});
+      if (is_block_) return use(::cuda::std::integral_constant<int, 0>{});
     }
-    return use(cuda::std::integral_constant<int, FirstBarrier + Index>{});
+    return use(::cuda::std::integral_constant<int, FirstBarrier + Index>{});
   }
 
   unsigned warp_;
@@ -133,9 +134,9 @@ class basic_partition {
   static_assert(next_barrier <= detail::barrier_ids,
                 "warpline: a block has only 16 barrier ids; use fewer teams");
 
-  template <int I>
-  using team = warpline::team<sum_before(I + 1, false) - sum_before(I, false), sum_before(I, false),
-                              FirstBarrier + sum_before(I, true)>;
+  template <int Index>
+  using team = warpline::team<sum_before(Index + 1, false) - sum_before(Index, false),
+                              sum_before(Index, false), FirstBarrier + sum_before(Index, true)>;
 
   /// Calls `body(team)` with the calling thread's team. Give one body for all teams, or one each.
   /// The block must have exactly `threads` threads. Nothing is synchronised, except that the block
@@ -153,14 +154,14 @@ class basic_partition {
   }
 
  private:
-  template <int I, class Body, class... Rest>
+  template <int Index, class Body, class... Rest>
   WARPLINE_DEVICE static void dispatch(unsigned warp, Body& body, Rest&... rest) {
-    if (team<I>::holds(warp)) {
-      body(team<I>(warp));
+    if (team<Index>::holds(warp)) {
+      body(team<Index>(warp));
     } else if constexpr (sizeof...(Rest) > 0) {
-      dispatch<I + 1>(warp, rest...);
-    } else if constexpr (I + 1 < count) {
-      dispatch<I + 1>(warp, body);
+      dispatch<Index + 1>(warp, rest...);
+    } else if constexpr (Index + 1 < count) {
+      dispatch<Index + 1>(warp, body);
     }
   }
 };

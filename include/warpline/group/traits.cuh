@@ -52,13 +52,14 @@ WARPLINE_DEVICE some_lanes lanes_at(unsigned active, const void* at) {
 
 template <class Lanes, class T>
 WARPLINE_DEVICE T from_lane(Lanes lanes, const T& x, unsigned lane) {
-  return each_word(
+  return detail::each_word(
       x, [&](unsigned w) { return __shfl_sync(lanes.mask(), w, static_cast<int>(lane)); });
 }
 
 template <class Lanes, class T>
 WARPLINE_DEVICE T from_partner(Lanes lanes, const T& x, int distance) {
-  return each_word(x, [&](unsigned w) { return __shfl_xor_sync(lanes.mask(), w, distance); });
+  return detail::each_word(x,
+                           [&](unsigned w) { return __shfl_xor_sync(lanes.mask(), w, distance); });
 }
 
 template <class Lanes>
@@ -79,8 +80,8 @@ struct basic_traits {
 template <class Group, class = void>
 inline constexpr bool is_cg_cluster = false;
 template <class Group>
-inline constexpr bool is_cg_cluster<Group, cuda::std::void_t<decltype(&Group::query_shared_rank)>> =
-    true;
+inline constexpr bool
+    is_cg_cluster<Group, ::cuda::std::void_t<decltype(&Group::query_shared_rank)>> = true;
 
 /// False also for what is no group of ours: a flag or a lock takes anything with a `sync`.
 template <class Group>
@@ -192,9 +193,9 @@ template <class Group>
 WARPLINE_DEVICE void expect_reachable([[maybe_unused]] const Group& group,
                                       [[maybe_unused]] call_site site) {
   if constexpr (is_team<Group>) {
-    if (team_access::is_block(group)) expect_outside_roles(site);
-  } else if constexpr (cuda::std::is_same_v<Group, cg::thread_block> || is_beyond_block<Group>) {
-    expect_outside_roles(site);
+    if (team_access::is_block(group)) detail::expect_outside_roles(site);
+  } else if constexpr (::cuda::std::is_same_v<Group, cg::thread_block> || is_beyond_block<Group>) {
+    detail::expect_outside_roles(site);
   }
 }
 
@@ -204,7 +205,7 @@ WARPLINE_DEVICE void sync_group(const Group& group, call_site site) {
   if constexpr (is_team<Group>) {
     group.sync(site);
   } else {
-    expect_reachable(group, site);
+    detail::expect_reachable(group, site);
     shake();
     group.sync();
     shake();

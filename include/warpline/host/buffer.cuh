@@ -17,21 +17,21 @@ class buffer {
  public:
   /// Zeroed.
   explicit buffer(size_t count) : size_(count) {
-    require(count <= ~size_t{0} / sizeof(T), "a buffer of ", count,
-            " elements is larger than the address space");
+    warpline::require(count <= ~size_t{0} / sizeof(T), "a buffer of ", count,
+                      " elements is larger than the address space");
     if (count == 0) return;
     void* memory = nullptr;
-    check(cudaMalloc(&memory, bytes()),
-          detail::text("allocating ", bytes(), " bytes of GPU memory").c_str());
+    warpline::check(cudaMalloc(&memory, bytes()),
+                    detail::text("allocating ", bytes(), " bytes of GPU memory").c_str());
     data_.reset(static_cast<T*>(memory));
-    check(cudaMemset(memory, 0, bytes()), "zeroing a buffer");
+    warpline::check(cudaMemset(memory, 0, bytes()), "zeroing a buffer");
     wait_for_fill();
   }
 
   /// A copy of `values`.
-  explicit buffer(const std::vector<T>& values) : buffer(values.size()) {
-    if constexpr (std::is_same_v<T, bool>) {  // Their vector packs them into bits.
-      upload(std::vector<unsigned char>(values.begin(), values.end()).data());
+  explicit buffer(const ::std::vector<T>& values) : buffer(values.size()) {
+    if constexpr (::std::is_same_v<T, bool>) {  // Their vector packs them into bits.
+      upload(::std::vector<unsigned char>(values.begin(), values.end()).data());
     } else {
       upload(values.data());
     }
@@ -42,40 +42,44 @@ class buffer {
   size_t bytes() const { return size_ * sizeof(T); }
 
   /// A copy of the elements, once all work on the device has ended.
-  std::vector<T> to_host() const {
-    if constexpr (std::is_default_constructible_v<T> && !std::is_same_v<T, bool>) {
-      std::vector<T> values(size_);
+  ::std::vector<T> to_host() const {
+    if constexpr (::std::is_default_constructible_v<T> && !::std::is_same_v<T, bool>) {
+      ::std::vector<T> values(size_);
       download(values.data());
       return values;
     } else {
       struct alignas(T) cell {
         unsigned char bytes[sizeof(T)];
       };
-      std::vector<cell> cells(size_);
+      ::std::vector<cell> cells(size_);
       download(cells.data());
       const auto* first = reinterpret_cast<const T*>(cells.data());
-      return std::vector<T>(first, first + size_);
+      return ::std::vector<T>(first, first + size_);
     }
   }
 
  private:
   // A non-blocking stream would not wait for the default stream by itself.
-  static void wait_for_fill() { check(cudaStreamSynchronize(nullptr), "filling a buffer"); }
+  static void wait_for_fill() {
+    warpline::check(cudaStreamSynchronize(nullptr), "filling a buffer");
+  }
 
   void upload(const void* from) {
-    check(cudaMemcpy(data(), from, bytes(), cudaMemcpyHostToDevice), "copying to the GPU");
+    warpline::check(cudaMemcpy(data(), from, bytes(), cudaMemcpyHostToDevice),
+                    "copying to the GPU");
     wait_for_fill();
   }
 
   void download(void* to) const {
-    check(cudaDeviceSynchronize(), "waiting for the GPU");
-    check(cudaMemcpy(to, data(), bytes(), cudaMemcpyDeviceToHost), "copying from the GPU");
+    warpline::check(cudaDeviceSynchronize(), "waiting for the GPU");
+    warpline::check(cudaMemcpy(to, data(), bytes(), cudaMemcpyDeviceToHost),
+                    "copying from the GPU");
   }
 
   struct release {
     void operator()(T* memory) const noexcept { detail::succeeded(cudaFree(memory)); }
   };
-  std::unique_ptr<T, release> data_;
+  ::std::unique_ptr<T, release> data_;
   size_t size_;
 };
 

@@ -13,30 +13,32 @@ WARPLINE_BEGIN
 /// It returns false, and does nothing, if there is no such file. It reaches only the calling
 /// program or shared library, as do the reports of `synchronize`.
 WARPLINE_LOCAL inline bool enable_checks(
-    std::chrono::microseconds wait_limit =
-        std::chrono::microseconds(detail::default_wait_limit_us)) {
-  require(wait_limit.count() > 0 && wait_limit <= std::chrono::hours(1), "wait_limit is ",
-          wait_limit.count(), " us; it must be above 0 and at most an hour");
+    ::std::chrono::microseconds wait_limit =
+        ::std::chrono::microseconds(detail::default_wait_limit_us)) {
+  warpline::require(wait_limit.count() > 0 && wait_limit <= ::std::chrono::hours(1),
+                    "wait_limit is ", wait_limit.count(),
+                    " us; it must be above 0 and at most an hour");
   if (detail::checked_file::first() == nullptr) return false;
-  static std::mutex mutex;
-  const std::lock_guard<std::mutex> lock(mutex);
+  static ::std::mutex mutex;
+  const ::std::lock_guard<::std::mutex> lock(mutex);
   detail::check_record& record = detail::check_record::get();
   const cudaError_t mapped =
       cudaHostRegister(&record, sizeof(record), cudaHostRegisterMapped | cudaHostRegisterPortable);
   if (!detail::succeeded(mapped) && mapped != cudaErrorHostMemoryAlreadyRegistered)
-    check(mapped, "mapping the record of checks");
+    warpline::check(mapped, "mapping the record of checks");
   record = {};
   record.wait_limit_us = static_cast<unsigned>(wait_limit.count());
   detail::check_state state{nullptr, record.wait_limit_us, {}};
-  check(cudaHostGetDevicePointer(reinterpret_cast<void**>(&state.entries), record.entries, 0),
-        "mapping the record of checks");
+  warpline::check(
+      cudaHostGetDevicePointer(reinterpret_cast<void**>(&state.entries), record.entries, 0),
+      "mapping the record of checks");
   for (const auto* file = detail::checked_file::first(); file != nullptr; file = file->next) {
     const cudaError_t armed = cudaMemcpyToSymbol(file->symbol, &state, sizeof(state));
     // A file built only for other GPUs has no state on this one.
     if (!detail::succeeded(armed) && armed != cudaErrorNoKernelImageForDevice)
-      check(armed, "arming the checks");
+      warpline::check(armed, "arming the checks");
   }
-  check(cudaStreamSynchronize(nullptr), "arming the checks");
+  warpline::check(cudaStreamSynchronize(nullptr), "arming the checks");
   return true;
 }
 
@@ -46,9 +48,10 @@ WARPLINE_LOCAL inline void synchronize(cudaStream_t stream = nullptr) {
   const cudaError_t code = cudaStreamSynchronize(stream);
   if (code == cudaSuccess) return;
   if (!detail::findings().empty()) detail::raise(code, "");
-  check(code, code == cudaErrorLaunchFailure ? "a kernel (to have the cause named, build with "
-                                               "WARPLINE_CHECKED and call enable_checks)"
-                                             : "the stream's work");
+  warpline::check(code, code == cudaErrorLaunchFailure
+                            ? "a kernel (to have the cause named, build with "
+                              "WARPLINE_CHECKED and call enable_checks)"
+                            : "the stream's work");
 }
 
 WARPLINE_END

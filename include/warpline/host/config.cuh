@@ -39,8 +39,8 @@ inline int64_t volume(dim3 d) { return int64_t{d.x} * d.y * d.z; }
 /// A struct may serve several kernels, so a ring in it counts only if the block has its size.
 inline launch_needs needs_for(const launch_settings& s) {
   const bool counts =
-      s.holds_only_a_ring || s.held.threads == 0 || s.held.threads == volume(s.block);
-  return counts ? both(s.held, s.named) : s.named;
+      s.holds_only_a_ring || s.held.threads == 0 || s.held.threads == detail::volume(s.block);
+  return counts ? detail::both(s.held, s.named) : s.named;
 }
 
 }  // namespace detail
@@ -59,10 +59,10 @@ class config {
   }
 
   /// A one-dimensional grid. A count that `dim3` cannot hold is refused, not truncated.
-  template <class Count, class = std::enable_if_t<std::is_integral_v<Count>>>
+  template <class Count, class = ::std::enable_if_t<::std::is_integral_v<Count>>>
   config& grid(Count blocks) {
-    require(static_cast<uint64_t>(blocks) <= 0x7fffffff, "grid is ", +blocks,
-            " blocks; it must be 1 to 2147483647");
+    warpline::require(static_cast<uint64_t>(blocks) <= 0x7fffffff, "grid is ", +blocks,
+                      " blocks; it must be 1 to 2147483647");
     return grid(dim3(static_cast<unsigned>(blocks)));
   }
 
@@ -76,7 +76,8 @@ class config {
   /// For `items` of equal cost that are dealt round robin: the fewest blocks that need no more
   /// rounds than a full device would. The grid is a multiple of `multiple`, and of the cluster.
   config& fill_evenly(int64_t items, int multiple = 1) {
-    require(multiple >= 1, "fill_evenly's multiple is ", multiple, "; it must be at least 1");
+    warpline::require(multiple >= 1, "fill_evenly's multiple is ", multiple,
+                      "; it must be at least 1");
     return fill_device(items).set(settings_.evenly_by, int64_t{multiple});
   }
 
@@ -111,7 +112,8 @@ class config {
   /// The percentage of an SM's memory to make shared memory and not L1. Kernels run side by side on
   /// an SM only if they agree on it.
   config& carve_out(int percent) {
-    require(percent >= 0 && percent <= 100, "carve_out is ", percent, "; it must be 0 to 100");
+    warpline::require(percent >= 0 && percent <= 100, "carve_out is ", percent,
+                      "; it must be 0 to 100");
     return set(settings_.carve_out, percent);
   }
 
@@ -166,8 +168,8 @@ inline const launch_settings& settings_of(const config& how) { return how.settin
 inline void set_synchronization_policy(cudaStream_t stream, cudaSynchronizationPolicy policy) {
   cudaStreamAttrValue value{};
   value.syncPolicy = policy;
-  check(cudaStreamSetAttribute(stream, cudaStreamAttributeSynchronizationPolicy, &value),
-        "setting a stream's synchronisation policy");
+  warpline::check(cudaStreamSetAttribute(stream, cudaStreamAttributeSynchronizationPolicy, &value),
+                  "setting a stream's synchronisation policy");
 }
 
 WARPLINE_END

@@ -12,7 +12,7 @@ WARPLINE_BEGIN
 
 /// Sizes are in bytes. Planning and checking are functions of these alone, so they need no GPU.
 struct device_facts {
-  std::string name;
+  ::std::string name;
   int arch = 0;  ///< 90 for sm_90.
   int sms = 0;
   int threads_per_sm = 0;
@@ -39,29 +39,29 @@ class memo {
   template <class Compute>
   const Value& get(const Key& key, Compute compute) {
     {
-      const std::shared_lock<std::shared_mutex> reading(mutex_);
+      const ::std::shared_lock<::std::shared_mutex> reading(mutex_);
       if (const auto found = known_.find(key); found != known_.end()) return found->second;
     }
     Value value = compute();
-    const std::unique_lock<std::shared_mutex> writing(mutex_);
-    return known_.emplace(key, std::move(value)).first->second;
+    const ::std::unique_lock<::std::shared_mutex> writing(mutex_);
+    return known_.emplace(key, ::std::move(value)).first->second;
   }
 
  private:
-  std::shared_mutex mutex_;
-  std::map<Key, Value> known_;
+  ::std::shared_mutex mutex_;
+  ::std::map<Key, Value> known_;
 };
 
 inline int current_device() {
   int device = 0;
-  check(cudaGetDevice(&device), "finding the current GPU");
+  warpline::check(cudaGetDevice(&device), "finding the current GPU");
   return device;
 }
 
 inline device_facts query_device(int device, bool has_context) {
   cudaDeviceProp p{};
-  check(cudaGetDeviceProperties(&p, device),
-        text("reading the properties of GPU ", device).c_str());
+  warpline::check(cudaGetDeviceProperties(&p, device),
+                  detail::text("reading the properties of GPU ", device).c_str());
   device_facts f;
   f.name = p.name;
   f.arch = (10 * p.major) + p.minor;
@@ -75,15 +75,16 @@ inline device_facts query_device(int device, bool has_context) {
   f.max_set_aside = static_cast<size_t>(p.persistingL2CacheMaxSize);
   f.max_window = static_cast<size_t>(p.accessPolicyMaxWindowSize);
   f.cooperative = p.cooperativeLaunch != 0;
-  f.mig = f.name.find("MIG") != std::string::npos;
+  f.mig = f.name.find("MIG") != ::std::string::npos;
   int mps = 0;
-  f.mps = succeeded(cudaDeviceGetAttribute(&mps, cudaDevAttrMpsEnabled, device)) && mps != 0;
+  f.mps =
+      detail::succeeded(cudaDeviceGetAttribute(&mps, cudaDevAttrMpsEnabled, device)) && mps != 0;
   // Asking would make a context, which takes hundreds of MB on a GPU that may never be used. Until
   // there is one, the range is that of every GPU from sm_75 up.
   f.greatest_priority = -5;
   if (has_context) {
-    check(cudaDeviceGetStreamPriorityRange(&f.least_priority, &f.greatest_priority),
-          "reading the range of priorities");
+    warpline::check(cudaDeviceGetStreamPriorityRange(&f.least_priority, &f.greatest_priority),
+                    "reading the range of priorities");
   }
   return f;
 }
@@ -93,7 +94,7 @@ inline device_facts query_device(int device, bool has_context) {
 /// The facts of GPU number `device`, by default the current one. They are remembered, and asking
 /// makes no context.
 inline const device_facts& facts(int device = detail::current_device()) {
-  static detail::memo<std::pair<int, bool>, device_facts> known;
+  static detail::memo<::std::pair<int, bool>, device_facts> known;
   const bool has_context = detail::has_context_on(device);
   return known.get({device, has_context},
                    [&] { return detail::query_device(device, has_context); });
@@ -112,8 +113,8 @@ inline gpu_share share_of(cudaStream_t stream) {
   CUcontext context = nullptr;
   CUdevResource resource{};
   // A thread without a context will get the whole GPU's.
-  if (get_stream_context(stream, &context) != CUDA_SUCCESS ||
-      get_context_resource(context, &resource, CU_DEV_RESOURCE_TYPE_SM) != CUDA_SUCCESS)
+  if (detail::get_stream_context(stream, &context) != CUDA_SUCCESS ||
+      detail::get_context_resource(context, &resource, CU_DEV_RESOURCE_TYPE_SM) != CUDA_SUCCESS)
     return {all, nullptr};
   const auto own = static_cast<int>(resource.sm.smCount);
   return own > 0 && own < all ? gpu_share{own, context} : gpu_share{all, nullptr};

@@ -11,7 +11,7 @@ namespace detail {
 /// The driver's function as CUDA 12.4 has it, or null.
 inline void* driver_entry(const char* name) noexcept {
   void* entry = nullptr;
-  return succeeded(cudaGetDriverEntryPointByVersion(name, &entry, 12040, cudaEnableDefault))
+  return detail::succeeded(cudaGetDriverEntryPointByVersion(name, &entry, 12040, cudaEnableDefault))
              ? entry
              : nullptr;
 }
@@ -41,7 +41,7 @@ WARPLINE_DRIVER_CALL(encode_tensor_map, "cuTensorMapEncodeTiled", CUtensorMap*, 
 /// Whether the calling thread has a context on that GPU. Asking makes none.
 inline bool has_context_on(int device) noexcept {
   CUdevice own = -1;
-  return get_context_device(&own) == CUDA_SUCCESS && own == device;
+  return detail::get_context_device(&own) == CUDA_SUCCESS && own == device;
 }
 
 /// Gives the calling thread a context on a GPU for a while, without throwing. Unlike
@@ -49,21 +49,21 @@ inline bool has_context_on(int device) noexcept {
 class device_scope {
  public:
   explicit device_scope(int device) noexcept : device_(device) {
-    if (has_context_on(device)) return;
+    if (detail::has_context_on(device)) return;
     // The runtime then keeps the context alive too, and what is allocated in it.
-    succeeded(cudaInitDevice(device, 0, 0));
+    detail::succeeded(cudaInitDevice(device, 0, 0));
     CUcontext primary = nullptr;
-    result_ = retain_primary_context(&primary, device);
+    result_ = detail::retain_primary_context(&primary, device);
     if (result_ != CUDA_SUCCESS) return;
-    result_ = push_context(primary);
+    result_ = detail::push_context(primary);
     pushed_ = result_ == CUDA_SUCCESS;
-    if (!pushed_) release_primary_context(device);
+    if (!pushed_) detail::release_primary_context(device);
   }
   ~device_scope() {
     if (!pushed_) return;
     CUcontext popped = nullptr;
-    pop_context(&popped);
-    release_primary_context(device_);
+    detail::pop_context(&popped);
+    detail::release_primary_context(device_);
   }
   device_scope(const device_scope&) = delete;
   device_scope& operator=(const device_scope&) = delete;
@@ -83,8 +83,8 @@ class device_scope {
 class [[nodiscard]] device_guard {
  public:
   explicit device_guard(int device) : scope_(device) {
-    require(scope_.result() == CUDA_SUCCESS, "GPU ", device,
-            " cannot be made current: driver error ", scope_.result());
+    warpline::require(scope_.result() == CUDA_SUCCESS, "GPU ", device,
+                      " cannot be made current: driver error ", scope_.result());
   }
 
  private:

@@ -10,10 +10,10 @@
 WARPLINE_BEGIN
 
 /// A failed CUDA call or a refused argument. `what()` names the argument, its value and the rule.
-class error : public std::runtime_error {
+class error : public ::std::runtime_error {
  public:
-  error(cudaError_t code, const std::string& message)
-      : std::runtime_error("warpline: " + message), code_(code) {}
+  error(cudaError_t code, const ::std::string& message)
+      : ::std::runtime_error("warpline: " + message), code_(code) {}
 
   cudaError_t code() const noexcept { return code_; }
 
@@ -25,14 +25,14 @@ namespace detail {
 
 /// The one place that throws. A kernel's failure surfaces in whichever call comes next, so every
 /// error carries a checked build's findings. Without exceptions it prints the message and aborts.
-[[noreturn]] WARPLINE_LOCAL inline void raise(cudaError_t code, const std::string& message) {
-  const std::string report = findings();
-  const std::string all = report + (report.empty() || message.empty() ? "" : "\nthen ") + message;
+[[noreturn]] WARPLINE_LOCAL inline void raise(cudaError_t code, const ::std::string& message) {
+  const ::std::string report = findings();
+  const ::std::string all = report + (report.empty() || message.empty() ? "" : "\nthen ") + message;
 #if defined(__cpp_exceptions) || defined(_CPPUNWIND)
   throw error(code, all);
 #else
-  std::fputs(text(error(code, all).what(), '\n').c_str(), stderr);
-  std::abort();
+  ::std::fputs(text(error(code, all).what(), '\n').c_str(), stderr);
+  ::std::abort();
 #endif
 }
 

@@ -19,15 +19,15 @@ inline launch_needs both(const launch_needs& earlier, const launch_needs& later)
   if (earlier.threads != 0 && later.threads != 0 && earlier.threads != later.threads) return later;
   launch_needs all = later.register_total != 0 ? later : earlier;
   if (earlier.register_total != 0 && later.register_total != 0) {
-    all.register_total = larger(earlier.register_total, later.register_total);
-    all.registers_from = larger(earlier.registers_from, later.registers_from);
-    all.registers_to = smaller(earlier.registers_to, later.registers_to);
-    all.registers_after = smaller(earlier.registers_after, later.registers_after);
+    all.register_total = detail::larger(earlier.register_total, later.register_total);
+    all.registers_from = detail::larger(earlier.registers_from, later.registers_from);
+    all.registers_to = detail::smaller(earlier.registers_to, later.registers_to);
+    all.registers_after = detail::smaller(earlier.registers_after, later.registers_after);
   }
-  all.threads = larger(earlier.threads, later.threads);
+  all.threads = detail::larger(earlier.threads, later.threads);
   const launch_needs& staged = later.stages != 0 ? later : earlier;
-  return with_stages(all, staged.stages, staged.stage_bytes,
-                     larger(earlier.cluster_blocks, later.cluster_blocks));
+  return detail::with_stages(all, staged.stages, staged.stage_bytes,
+                             detail::larger(earlier.cluster_blocks, later.cluster_blocks));
 }
 
 template <class T>
@@ -38,7 +38,7 @@ struct member_probe {
 
   template <class Member>
   operator Member() const {  // NOLINT(google-explicit-constructor)
-    *found = both(*found, needs_within<Member>());
+    *found = detail::both(*found, needs_within<Member>());
     return Member{};
   }
 };
@@ -53,11 +53,11 @@ struct member_probe {
 template <class T, class Position>
 void probe_member(launch_needs&, Position, long) {}
 
-#define WARPLINE_PROBE(position, ...)                                                \
-  template <class T>                                                                 \
-  auto probe_member(launch_needs& found, std::integral_constant<int, position>, int) \
-      -> decltype(void(T{__VA_ARGS__ member_probe{}})) {                             \
-    const std::unique_ptr<T> built(new T{__VA_ARGS__ member_probe{&found}});         \
+#define WARPLINE_PROBE(position, ...)                                                  \
+  template <class T>                                                                   \
+  auto probe_member(launch_needs& found, ::std::integral_constant<int, position>, int) \
+      -> decltype(void(T{__VA_ARGS__ member_probe{}})) {                               \
+    const ::std::unique_ptr<T> built(new T{__VA_ARGS__ member_probe{&found}});         \
   }
 WARPLINE_PROBE(0, )
 WARPLINE_PROBE(1, {}, )
@@ -78,9 +78,9 @@ WARPLINE_PROBE(11, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, )
 #endif
 
 template <class T, int... Positions>
-launch_needs needs_of_members(std::integer_sequence<int, Positions...>) {
+launch_needs needs_of_members(::std::integer_sequence<int, Positions...>) {
   launch_needs found;
-  (probe_member<T>(found, std::integral_constant<int, Positions>{}, 0), ...);
+  (detail::probe_member<T>(found, ::std::integral_constant<int, Positions>{}, 0), ...);
   return found;
 }
 
@@ -88,10 +88,11 @@ launch_needs needs_of_members(std::integer_sequence<int, Positions...>) {
 /// structs.
 template <class T>
 launch_needs needs_within() {
-  using one = std::remove_all_extents_t<T>;
-  if constexpr (std::is_aggregate_v<one> && std::is_trivially_default_constructible_v<one> &&
-                std::is_trivially_destructible_v<one> && sizeof(one) <= size_t{1} << 20) {
-    static const launch_needs found = needs_of_members<one>(std::make_integer_sequence<int, 12>{});
+  using one = ::std::remove_all_extents_t<T>;
+  if constexpr (::std::is_aggregate_v<one> && ::std::is_trivially_default_constructible_v<one> &&
+                ::std::is_trivially_destructible_v<one> && sizeof(one) <= size_t{1} << 20) {
+    static const launch_needs found =
+        detail::needs_of_members<one>(::std::make_integer_sequence<int, 12>{});
     return found;
   } else {
     return needs_of<one>;

@@ -18,10 +18,10 @@ struct kernel_facts {
 namespace detail {
 
 WARPLINE_LOCAL inline const kernel_facts& facts_of_kernel(const void* kernel, int device) {
-  static memo<std::pair<const void*, int>, kernel_facts> known;
+  static memo<::std::pair<const void*, int>, kernel_facts> known;
   return known.get({kernel, device}, [&] {
     cudaFuncAttributes a{};
-    check(cudaFuncGetAttributes(&a, kernel), "loading the kernel for this GPU");
+    warpline::check(cudaFuncGetAttributes(&a, kernel), "loading the kernel for this GPU");
     return kernel_facts{a.ptxVersion, a.numRegs, a.maxThreadsPerBlock, a.sharedSizeBytes,
                         dim3(static_cast<unsigned>(a.requiredClusterWidth),
                              static_cast<unsigned>(a.requiredClusterHeight),
@@ -46,7 +46,7 @@ static const kernel_facts& facts(void (*kernel)(Parameters...)) {
 /// products are wgmma. `kernel_facts::arch` is 90 for plain sm_90 too.
 template <class Unused = void>
 static bool has_wgmma() {
-  return (facts(detail::build_probe<Unused>).max_threads & 64) != 0;
+  return (warpline::facts(detail::build_probe<Unused>).max_threads & 64) != 0;
 }
 
 /// Whether this file's roles get their register budgets on the current GPU. That takes a target
@@ -54,7 +54,7 @@ static bool has_wgmma() {
 /// with.
 template <class Unused = void>
 static bool has_register_budgets() {
-  return (facts(detail::build_probe<Unused>).max_threads & 128) != 0;
+  return (warpline::facts(detail::build_probe<Unused>).max_threads & 128) != 0;
 }
 
 WARPLINE_END

@@ -8,7 +8,7 @@
 WARPLINE_BEGIN
 namespace detail {
 
-inline std::vector<device_facts> known_devices() {
+inline ::std::vector<device_facts> known_devices() {
   constexpr size_t kib = 1024;
   constexpr size_t mib = 1024 * kib;
   const auto chip = [&](const char* name, int arch, int threads, int blocks, size_t shared_kib) {
@@ -59,8 +59,8 @@ inline std::vector<device_facts> known_devices() {
 
 /// The facts of "A100", "H100" (SXM), a MIG slice such as "A100 3g" or "A100 3g.20gb", or one SM
 /// of an architecture such as "sm_86". An unknown name is refused with the list of known ones.
-inline device_facts facts(const std::string& name) {
-  std::string names;
+inline device_facts facts(const ::std::string& name) {
+  ::std::string names;
   for (const device_facts& known : detail::known_devices()) {
     if (known.name == (known.mig ? name.substr(0, name.find('.')) : name)) return known;
     names += (names.empty() ? "" : ", ") + known.name;

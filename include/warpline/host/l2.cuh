@@ -14,57 +14,59 @@ namespace detail {
 class l2_budget {
  public:
   struct claim {
-    std::vector<l2_request> requests;
+    ::std::vector<l2_request> requests;
     size_t limit;
   };
-  using ticket = std::list<claim>::const_iterator;
+  using ticket = ::std::list<claim>::const_iterator;
 
-  explicit l2_budget(int device) : device_(device), facts_(facts(device)) {}
+  explicit l2_budget(int device) : device_(device), facts_(warpline::facts(device)) {}
 
-  static std::shared_ptr<l2_budget> of(int device) {
-    static memo<int, std::shared_ptr<l2_budget>> budgets;
-    return budgets.get(device, [&] { return std::make_shared<l2_budget>(device); });
+  static ::std::shared_ptr<l2_budget> of(int device) {
+    static memo<int, ::std::shared_ptr<l2_budget>> budgets;
+    return budgets.get(device, [&] { return ::std::make_shared<l2_budget>(device); });
   }
 
   ticket add(claim c) {
-    plan_l2(facts_, c.requests, c.limit);  // Refuses bad requests before anything changes.
+    warpline::plan_l2(facts_, c.requests,
+                      c.limit);  // Refuses bad requests before anything changes.
     refuse_capture();
-    const std::lock_guard<std::mutex> lock(mutex_);
+    const ::std::lock_guard<::std::mutex> lock(mutex_);
     if (claims_.empty() && usable())
-      check(cudaDeviceGetLimit(&original_, cudaLimitPersistingL2CacheSize),
-            "reading the L2 set-aside");
-    const auto added = claims_.insert(claims_.end(), std::move(c));
+      warpline::check(cudaDeviceGetLimit(&original_, cudaLimitPersistingL2CacheSize),
+                      "reading the L2 set-aside");
+    const auto added = claims_.insert(claims_.end(), ::std::move(c));
     if (const cudaError_t code = resize(); code != cudaSuccess) {
       claims_.erase(added);
-      check(code, is_of_capture(code)
-                      ? "making an L2 reservation, which must happen outside stream capture,"
-                      : "making an L2 reservation");
+      warpline::check(code,
+                      is_of_capture(code)
+                          ? "making an L2 reservation, which must happen outside stream capture,"
+                          : "making an L2 reservation");
     }
     return added;
   }
 
   void remove(ticket t) noexcept {
     const device_scope on(device_);
-    const std::lock_guard<std::mutex> lock(mutex_);
+    const ::std::lock_guard<::std::mutex> lock(mutex_);
     claims_.erase(t);
     // Another thread may be capturing, and in the default mode these calls would spoil its graph.
     cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
-    succeeded(cudaThreadExchangeStreamCaptureMode(&mode));
+    detail::succeeded(cudaThreadExchangeStreamCaptureMode(&mode));
     // Waiting for the device would spoil it in any mode. Kernels that are still queued mark lines
     // again, but only within the set-aside that was there before.
-    if (claims_.empty() && usable()) succeeded(cudaCtxResetPersistingL2Cache());
-    succeeded(resize());
-    succeeded(cudaThreadExchangeStreamCaptureMode(&mode));
+    if (claims_.empty() && usable()) detail::succeeded(cudaCtxResetPersistingL2Cache());
+    detail::succeeded(resize());
+    detail::succeeded(cudaThreadExchangeStreamCaptureMode(&mode));
   }
 
   /// Plans all live requests together, and keeps the windows of one reservation.
   l2_plan plan(ticket t) {
-    const std::lock_guard<std::mutex> lock(mutex_);
-    l2_plan all = plan_all(facts_.mps ? granted_ : std::min(granted_, limit()));
+    const ::std::lock_guard<::std::mutex> lock(mutex_);
+    l2_plan all = plan_all(facts_.mps ? granted_ : (::std::min)(granted_, limit()));
     auto first = all.windows.begin();
     for (auto c = claims_.cbegin(); c != t; ++c)
-      first += static_cast<std::ptrdiff_t>(c->requests.size());
-    all.windows = {first, first + static_cast<std::ptrdiff_t>(t->requests.size())};
+      first += static_cast<::std::ptrdiff_t>(c->requests.size());
+    all.windows = {first, first + static_cast<::std::ptrdiff_t>(t->requests.size())};
     return all;
   }
 
@@ -76,7 +78,7 @@ class l2_budget {
   }
 
  private:
-  bool usable() const noexcept { return why_no_set_aside(facts_) == nullptr; }
+  bool usable() const noexcept { return detail::why_no_set_aside(facts_) == nullptr; }
 
   static bool is_of_capture(cudaError_t code) noexcept {
     return code >= cudaErrorStreamCaptureUnsupported && code <= cudaErrorStreamCaptureWrongThread;
@@ -85,24 +87,25 @@ class l2_budget {
   static void refuse_capture() {
     cudaStreamCaptureStatus status{};
     const cudaError_t code = cudaStreamIsCapturing(cudaStreamLegacy, &status);
-    if (succeeded(code)) return;
-    if (!is_of_capture(code)) check(code, "making an L2 reservation");
-    raise(cudaErrorStreamCaptureUnsupported,
-          "an L2 reservation cannot be made during stream capture; make it before, and keep "
-          "it as long as the graph");
+    if (detail::succeeded(code)) return;
+    if (!is_of_capture(code)) warpline::check(code, "making an L2 reservation");
+    detail::raise(
+        cudaErrorStreamCaptureUnsupported,
+        "an L2 reservation cannot be made during stream capture; make it before, and keep "
+        "it as long as the graph");
   }
 
   size_t limit() const noexcept {
     size_t sum = 0;
-    for (const claim& c : claims_) sum += std::min(c.limit, facts_.max_set_aside);
+    for (const claim& c : claims_) sum += (::std::min)(c.limit, facts_.max_set_aside);
     return sum;
   }
 
   l2_plan plan_all(size_t most) const {
-    std::vector<l2_request> requests;
+    ::std::vector<l2_request> requests;
     for (const claim& c : claims_)
       requests.insert(requests.end(), c.requests.begin(), c.requests.end());
-    return plan_l2(facts_, requests, most);
+    return warpline::plan_l2(facts_, requests, most);
   }
 
   cudaError_t resize() noexcept {
@@ -118,8 +121,8 @@ class l2_budget {
 
   int device_;
   device_facts facts_;
-  std::mutex mutex_;
-  std::list<claim> claims_;
+  ::std::mutex mutex_;
+  ::std::list<claim> claims_;
   size_t original_ = 0;
   size_t granted_ = 0;
 };
@@ -132,17 +135,17 @@ class l2_budget {
 class l2_reservation {
  public:
   /// `limit` is the most that this reservation adds to the set-aside.
-  explicit l2_reservation(std::vector<l2_request> requests, size_t limit = no_l2_limit)
+  explicit l2_reservation(::std::vector<l2_request> requests, size_t limit = no_l2_limit)
       : budget_(detail::l2_budget::of(detail::current_device())),
-        ticket_(budget_->add({std::move(requests), limit})) {}
-  l2_reservation(std::initializer_list<l2_request> requests, size_t limit = no_l2_limit)
-      : l2_reservation(std::vector<l2_request>(requests), limit) {}
+        ticket_(budget_->add({::std::move(requests), limit})) {}
+  l2_reservation(::std::initializer_list<l2_request> requests, size_t limit = no_l2_limit)
+      : l2_reservation(::std::vector<l2_request>(requests), limit) {}
 
   l2_reservation(l2_reservation&&) noexcept = default;
   l2_reservation& operator=(l2_reservation&& other) noexcept {
-    l2_reservation taken(std::move(other));
-    std::swap(budget_, taken.budget_);
-    std::swap(ticket_, taken.ticket_);
+    l2_reservation taken(::std::move(other));
+    ::std::swap(budget_, taken.budget_);
+    ::std::swap(ticket_, taken.ticket_);
     return *this;
   }
   ~l2_reservation() {
@@ -155,25 +158,25 @@ class l2_reservation {
   /// The window of request `i`.
   l2_window operator[](size_t i) const {
     const l2_plan now = plan();
-    require(i < now.windows.size(), "window ", i, " is not among the reservation's ",
-            now.windows.size());
+    warpline::require(i < now.windows.size(), "window ", i, " is not among the reservation's ",
+                      now.windows.size());
     return l2_window(now.windows[i]);
   }
 
   /// Synchronises the device and demotes all its persisting lines, those of other reservations too.
-  void reset() const { check(budget().demote(), "resetting the persisting L2 lines"); }
+  void reset() const { warpline::check(budget().demote(), "resetting the persisting L2 lines"); }
 
  private:
   detail::l2_budget& budget() const {
-    require(budget_ != nullptr, "this L2 reservation has been moved from");
+    warpline::require(budget_ != nullptr, "this L2 reservation has been moved from");
     return *budget_;
   }
 
-  std::shared_ptr<detail::l2_budget> budget_;
+  ::std::shared_ptr<detail::l2_budget> budget_;
   detail::l2_budget::ticket ticket_;
 };
 
-inline std::ostream& operator<<(std::ostream& out, const l2_reservation& reservation) {
+inline ::std::ostream& operator<<(::std::ostream& out, const l2_reservation& reservation) {
   return out << reservation.plan();
 }
 

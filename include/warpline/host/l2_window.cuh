@@ -14,7 +14,7 @@ class [[nodiscard]] l2_guard {
   l2_guard(l2_guard&& other) noexcept
       : stream_(other.stream_),
         before_(other.before_),
-        active_(std::exchange(other.active_, false)) {}
+        active_(::std::exchange(other.active_, false)) {}
   l2_guard& operator=(l2_guard&&) = delete;
   ~l2_guard() {
     if (active_)
@@ -28,12 +28,12 @@ class [[nodiscard]] l2_guard {
   l2_guard(cudaStream_t stream, const cudaAccessPolicyWindow& window)
       : stream_(stream), active_(window.num_bytes != 0) {
     if (!active_) return;
-    check(cudaStreamGetAttribute(stream, cudaStreamAttributeAccessPolicyWindow, &before_),
-          "reading a stream's L2 window");
+    warpline::check(cudaStreamGetAttribute(stream, cudaStreamAttributeAccessPolicyWindow, &before_),
+                    "reading a stream's L2 window");
     cudaStreamAttrValue value{};
     value.accessPolicyWindow = window;
-    check(cudaStreamSetAttribute(stream, cudaStreamAttributeAccessPolicyWindow, &value),
-          "putting an L2 window on a stream");
+    warpline::check(cudaStreamSetAttribute(stream, cudaStreamAttributeAccessPolicyWindow, &value),
+                    "putting an L2 window on a stream");
   }
 
   cudaStream_t stream_;
@@ -58,14 +58,15 @@ class l2_window {
   /// For a kernel node, before its graph is instantiated.
   void apply(cudaGraphNode_t node) const {
     cudaGraphNodeType type{};
-    check(cudaGraphNodeGetType(node, &type), "reading a graph node's type");
-    require(type == cudaGraphNodeTypeKernel,
-            "an L2 window goes on a kernel node, not on a node of type ", type);
+    warpline::check(cudaGraphNodeGetType(node, &type), "reading a graph node's type");
+    warpline::require(type == cudaGraphNodeTypeKernel,
+                      "an L2 window goes on a kernel node, not on a node of type ", type);
     if (bytes() == 0) return;
     cudaKernelNodeAttrValue value{};
     value.accessPolicyWindow = window_;
-    check(cudaGraphKernelNodeSetAttribute(node, cudaKernelNodeAttributeAccessPolicyWindow, &value),
-          "putting an L2 window on a graph node");
+    warpline::check(
+        cudaGraphKernelNodeSetAttribute(node, cudaKernelNodeAttributeAccessPolicyWindow, &value),
+        "putting an L2 window on a graph node");
   }
 
  private:

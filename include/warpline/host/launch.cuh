@@ -25,31 +25,34 @@ class WARPLINE_LOCAL planned_launch {
   /// With `afresh`, it does not trust its memory of the opt-ins and the capacity.
   planned_launch(const void* kernel, const launch_settings& s, bool (*has_budgets)(), bool afresh) {
     const int device = current_device();
-    const kernel_facts& code = facts_of_kernel(kernel, device);
-    const device_facts& gpu = facts(device);
-    const dim3 cluster = cluster_of(code, s);
-    verdict_ = judge_launch(gpu, code, s, needs_for(s).register_total != 0 && has_budgets());
+    const kernel_facts& code = detail::facts_of_kernel(kernel, device);
+    const device_facts& gpu = warpline::facts(device);
+    const dim3 cluster = detail::cluster_of(code, s);
+    verdict_ = detail::judge_launch(gpu, code, s,
+                                    detail::needs_for(s).register_total != 0 && has_budgets());
     if (!verdict_.accepted()) return;
     check_stream(s.stream, device);
     native_ = {s.grid, s.block, s.shared, s.stream, attributes_.data(), 0};
-    opt_in(kernel, device, s.shared, volume(cluster), afresh);
-    const bool counts_blocks = volume(cluster) > 1 || s.fill_up_to > 0 || s.cooperative;
-    const int64_t capacity = counts_blocks ? capacity_of(kernel, device, s, afresh) : 0;
-    if (volume(cluster) > 1) {
+    detail::opt_in(kernel, device, s.shared, detail::volume(cluster), afresh);
+    const bool counts_blocks = detail::volume(cluster) > 1 || s.fill_up_to > 0 || s.cooperative;
+    const int64_t capacity = counts_blocks ? detail::capacity_of(kernel, device, s, afresh) : 0;
+    if (detail::volume(cluster) > 1) {
       auto& dims = add(cudaLaunchAttributeClusterDimension).clusterDim;
       dims = {cluster.x, cluster.y, cluster.z};
-      verdict_.require(capacity > 0, "a cluster of ", volume(cluster), " blocks with ", s.shared,
+      verdict_.require(capacity > 0, "a cluster of ", detail::volume(cluster), " blocks with ",
+                       s.shared,
                        " bytes of shared memory each does not fit on the stream's share of ",
                        gpu.name, "; use a smaller one");
       add(cudaLaunchAttributeClusterSchedulingPolicyPreference).clusterSchedulingPolicyPreference =
           s.cluster_policy;
     }
     if (s.fill_up_to > 0)
-      native_.gridDim = dim3(static_cast<unsigned>(filled_grid(s, capacity, volume(cluster))));
+      native_.gridDim =
+          dim3(static_cast<unsigned>(detail::filled_grid(s, capacity, detail::volume(cluster))));
     if (s.cooperative) {
-      if (volume(native_.gridDim) > capacity) {
+      if (detail::volume(native_.gridDim) > capacity) {
         verdict_.refuse(cudaErrorCooperativeLaunchTooLarge, "a cooperative grid has ",
-                        volume(native_.gridDim), " blocks but only ", capacity,
+                        detail::volume(native_.gridDim), " blocks but only ", capacity,
                         " can be resident; use .fill_device() and loop over the work");
       }
       add(cudaLaunchAttributeCooperative).cooperative = 1;
@@ -85,23 +88,23 @@ class WARPLINE_LOCAL planned_launch {
   static void check_stream(cudaStream_t stream, int device) {
     static const bool several = [] {
       int count = 0;
-      return succeeded(cudaGetDeviceCount(&count)) && count > 1;
+      return detail::succeeded(cudaGetDeviceCount(&count)) && count > 1;
     }();
     if (!several || stream == nullptr) return;
     cudaStreamCaptureStatus status{};
-    check(cudaStreamIsCapturing(stream, &status), "inspecting the stream");
+    warpline::check(cudaStreamIsCapturing(stream, &status), "inspecting the stream");
     if (status != cudaStreamCaptureStatusNone)
       return;  // Asking for its device would end the capture.
     int owner = 0;
     const cudaError_t asked = cudaStreamGetDevice(stream, &owner);
     // A driver older than CUDA 12.8 cannot say. The launch itself then refuses a foreign stream.
-    if (!succeeded(asked) && asked == cudaErrorCallRequiresNewerDriver) return;
-    check(asked, "finding the stream's GPU");
-    check_stream_device(owner, device);
+    if (!detail::succeeded(asked) && asked == cudaErrorCallRequiresNewerDriver) return;
+    warpline::check(asked, "finding the stream's GPU");
+    detail::check_stream_device(owner, device);
   }
 
   verdict verdict_;
-  std::array<cudaLaunchAttribute, 7> attributes_{};
+  ::std::array<cudaLaunchAttribute, 7> attributes_{};
   cudaLaunchConfig_t native_{};
 };
 
@@ -119,11 +122,11 @@ static launch_shape launch(const config& how, void (*kernel)(Parameters...),
   for (bool afresh = false;; afresh = true) {
     const detail::planned_launch plan(reinterpret_cast<const void*>(kernel),
                                       detail::settings_of(how),
-                                      has_register_budgets<std::void_t<Parameters...>>, afresh);
+                                      has_register_budgets<::std::void_t<Parameters...>>, afresh);
     if (!afresh && !plan.judged().accepted()) continue;
     plan.judged().raise_if_refused();
     const cudaError_t code = cudaLaunchKernelEx(&plan.native(), kernel, arguments...);
-    if (afresh) check(code, "launching the kernel");
+    if (afresh) warpline::check(code, "launching the kernel");
     if (detail::succeeded(code)) return plan.shape();
   }
 }
@@ -134,15 +137,15 @@ template <class... Parameters>
 static launch_shape prepare(const config& how, void (*kernel)(Parameters...)) {
   const detail::launch_settings& s = detail::settings_of(how);
   const bool sets_cluster =
-      detail::volume(s.cluster) > 1 && detail::volume(facts(kernel).fixed_cluster) == 0;
-  require(!sets_cluster && s.cluster_policy == cudaClusterSchedulingPolicyDefault &&
-              !s.cooperative && !s.has_priority && s.window.num_bytes == 0 && !s.dependent &&
-              s.carve_out < 0,
-          "<<<>>> cannot carry a cluster, its scheduling, cooperative, priority, a carve-out, an "
-          "L2 window or "
-          "dependent; use launch");
+      detail::volume(s.cluster) > 1 && detail::volume(warpline::facts(kernel).fixed_cluster) == 0;
+  warpline::require(
+      !sets_cluster && s.cluster_policy == cudaClusterSchedulingPolicyDefault && !s.cooperative &&
+          !s.has_priority && s.window.num_bytes == 0 && !s.dependent && s.carve_out < 0,
+      "<<<>>> cannot carry a cluster, its scheduling, cooperative, priority, a carve-out, an "
+      "L2 window or "
+      "dependent; use launch");
   const detail::planned_launch plan(reinterpret_cast<const void*>(kernel), s,
-                                    has_register_budgets<std::void_t<Parameters...>>, true);
+                                    has_register_budgets<::std::void_t<Parameters...>>, true);
   plan.judged().raise_if_refused();
   return plan.shape();
 }
@@ -152,7 +155,7 @@ static launch_shape prepare(const config& how, void (*kernel)(Parameters...)) {
 template <class... Parameters>
 static bool can_launch(const config& how, void (*kernel)(Parameters...)) {
   return detail::planned_launch(reinterpret_cast<const void*>(kernel), detail::settings_of(how),
-                                has_register_budgets<std::void_t<Parameters...>>, false)
+                                has_register_budgets<::std::void_t<Parameters...>>, false)
       .judged()
       .accepted();
 }
@@ -164,7 +167,7 @@ static int64_t capacity(const config& how, void (*kernel)(Parameters...)) {
   const config filled = config(how).fill_device();
   const detail::planned_launch plan(reinterpret_cast<const void*>(kernel),
                                     detail::settings_of(filled),
-                                    has_register_budgets<std::void_t<Parameters...>>, false);
+                                    has_register_budgets<::std::void_t<Parameters...>>, false);
   return plan.judged().accepted() ? detail::volume(plan.shape().grid) : 0;
 }
 

@@ -12,17 +12,17 @@ namespace detail {
 /// Prints as (x,y,z).
 struct shown {
   dim3 d;
-  friend std::ostream& operator<<(std::ostream& out, shown s) {
+  friend ::std::ostream& operator<<(::std::ostream& out, shown s) {
     return out << '(' << s.d.x << ',' << s.d.y << ',' << s.d.z << ')';
   }
 };
 
 inline bool within(dim3 d, dim3 most) {
-  return volume(d) > 0 && d.x <= most.x && d.y <= most.y && d.z <= most.z;
+  return detail::volume(d) > 0 && d.x <= most.x && d.y <= most.y && d.z <= most.z;
 }
 
 inline dim3 cluster_of(const kernel_facts& kernel, const launch_settings& s) {
-  return volume(kernel.fixed_cluster) > 0 ? kernel.fixed_cluster : s.cluster;
+  return detail::volume(kernel.fixed_cluster) > 0 ? kernel.fixed_cluster : s.cluster;
 }
 
 /// The first rule that a launch breaks, if any.
@@ -32,7 +32,7 @@ class verdict {
   void refuse(cudaError_t code, const Pieces&... pieces) {
     if (!accepted()) return;
     code_ = code;
-    why_ = text(pieces...);
+    why_ = detail::text(pieces...);
   }
 
   template <class... Pieces>
@@ -43,19 +43,19 @@ class verdict {
   bool accepted() const { return code_ == cudaSuccess; }
 
   void raise_if_refused() const {
-    if (!accepted()) raise(code_, why_);
+    if (!accepted()) detail::raise(code_, why_);
   }
 
  private:
   cudaError_t code_ = cudaSuccess;
-  std::string why_;
+  ::std::string why_;
 };
 
 inline void check_block(verdict& v, const kernel_facts& kernel, const launch_settings& s,
                         const launch_needs& needs) {
-  const int64_t threads = volume(s.block);
-  v.require(within(s.block, {1024, 1024, 64}) && threads <= 1024, "block is ", shown{s.block},
-            "; it must have 1 to 1024 threads, and at most 64 along z");
+  const int64_t threads = detail::volume(s.block);
+  v.require(detail::within(s.block, {1024, 1024, 64}) && threads <= 1024, "block is ",
+            shown{s.block}, "; it must have 1 to 1024 threads, and at most 64 along z");
   v.require(needs.threads == 0 || threads == needs.threads, "block has ", threads,
             " threads but its roles have ", needs.threads, "; launch with .block(roles::threads)");
   v.require(threads <= kernel.max_threads, "block has ", threads, " threads but this kernel, with ",
@@ -67,11 +67,12 @@ inline void check_shared(verdict& v, const device_facts& device, const kernel_fa
                          const launch_settings& s, const launch_needs& needs) {
   const size_t room = device.shared_per_block - kernel.static_shared;
   if (s.shared <= room) return;
-  std::string remedy = "use less";
+  ::std::string remedy = "use less";
   if (needs.stages != 0) {
-    const auto excess = static_cast<int64_t>(ceil_div(s.shared - room, needs.stage_bytes));
-    remedy =
-        text(larger<int64_t>(needs.stages - excess, 0), " of the ", needs.stages, " stages fit");
+    const auto excess =
+        static_cast<int64_t>(warpline::ceil_div(s.shared - room, needs.stage_bytes));
+    remedy = detail::text(detail::larger<int64_t>(needs.stages - excess, 0), " of the ",
+                          needs.stages, " stages fit");
   }
   v.require(false, "dynamic shared memory is ", s.shared, " bytes but ", device.name,
             " has room for ", room, " beside the kernel's ", kernel.static_shared,
@@ -81,7 +82,7 @@ inline void check_shared(verdict& v, const device_facts& device, const kernel_fa
 /// A warpgroup that asks for registers the block does not own waits for ever.
 inline void check_registers(verdict& v, const kernel_facts& kernel, const launch_needs& needs) {
   if (needs.register_total == 0 || kernel.arch < 90) return;
-  const int entry = round_up(kernel.registers, 8);
+  const int entry = detail::round_up(kernel.registers, 8);
   v.require(entry * needs.threads >= needs.register_total && entry >= needs.registers_from &&
                 entry <= needs.registers_to,
             "the kernel starts with ", kernel.registers,
@@ -95,12 +96,12 @@ inline void check_registers(verdict& v, const kernel_facts& kernel, const launch
 
 inline void check_cluster(verdict& v, const device_facts& device, const kernel_facts& kernel,
                           const launch_settings& s, const launch_needs& needs) {
-  const dim3 c = cluster_of(kernel, s);
-  const int64_t blocks = volume(c);
-  v.require(
-      volume(s.cluster) == 1 || (s.cluster.x == c.x && s.cluster.y == c.y && s.cluster.z == c.z),
-      "cluster is ", shown{s.cluster}, " but the kernel's __cluster_dims__ fix it at ", shown{c},
-      "; leave it out of the config");
+  const dim3 c = detail::cluster_of(kernel, s);
+  const int64_t blocks = detail::volume(c);
+  v.require(detail::volume(s.cluster) == 1 ||
+                (s.cluster.x == c.x && s.cluster.y == c.y && s.cluster.z == c.z),
+            "cluster is ", shown{s.cluster}, " but the kernel's __cluster_dims__ fix it at ",
+            shown{c}, "; leave it out of the config");
   if (blocks == 1) return;
   v.require(device.arch >= 90, "cluster has ", blocks, " blocks but ", device.name, " (sm_",
             device.arch, ") has no clusters; use 1 block");
@@ -123,14 +124,14 @@ inline void check_cluster(verdict& v, const device_facts& device, const kernel_f
 inline verdict judge_launch(const device_facts& device, const kernel_facts& kernel,
                             const launch_settings& s, bool has_budgets) {
   verdict v;
-  const launch_needs needs = needs_for(s);
-  v.require(s.fill_up_to > 0 || within(s.grid, {0x7fffffff, 65535, 65535}), "grid is ",
+  const launch_needs needs = detail::needs_for(s);
+  v.require(s.fill_up_to > 0 || detail::within(s.grid, {0x7fffffff, 65535, 65535}), "grid is ",
             shown{s.grid},
             "; each dimension must be at least 1, and at most (2147483647,65535,65535)");
-  check_block(v, kernel, s, needs);
-  check_shared(v, device, kernel, s, needs);
-  if (has_budgets) check_registers(v, kernel, needs);
-  check_cluster(v, device, kernel, s, needs);
+  detail::check_block(v, kernel, s, needs);
+  detail::check_shared(v, device, kernel, s, needs);
+  if (has_budgets) detail::check_registers(v, kernel, needs);
+  detail::check_cluster(v, device, kernel, s, needs);
   v.require(!s.cooperative || device.cooperative, device.name,
             " does not support cooperative launches here; use separate launches");
   v.require(s.priority >= device.greatest_priority && s.priority <= device.least_priority,
@@ -144,21 +145,23 @@ inline verdict judge_launch(const device_facts& device, const kernel_facts& kern
 
 inline void check_launch(const device_facts& device, const kernel_facts& kernel,
                          const launch_settings& s) {
-  judge_launch(device, kernel, s, true).raise_if_refused();
+  detail::judge_launch(device, kernel, s, true).raise_if_refused();
 }
 
 /// The grid that `fill_device` or `fill_evenly` asks for.
 inline int64_t filled_grid(const launch_settings& s, int64_t capacity, int64_t cluster_blocks) {
-  if (s.evenly_by == 0) return round_up(smaller(s.fill_up_to, capacity), cluster_blocks);
-  const int64_t unit = std::lcm(s.evenly_by, cluster_blocks);
-  const int64_t units = ceil_div(s.fill_up_to, unit);
-  const int64_t rounds = ceil_div(units, larger<int64_t>(capacity / unit, 1));
-  return ceil_div(units, rounds) * unit;
+  if (s.evenly_by == 0)
+    return detail::round_up(detail::smaller(s.fill_up_to, capacity), cluster_blocks);
+  const int64_t unit = ::std::lcm(s.evenly_by, cluster_blocks);
+  const int64_t units = warpline::ceil_div(s.fill_up_to, unit);
+  const int64_t rounds = warpline::ceil_div(units, detail::larger<int64_t>(capacity / unit, 1));
+  return warpline::ceil_div(units, rounds) * unit;
 }
 
 inline void check_stream_device(int of_stream, int current) {
-  require(of_stream == current, "the stream belongs to GPU ", of_stream, " but the current one is ",
-          current, "; call cudaSetDevice(", of_stream, ") first");
+  warpline::require(of_stream == current, "the stream belongs to GPU ", of_stream,
+                    " but the current one is ", current, "; call cudaSetDevice(", of_stream,
+                    ") first");
 }
 
 }  // namespace detail

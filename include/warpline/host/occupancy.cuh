@@ -28,12 +28,12 @@ struct occupancy_report {
   block_resources block;
   int blocks_per_sm = 0;
   int warps_per_sm = 0;
-  std::vector<resource> limits;  ///< Every resource that forbids one more block.
+  ::std::vector<resource> limits;  ///< Every resource that forbids one more block.
   /// The largest block of which one more fits, if any. Only the limiting resources are cut.
-  std::optional<block_resources> for_one_more;
+  ::std::optional<block_resources> for_one_more;
 
   bool limited_by(resource r) const {
-    return std::find(limits.begin(), limits.end(), r) != limits.end();
+    return ::std::find(limits.begin(), limits.end(), r) != limits.end();
   }
 
   /// How many blocks of another kernel fit on an SM beside `blocks_per_sm` of these, assuming the
@@ -51,12 +51,12 @@ struct launch_limits {
 
 inline cudaOccResult calculate_occupancy(const device_facts& device, const block_resources& block,
                                          launch_limits limits = {}) {
-  require(block.threads >= 1 && block.threads <= 1024, "threads is ", block.threads,
-          "; it must be 1 to 1024");
-  require(block.registers >= 0 && block.registers <= 255, "registers is ", block.registers,
-          "; it must be 0 to 255");
-  require(block.barriers >= 0 && block.barriers <= 16, "barriers is ", block.barriers,
-          "; it must be 0 to 16");
+  warpline::require(block.threads >= 1 && block.threads <= 1024, "threads is ", block.threads,
+                    "; it must be 1 to 1024");
+  warpline::require(block.registers >= 0 && block.registers <= 255, "registers is ",
+                    block.registers, "; it must be 0 to 255");
+  warpline::require(block.barriers >= 0 && block.barriers <= 16, "barriers is ", block.barriers,
+                    "; it must be 0 to 16");
   cudaOccDeviceProp p;
   p.computeMajor = device.arch / 10;
   p.computeMinor = device.arch % 10;
@@ -79,48 +79,48 @@ inline cudaOccResult calculate_occupancy(const device_facts& device, const block
   state.carveoutConfig = limits.carve_out;
   cudaOccResult result{};
   const size_t shared =
-      std::min(block.shared, device.shared_per_sm + 1);  // Keeps its sums from wrapping.
-  require(cudaOccMaxActiveBlocksPerMultiprocessor(&result, &p, &f, &state, block.threads, shared) ==
-              CUDA_OCC_SUCCESS,
-          "this toolkit cannot calculate occupancy for sm_", device.arch);
+      (::std::min)(block.shared, device.shared_per_sm + 1);  // Keeps its sums from wrapping.
+  warpline::require(cudaOccMaxActiveBlocksPerMultiprocessor(&result, &p, &f, &state, block.threads,
+                                                            shared) == CUDA_OCC_SUCCESS,
+                    "this toolkit cannot calculate occupancy for sm_", device.arch);
   if (block.threads > limits.max_threads && result.blockLimitRegs > 0)  // By `__launch_bounds__`.
     result.activeBlocksPerMultiprocessor = result.blockLimitWarps = 0;
   return result;
 }
 
-inline std::optional<block_resources> shrink_to_fit(const device_facts& device,
-                                                    block_resources block, int blocks,
-                                                    launch_limits limits) {
+inline ::std::optional<block_resources> shrink_to_fit(const device_facts& device,
+                                                      block_resources block, int blocks,
+                                                      launch_limits limits) {
   const auto cut = [&](int cudaOccResult::* limit, auto& amount, int step, int least) {
-    using type = std::decay_t<decltype(amount)>;
-    while (calculate_occupancy(device, block, limits).*limit < blocks &&
+    using type = ::std::decay_t<decltype(amount)>;
+    while (detail::calculate_occupancy(device, block, limits).*limit < blocks &&
            amount > static_cast<type>(least)) {
-      amount = larger((amount - 1) / static_cast<type>(step) * static_cast<type>(step),
-                      static_cast<type>(least));
+      amount = detail::larger((amount - 1) / static_cast<type>(step) * static_cast<type>(step),
+                              static_cast<type>(least));
     }
   };
-  block.shared = std::min(block.shared, device.shared_per_block);
+  block.shared = (::std::min)(block.shared, device.shared_per_block);
   cut(&cudaOccResult::blockLimitWarps, block.threads, warp_size, warp_size);
   cut(&cudaOccResult::blockLimitRegs, block.registers, 8, 16);
   cut(&cudaOccResult::blockLimitSharedMem, block.shared, 128, 0);
   cut(&cudaOccResult::blockLimitBarriers, block.barriers, 1, 1);
-  if (calculate_occupancy(device, block, limits).activeBlocksPerMultiprocessor < blocks)
-    return std::nullopt;
+  if (detail::calculate_occupancy(device, block, limits).activeBlocksPerMultiprocessor < blocks)
+    return ::std::nullopt;
   return block;
 }
 
 inline occupancy_report report_occupancy(const device_facts& device, const block_resources& block,
                                          launch_limits given) {
-  const cudaOccResult r = calculate_occupancy(device, block, given);
+  const cudaOccResult r = detail::calculate_occupancy(device, block, given);
   const int blocks = r.activeBlocksPerMultiprocessor;
   occupancy_report report{device, block,
-                          blocks, blocks * ceil_div(block.threads, warp_size),
-                          {},     shrink_to_fit(device, block, blocks + 1, given)};
-  const std::pair<resource, int> limits[] = {{resource::warps, r.blockLimitWarps},
-                                             {resource::registers, r.blockLimitRegs},
-                                             {resource::shared_memory, r.blockLimitSharedMem},
-                                             {resource::blocks, r.blockLimitBlocks},
-                                             {resource::barriers, r.blockLimitBarriers}};
+                          blocks, blocks * warpline::ceil_div(block.threads, warp_size),
+                          {},     detail::shrink_to_fit(device, block, blocks + 1, given)};
+  const ::std::pair<resource, int> limits[] = {{resource::warps, r.blockLimitWarps},
+                                               {resource::registers, r.blockLimitRegs},
+                                               {resource::shared_memory, r.blockLimitSharedMem},
+                                               {resource::blocks, r.blockLimitBlocks},
+                                               {resource::barriers, r.blockLimitBarriers}};
   for (const auto& [which, limit] : limits) {
     if (limit == blocks) report.limits.push_back(which);
   }
@@ -129,32 +129,32 @@ inline occupancy_report report_occupancy(const device_facts& device, const block
 
 WARPLINE_LOCAL inline int cuda_blocks_per_sm(const void* kernel, int threads, size_t shared) {
   int blocks = 0;
-  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, threads, shared),
-        "finding the kernel's occupancy");
+  warpline::check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, threads, shared),
+                  "finding the kernel's occupancy");
   return blocks;
 }
 
 WARPLINE_LOCAL inline occupancy_report occupancy_of(const void* kernel, int device,
                                                     const launch_settings& s, int barriers) {
-  const device_facts& gpu = facts(device);
-  const kernel_facts& code = facts_of_kernel(kernel, device);
+  const device_facts& gpu = warpline::facts(device);
+  const kernel_facts& code = detail::facts_of_kernel(kernel, device);
   cudaFuncAttributes now{};  // Not remembered, since the caller may set the kernel's own carve-out.
-  check(cudaFuncGetAttributes(&now, kernel), "loading the kernel for this GPU");
+  warpline::check(cudaFuncGetAttributes(&now, kernel), "loading the kernel for this GPU");
   launch_limits limits{now.preferredShmemCarveout, code.max_threads};
 
   // CUDA does not say how many named barriers a kernel uses. But where they matter, it fits fewer
   // blocks of one warp than everything else would allow.
-  const int smallest = cuda_blocks_per_sm(kernel, 1, 0);
+  const int smallest = detail::cuda_blocks_per_sm(kernel, 1, 0);
   const cudaOccResult without =
-      calculate_occupancy(gpu, {1, code.registers, code.static_shared, 1}, limits);
+      detail::calculate_occupancy(gpu, {1, code.registers, code.static_shared, 1}, limits);
   if (gpu.arch >= 90 && smallest > 0 && smallest < without.activeBlocksPerMultiprocessor)
-    barriers = larger(barriers, smaller(without.blockLimitBarriers / smallest, 16));
+    barriers = detail::larger(barriers, detail::smaller(without.blockLimitBarriers / smallest, 16));
 
   if (s.carve_out >= 0) limits.carve_out = s.carve_out;
-  return report_occupancy(
+  return detail::report_occupancy(
       gpu,
-      {static_cast<int>(smaller<int64_t>(volume(s.block), 0x7fffffff)), code.registers,
-       code.static_shared + smaller(s.shared, ~size_t{0} / 2), barriers},
+      {static_cast<int>(detail::smaller<int64_t>(detail::volume(s.block), 0x7fffffff)),
+       code.registers, code.static_shared + detail::smaller(s.shared, ~size_t{0} / 2), barriers},
       limits);
 }
 
@@ -177,13 +177,14 @@ static occupancy_report occupancy(const config& how, void (*kernel)(Parameters..
 inline int occupancy_report::fit_beside(const block_resources& other) const {
   const cudaOccResult ours = detail::calculate_occupancy(device, block);
   const cudaOccResult theirs = detail::calculate_occupancy(device, other);
-  const int their_warps = ceil_div(other.threads, detail::warp_size);
-  int fit = std::min({theirs.activeBlocksPerMultiprocessor, device.blocks_per_sm - blocks_per_sm,
-                      ((device.threads_per_sm / detail::warp_size) - warps_per_sm) / their_warps});
+  const int their_warps = warpline::ceil_div(other.threads, detail::warp_size);
+  int fit =
+      (::std::min)({theirs.activeBlocksPerMultiprocessor, device.blocks_per_sm - blocks_per_sm,
+                    ((device.threads_per_sm / detail::warp_size) - warps_per_sm) / their_warps});
   if (theirs.allocatedSharedMemPerBlock > 0) {
     const size_t left = device.shared_per_sm -
                         (static_cast<size_t>(blocks_per_sm) * ours.allocatedSharedMemPerBlock);
-    fit = std::min(fit, static_cast<int>(left / theirs.allocatedSharedMemPerBlock));
+    fit = (::std::min)(fit, static_cast<int>(left / theirs.allocatedSharedMemPerBlock));
   }
   if (other.registers > 0) {
     // A warp's registers all come from one quarter of the SM, and warps are dealt to the quarters.
@@ -194,29 +195,29 @@ inline int occupancy_report::fit_beside(const block_resources& other) const {
       warps += ((detail::registers_per_sm / 4) - taken) /
                (detail::round_up(other.registers, 8) * detail::warp_size);
     }
-    fit = std::min(fit, warps / their_warps);
+    fit = (::std::min)(fit, warps / their_warps);
   }
   if (device.arch >= 90 && other.barriers > 0) {
     const int pool =
         detail::calculate_occupancy(device, {detail::warp_size, 0, 0, 1}).blockLimitBarriers;
-    fit = std::min(fit, (pool - (blocks_per_sm * block.barriers)) / other.barriers);
+    fit = (::std::min)(fit, (pool - (blocks_per_sm * block.barriers)) / other.barriers);
   }
   return fit;
 }
 
-inline std::ostream& operator<<(std::ostream& out, resource r) {
+inline ::std::ostream& operator<<(::std::ostream& out, resource r) {
   constexpr const char* names[] = {"warps", "registers", "shared memory", "the cap on blocks",
                                    "named barriers"};
   return out << names[static_cast<int>(r)];
 }
 
-inline std::ostream& operator<<(std::ostream& out, const block_resources& b) {
+inline ::std::ostream& operator<<(::std::ostream& out, const block_resources& b) {
   out << b.threads << " threads, " << b.registers << " registers, " << b.shared
       << " bytes of shared memory";
   return b.barriers > 1 ? out << ", " << b.barriers << " barriers" : out;
 }
 
-inline std::ostream& operator<<(std::ostream& out, const occupancy_report& r) {
+inline ::std::ostream& operator<<(::std::ostream& out, const occupancy_report& r) {
   out << r.device.name << ": " << r.block << "\n  " << r.blocks_per_sm << " blocks and "
       << r.warps_per_sm << " of " << r.device.threads_per_sm / detail::warp_size
       << " warps per SM, limited by ";

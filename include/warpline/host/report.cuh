@@ -13,8 +13,8 @@ WARPLINE_BEGIN
 namespace detail {
 
 template <class... Pieces>
-std::string text(const Pieces&... pieces) {
-  std::ostringstream out;
+::std::string text(const Pieces&... pieces) {
+  ::std::ostringstream out;
   (out << ... << pieces);
   return out.str();
 }
@@ -31,30 +31,31 @@ struct alignas(4096) check_record {
 };
 
 /// A text of the form "head|detail" is a wait that timed out; any other is a precondition.
-inline std::string describe(const check_entry& entry, unsigned wait_limit_us) {
-  std::string message = entry.text;
+inline ::std::string describe(const check_entry& entry, unsigned wait_limit_us) {
+  ::std::string message = entry.text;
   for (const int64_t value : entry.values) {
-    if (const size_t at = message.find("{}"); at != std::string::npos)
-      message.replace(at, 2, std::to_string(value));
+    if (const size_t at = message.find("{}"); at != ::std::string::npos)
+      message.replace(at, 2, ::std::to_string(value));
   }
-  const std::string_view path = entry.file;
+  const ::std::string_view path = entry.file;
   const size_t bar = message.find('|');
-  const bool timed_out = bar != std::string::npos;
-  return text(message.substr(0, bar),
-              timed_out ? text(" after ", static_cast<double>(wait_limit_us) / 1e6, " s") : ",",
-              " at ", path.substr(path.find_last_of("/\\") + 1), ':', entry.line, "\n  block (",
-              entry.block[0], ',', entry.block[1], ',', entry.block[2], "), thread ", entry.thread,
-              entry.role[0] != 0 ? text(", role ", entry.role) : "",
-              timed_out ? ", " + message.substr(bar + 1) : "");
+  const bool timed_out = bar != ::std::string::npos;
+  return detail::text(
+      message.substr(0, bar),
+      timed_out ? detail::text(" after ", static_cast<double>(wait_limit_us) / 1e6, " s") : ",",
+      " at ", path.substr(path.find_last_of("/\\") + 1), ':', entry.line, "\n  block (",
+      entry.block[0], ',', entry.block[1], ',', entry.block[2], "), thread ", entry.thread,
+      entry.role[0] != 0 ? detail::text(", role ", entry.role) : "",
+      timed_out ? ", " + message.substr(bar + 1) : "");
 }
 
 /// Empty unless a kernel has failed a check.
-WARPLINE_LOCAL inline std::string findings() {
+WARPLINE_LOCAL inline ::std::string findings() {
   const check_record& record = check_record::get();
-  std::string report;
+  ::std::string report;
   for (const check_entry& entry : record.entries) {
     if (entry.written != 0)
-      report += (report.empty() ? "" : "\n") + describe(entry, record.wait_limit_us);
+      report += (report.empty() ? "" : "\n") + detail::describe(entry, record.wait_limit_us);
   }
   return report;
 }

@@ -10,11 +10,11 @@ WARPLINE_BEGIN
 /// An array's extents, outermost first, and its strides in elements for all but the last dimension.
 template <int Rank>
 struct shape {
-  std::array<int64_t, Rank> extents;
-  std::array<int64_t, Rank - 1> strides;
+  ::std::array<int64_t, Rank> extents;
+  ::std::array<int64_t, Rank - 1> strides;
 
   /// Without gaps.
-  static shape packed(const std::array<int64_t, Rank>& sizes) {
+  static shape packed(const ::std::array<int64_t, Rank>& sizes) {
     shape s{sizes, {}};
     uint64_t stride = 1;
     for (int d = Rank - 1; d > 0; --d) s.strides[d - 1] = static_cast<int64_t>(stride *= sizes[d]);
@@ -39,33 +39,35 @@ array_fields<Tile::rank> describe(const typename Tile::value_type* data, const s
   array_fields<rank> array{};
   array.base = reinterpret_cast<char*>(const_cast<T*>(data));
   for (int d = 0; d < rank; ++d) {
-    require(s.extents[d] >= 0 && s.extents[d] <= most, "extent ", d, " is ", s.extents[d],
-            "; at rank ", rank, " it must be 0 to ", most);
+    warpline::require(s.extents[d] >= 0 && s.extents[d] <= most, "extent ", d, " is ", s.extents[d],
+                      "; at rank ", rank, " it must be 0 to ", most);
     array.extents[d] = s.extents[d];
-    array.starts[d] = larger<int64_t>(s.extents[d] - layout_of<Tile>::stored(d) + 1, 0);
+    array.starts[d] = detail::larger<int64_t>(s.extents[d] - layout_of<Tile>::stored(d) + 1, 0);
     array.empty = array.empty || s.extents[d] == 0;
   }
   array.aligned = true;
   if (array.empty) return array;
-  require(data != nullptr, "data is null, but the array is not empty");
-  require(is_aligned(data, alignof(T)), "data is not aligned to its element type's ", alignof(T),
-          " bytes");
-  array.aligned = is_aligned(data, 16);
-  require(array.aligned || how::unaligned, "data is ", reinterpret_cast<uintptr_t>(data) % 16,
-          " bytes past a 16-byte boundary, but must lie on one", remedy);
+  warpline::require(data != nullptr, "data is null, but the array is not empty");
+  warpline::require(detail::is_aligned(data, alignof(T)),
+                    "data is not aligned to its element type's ", alignof(T), " bytes");
+  array.aligned = detail::is_aligned(data, 16);
+  warpline::require(array.aligned || how::unaligned, "data is ",
+                    reinterpret_cast<uintptr_t>(data) % 16,
+                    " bytes past a 16-byte boundary, but must lie on one", remedy);
   array.strides[rank - 1] = size;
   for (int d = rank - 2; d >= 0; --d) {
     const int64_t stride = s.extents[d] == 1 ? 16 : s.strides[d];  // A single row's is never used.
-    const std::string_view field =
-        rank == 2 ? "pitch" : std::array{"stride 0", "stride 1", "stride 2", "stride 3"}[d];
-    require(stride >= 0 && stride < (int64_t{1} << 40) / size, field, " is ", stride,
-            " elements; it must be at least 0 and below 2^40 bytes");
-    require(s.extents[d] == 1 || stride >= s.extents[rank - 1] || (!writable && stride == 0), field,
-            " is ", stride, " elements, less than a row of ", s.extents[rank - 1]);
+    const ::std::string_view field =
+        rank == 2 ? "pitch" : ::std::array{"stride 0", "stride 1", "stride 2", "stride 3"}[d];
+    warpline::require(stride >= 0 && stride < (int64_t{1} << 40) / size, field, " is ", stride,
+                      " elements; it must be at least 0 and below 2^40 bytes");
+    warpline::require(
+        s.extents[d] == 1 || stride >= s.extents[rank - 1] || (!writable && stride == 0), field,
+        " is ", stride, " elements, less than a row of ", s.extents[rank - 1]);
     array.strides[d] = stride * size;
     array.aligned = array.aligned && array.strides[d] % 16 == 0;
-    require(array.aligned || how::unaligned, field, " is ", stride, " elements (", stride * size,
-            " bytes), but must be a multiple of 16 bytes", remedy);
+    warpline::require(array.aligned || how::unaligned, field, " is ", stride, " elements (",
+                      stride * size, " bytes), but must be a multiple of 16 bytes", remedy);
   }
   return array;
 }
@@ -75,11 +77,11 @@ Array<Tile, Options...> make_array(const typename Tile::value_type* data,
                                    const shape<Tile::rank>& s) {
   Array<Tile, Options...> made;
   auto& fields = array_access::fields(made);
-  fields =
-      describe<Tile, Options...>(data, s, std::is_same_v<decltype(made), sink<Tile, Options...>>);
+  fields = detail::describe<Tile, Options...>(
+      data, s, ::std::is_same_v<decltype(made), sink<Tile, Options...>>);
   if (fields.empty) fields.base = address_of_nothing();
   if constexpr (Tile::rank > 1 && transfer<Tile, Options...>::tma) {
-    if (fields.aligned && facts().arch >= 90) encode_map<Tile, Options...>(fields);
+    if (fields.aligned && facts().arch >= 90) detail::encode_map<Tile, Options...>(fields);
   }
   return made;
 }
@@ -98,7 +100,7 @@ source<Tile, Options...> make_source(const typename Tile::value_type* data,
 template <class Tile, class... Options>
 source<Tile, Options...> make_source(const typename Tile::value_type* data, int64_t count) {
   static_assert(Tile::rank == 1, "warpline: a count describes an array of rank 1");
-  return make_source<Tile, Options...>(data, shape<1>{{count}, {}});
+  return warpline::make_source<Tile, Options...>(data, shape<1>{{count}, {}});
 }
 
 /// `pitch` is the distance between rows, in elements.
@@ -106,7 +108,7 @@ template <class Tile, class... Options>
 source<Tile, Options...> make_source(const typename Tile::value_type* data, int64_t rows,
                                      int64_t columns, int64_t pitch) {
   static_assert(Tile::rank == 2, "warpline: rows, columns and pitch describe an array of rank 2");
-  return make_source<Tile, Options...>(data, shape<2>{{rows, columns}, {pitch}});
+  return warpline::make_source<Tile, Options...>(data, shape<2>{{rows, columns}, {pitch}});
 }
 
 /// The same for a sink.
@@ -118,14 +120,14 @@ sink<Tile, Options...> make_sink(typename Tile::value_type* data, const shape<Ti
 template <class Tile, class... Options>
 sink<Tile, Options...> make_sink(typename Tile::value_type* data, int64_t count) {
   static_assert(Tile::rank == 1, "warpline: a count describes an array of rank 1");
-  return make_sink<Tile, Options...>(data, shape<1>{{count}, {}});
+  return warpline::make_sink<Tile, Options...>(data, shape<1>{{count}, {}});
 }
 
 template <class Tile, class... Options>
 sink<Tile, Options...> make_sink(typename Tile::value_type* data, int64_t rows, int64_t columns,
                                  int64_t pitch) {
   static_assert(Tile::rank == 2, "warpline: rows, columns and pitch describe an array of rank 2");
-  return make_sink<Tile, Options...>(data, shape<2>{{rows, columns}, {pitch}});
+  return warpline::make_sink<Tile, Options...>(data, shape<2>{{rows, columns}, {pitch}});
 }
 
 WARPLINE_END

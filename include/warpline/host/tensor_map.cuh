@@ -15,16 +15,16 @@ static __device__ uint4 nothing[8];
 
 static inline char* address_of_nothing() {
   void* address = nullptr;
-  check(cudaGetSymbolAddress(&address, nothing), "making an empty source or sink");
+  warpline::check(cudaGetSymbolAddress(&address, nothing), "making an empty source or sink");
   return static_cast<char*>(address);
 }
 
 /// Only a reducing store looks at more than the size.
 template <class T>
 constexpr CUtensorMapDataType map_type() {
-  if (std::is_same_v<T, __half>) return CU_TENSOR_MAP_DATA_TYPE_FLOAT16;
-  if (std::is_same_v<T, __nv_bfloat16>) return CU_TENSOR_MAP_DATA_TYPE_BFLOAT16;
-  if (std::is_same_v<T, float>) return CU_TENSOR_MAP_DATA_TYPE_FLOAT32;
+  if (::std::is_same_v<T, __half>) return CU_TENSOR_MAP_DATA_TYPE_FLOAT16;
+  if (::std::is_same_v<T, __nv_bfloat16>) return CU_TENSOR_MAP_DATA_TYPE_BFLOAT16;
+  if (::std::is_same_v<T, float>) return CU_TENSOR_MAP_DATA_TYPE_FLOAT32;
   if (sizeof(T) == 1) return CU_TENSOR_MAP_DATA_TYPE_UINT8;
   if (sizeof(T) == 2) return CU_TENSOR_MAP_DATA_TYPE_UINT16;
   return sizeof(T) == 4 ? CU_TENSOR_MAP_DATA_TYPE_UINT32 : CU_TENSOR_MAP_DATA_TYPE_UINT64;
@@ -40,7 +40,7 @@ constexpr CUtensorMapSwizzle map_swizzle(int bytes) {
 inline void mend_small_map(CUtensorMap& map, uint64_t span_bytes) {
   static const bool affected = [] {
     int version = 0;
-    return succeeded(cudaDriverGetVersion(&version)) && version <= 13010;
+    return detail::succeeded(cudaDriverGetVersion(&version)) && version <= 13010;
   }();
   if (affected && span_bytes < uint64_t{128} * 1024) map.opaque[1] &= ~(uint64_t{1} << 21);
 }
@@ -66,21 +66,22 @@ void encode_map(array_fields<Tile::rank>& array) {
   }
   CUtensorMap map{};
   const auto encode = [&] {
-    return encode_tensor_map(&map, map_type<typename Tile::value_type>(), cuuint32_t{rank},
-                             array.base, extents, strides + 1, box, steps,
-                             CU_TENSOR_MAP_INTERLEAVE_NONE, map_swizzle(layout_of<Tile>::swizzle),
-                             CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    return detail::encode_tensor_map(
+        &map, map_type<typename Tile::value_type>(), cuuint32_t{rank}, array.base, extents,
+        strides + 1, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+        detail::map_swizzle(layout_of<Tile>::swizzle), CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+        CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   };
   CUresult result = encode();
   if (result == CUDA_ERROR_INVALID_CONTEXT) {  // This thread has made no CUDA call that binds one.
-    check(cudaSetDevice(current_device()), "binding the GPU to this thread");
+    warpline::check(cudaSetDevice(current_device()), "binding the GPU to this thread");
     result = encode();
   }
-  require(result == CUDA_SUCCESS, "cuTensorMapEncodeTiled refused the array with driver error ",
-          result);
-  mend_small_map(map, span);
+  warpline::require(result == CUDA_SUCCESS,
+                    "cuTensorMapEncodeTiled refused the array with driver error ", result);
+  detail::mend_small_map(map, span);
   static_assert(sizeof(map) == sizeof(array.map));
-  std::memcpy(array.map, &map, sizeof(map));
+  ::std::memcpy(array.map, &map, sizeof(map));
   array.mapped = true;
 }
 

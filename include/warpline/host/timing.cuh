@@ -19,21 +19,21 @@ double seconds_of(Enqueue enqueue, cudaStream_t stream = nullptr) {
       detail::succeeded(cudaEventDestroy(event));
     }
   };
-  std::array<std::unique_ptr<CUevent_st, release>, calls + 1> ends;
+  ::std::array<::std::unique_ptr<CUevent_st, release>, calls + 1> ends;
   for (auto& end : ends) {  // The first call only warms up.
     cudaEvent_t event = nullptr;
-    check(cudaEventCreate(&event), "creating an event");
+    warpline::check(cudaEventCreate(&event), "creating an event");
     end.reset(event);
     enqueue(stream);
-    check(cudaEventRecord(event, stream), "recording an event");
+    warpline::check(cudaEventRecord(event, stream), "recording an event");
   }
-  check(cudaStreamSynchronize(stream), "waiting for the timed work");
-  std::array<float, calls> milliseconds{};
+  warpline::check(cudaStreamSynchronize(stream), "waiting for the timed work");
+  ::std::array<float, calls> milliseconds{};
   for (size_t i = 0; i < calls; ++i) {
-    check(cudaEventElapsedTime(&milliseconds[i], ends[i].get(), ends[i + 1].get()),
-          "reading the time between events");
+    warpline::check(cudaEventElapsedTime(&milliseconds[i], ends[i].get(), ends[i + 1].get()),
+                    "reading the time between events");
   }
-  std::sort(milliseconds.begin(), milliseconds.end());
+  ::std::sort(milliseconds.begin(), milliseconds.end());
   return static_cast<double>(milliseconds[calls / 2]) / 1e3;
 }
 

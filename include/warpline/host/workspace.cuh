@@ -31,13 +31,13 @@ class workspace<grid_scratch<T>> {
   grid_scratch<T>* get() const { return reinterpret_cast<grid_scratch<T>*>(memory_.data()); }
 
  private:
-  static std::vector<unsigned char> image(int64_t max_blocks) {
-    require(max_blocks >= 1 && max_blocks <= 0x7fffffff, "max_blocks is ", max_blocks,
-            "; it must be 1 to 2147483647");
+  static ::std::vector<unsigned char> image(int64_t max_blocks) {
+    warpline::require(max_blocks >= 1 && max_blocks <= 0x7fffffff, "max_blocks is ", max_blocks,
+                      "; it must be 1 to 2147483647");
     grid_scratch<T> head{};
     head.capacity_ = static_cast<unsigned>(max_blocks);
-    std::vector<unsigned char> bytes(head.bytes());
-    std::memcpy(bytes.data(), &head, sizeof(head));
+    ::std::vector<unsigned char> bytes(head.bytes());
+    ::std::memcpy(bytes.data(), &head, sizeof(head));
     return bytes;
   }
 

@@ -51,8 +51,8 @@ WARPLINE_DEVICE ptx::policy policy_of(cache_hint hint) { return hint.policy_; }
 /// A `T` as the widest units that its alignment allows.
 template <class T>
 struct units {
-  using type = unit<smaller(alignof(T), size_t{16})>;
-  static constexpr int count = sizeof(T) / smaller(alignof(T), size_t{16});
+  using type = unit<detail::smaller(alignof(T), size_t{16})>;
+  static constexpr int count = sizeof(T) / detail::smaller(alignof(T), size_t{16});
   type at[count];
 };
 
@@ -104,8 +104,9 @@ WARPLINE_DEVICE void prefetch(const Group& group, const T* at, size_t count) {
   const size_t bytes = count * sizeof(T);
   const auto* first = reinterpret_cast<const char*>(at);
   if (static_cast<int64_t>(count) <= 0) return;  // A negative count arrives as a huge one.
-  for_each(group, (bytes / step) + 2,
-           [&](size_t i) { prefetch(first + detail::smaller(i * step, bytes - 1)); });
+  warpline::for_each(group, (bytes / step) + 2, [&](size_t i) {
+    warpline::prefetch(first + detail::smaller(i * step, bytes - 1));
+  });
 }
 
 WARPLINE_END

@@ -53,13 +53,13 @@ WARPLINE_DEVICE void copy_unit(void* to, const void* from) {
 template <int Bytes, bool ThroughL1>
 WARPLINE_DEVICE void copy_unit(char* to, const char* from, int valid) {
   if (valid == Bytes) {
-    copy_unit<Bytes, ThroughL1>(to, from);
+    detail::copy_unit<Bytes, ThroughL1>(to, from);
   } else if (valid == 0) {
     *reinterpret_cast<unit<Bytes>*>(to) = {};
   } else if constexpr (Bytes > 1) {
     int at = 0;
 #pragma unroll 1
-    for (; at + 4 <= valid; at += 4) copy_unit<4, true>(to + at, from + at);
+    for (; at + 4 <= valid; at += 4) detail::copy_unit<4, true>(to + at, from + at);
 #pragma unroll 1
     for (; at < Bytes; ++at) to[at] = at < valid ? from[at] : char{0};
   }
@@ -69,13 +69,14 @@ template <int Bytes, bool ThroughL1, class Group>
 WARPLINE_DEVICE void copy_units(const Group& group, char* to, const char* from, int valid,
                                 int total) {
   const unsigned whole = static_cast<unsigned>(valid) / Bytes;
-  for_each(group, whole,
-           [&](unsigned i) { copy_unit<Bytes, ThroughL1>(to + (i * Bytes), from + (i * Bytes)); });
+  warpline::for_each(group, whole, [&](unsigned i) {
+    detail::copy_unit<Bytes, ThroughL1>(to + (i * Bytes), from + (i * Bytes));
+  });
   const int step = static_cast<int>(group.num_threads()) * Bytes;
 #pragma unroll 1
   for (int at = static_cast<int>(whole + group.thread_rank()) * Bytes; at < total; at += step) {
     if (at + Bytes <= total) {
-      copy_unit<Bytes, ThroughL1>(to + at, from + at, larger(valid - at, 0));
+      detail::copy_unit<Bytes, ThroughL1>(to + at, from + at, detail::larger(valid - at, 0));
     } else {  // Less than a unit is left, and the bytes after it are not ours.
 #pragma unroll 1
       for (int i = at; i < total; ++i) to[i] = i < valid ? from[i] : char{0};
@@ -87,7 +88,7 @@ WARPLINE_DEVICE void copy_units(const Group& group, char* to, const char* from, 
 WARPLINE_DEVICE void start_bulk(void* to, const void* from, unsigned bytes, mbarrier& bar,
                                 cache_hint hint) {
   bar.expect_bytes(bytes);
-  ptx::bulk_load(to, from, bytes, bar.native(), policy_of(hint));
+  ptx::bulk_load(to, from, bytes, bar.native(), detail::policy_of(hint));
 }
 
 /// Starts a copy. With a barrier, TMA takes the part that it can. Like every `start_` function, it
@@ -103,20 +104,20 @@ WARPLINE_DEVICE bool start_copy(const Group& group, T* to, const T* from, copy_c
       "warpline: a copy's options are width<4>, width<8>, width<16>, through_l1 and via_cp_async");
   static_assert(is_plain_data<T>, "warpline: a copy needs a trivially copyable type");
   static_assert(within_block<Group>, "warpline: a copy's group lies within one block");
-  expect_reachable(group, site);
+  detail::expect_reachable(group, site);
   shake();
   auto* dst = reinterpret_cast<char*>(to);
   const auto* src = reinterpret_cast<const char*>(from);
   int valid = count.valid * static_cast<int>(sizeof(T));
   int total = count.total * static_cast<int>(sizeof(T));
-  const unsigned low_bits =
-      ptx::shared_address(to) | static_cast<unsigned>(reinterpret_cast<cuda::std::uintptr_t>(from));
-  expect(__isShared(to) != 0 && (valid == 0 || __isGlobal(from) != 0), site,
-         "an async copy goes from global to shared memory");
-  expect(total >= 0, site, "a copy of {} elements", count.total);
+  const unsigned low_bits = ptx::shared_address(to) |
+                            static_cast<unsigned>(reinterpret_cast<::cuda::std::uintptr_t>(from));
+  detail::expect(__isShared(to) != 0 && (valid == 0 || __isGlobal(from) != 0), site,
+                 "an async copy goes from global to shared memory");
+  detail::expect(total >= 0, site, "a copy of {} elements", count.total);
   if constexpr (promised != 0) {
-    expect(low_bits % promised == 0, site, "a copy of width {} needs both pointers aligned to that",
-           promised);
+    detail::expect(low_bits % promised == 0, site,
+                   "a copy of width {} needs both pointers aligned to that", promised);
   }
   const auto fits = [&](int bytes) {
     return promised != 0 ? promised == bytes : int{alignof(T)} >= bytes || low_bits % bytes == 0;
@@ -125,7 +126,7 @@ WARPLINE_DEVICE bool start_copy(const Group& group, T* to, const T* from, copy_c
   if constexpr (WARPLINE_ARCH >= 900 && allows_tma<Options...>) {
     const int bulk = valid & ~15;
     if (bar != nullptr && fits(16) && bulk > 0) {
-      if (is_leader(group)) start_bulk(dst, src, bulk, *bar, hint);
+      if (detail::is_leader(group)) detail::start_bulk(dst, src, bulk, *bar, hint);
       if (bulk == total) return false;
       dst += bulk;
       src += bulk;
@@ -134,13 +135,13 @@ WARPLINE_DEVICE bool start_copy(const Group& group, T* to, const T* from, copy_c
     }
   }
   if (fits(16)) {
-    copy_units<16, l1>(group, dst, src, valid, total);
+    detail::copy_units<16, l1>(group, dst, src, valid, total);
   } else if (fits(8)) {
-    copy_units<8, l1>(group, dst, src, valid, total);
+    detail::copy_units<8, l1>(group, dst, src, valid, total);
   } else if (fits(4)) {
-    copy_units<4, l1>(group, dst, src, valid, total);
+    detail::copy_units<4, l1>(group, dst, src, valid, total);
   } else {
-    copy_units<smaller(alignof(T), size_t{2}), l1>(group, dst, src, valid, total);
+    detail::copy_units<detail::smaller(alignof(T), size_t{2}), l1>(group, dst, src, valid, total);
   }
   return true;
 }

@@ -12,7 +12,7 @@ WARPLINE_BEGIN
 /// holds a row if `row_skew(row) + length <= n * V * vec<T>::size`.
 template <class T>
 WARPLINE_HOST_DEVICE int row_skew(const T* row) {
-  return static_cast<int>(reinterpret_cast<cuda::std::uintptr_t>(row) % 16 / sizeof(T));
+  return static_cast<int>(reinterpret_cast<::cuda::std::uintptr_t>(row) % 16 / sizeof(T));
 }
 
 /// Which columns of a row one thread takes: `run` in a row from `first`, and as many again every
@@ -58,9 +58,9 @@ struct row_access {
 template <int Elements, class Move>
 WARPLINE_DEVICE void with_piece_size(int run, Move move) {
   if constexpr (Elements > 1) {
-    if (run != 0 && run < Elements) return with_piece_size<Elements / 2>(run, move);
+    if (run != 0 && run < Elements) return detail::with_piece_size<Elements / 2>(run, move);
   }
-  move(cuda::std::integral_constant<int, Elements>{});
+  move(::cuda::std::integral_constant<int, Elements>{});
 }
 
 }  // namespace detail
@@ -82,10 +82,10 @@ class row_part {
 
   /// Element i as a float, by the cheapest conversion.
   WARPLINE_DEVICE float as_float(int i) const {
-    if constexpr (cuda::std::is_same_v<T, __nv_bfloat16>) {
+    if constexpr (::cuda::std::is_same_v<T, __nv_bfloat16>) {
       return __uint_as_float(i % 2 == 0 ? word(i) << 16 : word(i) & 0xffff0000U);
     } else {
-      return convert<float>((*this)[i]);
+      return warpline::convert<float>((*this)[i]);
     }
   }
 
@@ -97,14 +97,14 @@ class row_part {
   WARPLINE_DEVICE void assign(Value value) {
 #pragma unroll
     for (int i = 0; i < size; i += detail::is_half<T> ? 2 : 1) {
-      if constexpr (cuda::std::is_same_v<T, __half>) {
-        word(i) = detail::from_bits<unsigned>(
-            __floats2half2_rn(convert<float>(value(i)), convert<float>(value(i + 1))));
-      } else if constexpr (cuda::std::is_same_v<T, __nv_bfloat16>) {
-        word(i) = detail::from_bits<unsigned>(
-            __floats2bfloat162_rn(convert<float>(value(i)), convert<float>(value(i + 1))));
+      if constexpr (::cuda::std::is_same_v<T, __half>) {
+        word(i) = detail::from_bits<unsigned>(__floats2half2_rn(
+            warpline::convert<float>(value(i)), warpline::convert<float>(value(i + 1))));
+      } else if constexpr (::cuda::std::is_same_v<T, __nv_bfloat16>) {
+        word(i) = detail::from_bits<unsigned>(__floats2bfloat162_rn(
+            warpline::convert<float>(value(i)), warpline::convert<float>(value(i + 1))));
       } else {
-        set(i, convert<T>(value(i)));
+        set(i, warpline::convert<T>(value(i)));
       }
     }
   }
@@ -183,7 +183,7 @@ WARPLINE_DEVICE row_part<T, Vectors> load_row(row_share share, const T* row, det
     };
     const auto load_piece = [&](int i) {
       const auto* at = reinterpret_cast<const piece*>(start + (part.column(i) - share.first));
-      detail::row_access::set_piece(part, i, load(at, hint));
+      detail::row_access::set_piece(part, i, warpline::load(at, hint));
     };
     if (aligned && part.holds_all()) {
 #pragma unroll
@@ -214,12 +214,13 @@ template <int Vectors, class Group, class T, class = decltype(&Group::num_thread
 WARPLINE_DEVICE row_part<T, Vectors> load_row(const Group& group, const T* row, int length,
                                               detail::same<T> fill, const cache_hint& hint = {},
                                               WARPLINE_SITE) {
-  const row_share share{(static_cast<int>(group.thread_rank()) * vec<T>::size) - row_skew(row),
-                        static_cast<int>(group.num_threads()) * vec<T>::size, length};
-  detail::expect(length >= 0 && row_skew(row) + length <= Vectors * share.stride, site,
+  const row_share share{
+      (static_cast<int>(group.thread_rank()) * vec<T>::size) - warpline::row_skew(row),
+      static_cast<int>(group.num_threads()) * vec<T>::size, length};
+  detail::expect(length >= 0 && warpline::row_skew(row) + length <= Vectors * share.stride, site,
                  "a row of {} elements at skew {} does not fit the {} that the group holds", length,
-                 row_skew(row), Vectors * share.stride);
-  return load_row<Vectors>(share, row, fill, hint);
+                 warpline::row_skew(row), Vectors * share.stride);
+  return warpline::load_row<Vectors>(share, row, fill, hint);
 }
 
 /// Stores the calling thread's part in `row`, and touches nothing outside the row. It moves whole
@@ -234,8 +235,8 @@ WARPLINE_DEVICE void store_row(T* row, const row_part<T, Vectors>& part,
     T* const start = row + part.share.first;
     const bool aligned = detail::is_aligned(start, sizeof(piece));
     const auto store_piece = [&](int i) {
-      store(reinterpret_cast<piece*>(start + (part.column(i) - part.share.first)),
-            detail::row_access::piece<piece>(part, i), hint);
+      warpline::store(reinterpret_cast<piece*>(start + (part.column(i) - part.share.first)),
+                      detail::row_access::piece<piece>(part, i), hint);
     };
     if (aligned && part.holds_all()) {
 #pragma unroll

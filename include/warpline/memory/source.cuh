@@ -42,7 +42,7 @@ class tiled_array {
 
   /// The number of tiles that cover dimension `d`, and that cover the array.
   WARPLINE_HOST_DEVICE int64_t tiles(int d) const {
-    return ceil_div<uint64_t>(extent(d), Tile::extent(d));
+    return warpline::ceil_div<uint64_t>(extent(d), Tile::extent(d));
   }
   WARPLINE_HOST_DEVICE int64_t tiles() const {
     int64_t count = 1;
@@ -80,7 +80,7 @@ struct transfer {
   static constexpr int box_bytes = layout::bytes / layout::panels / slices;
 
   /// A tensor map's elements have 8 bytes at most, so wider ones count as several.
-  static constexpr int map_element_bytes = smaller(layout::element_bytes, 8);
+  static constexpr int map_element_bytes = detail::smaller(layout::element_bytes, 8);
   static constexpr int map_elements = layout::element_bytes / map_element_bytes;
 
   WARPLINE_HOST_DEVICE static constexpr int box(int d) {

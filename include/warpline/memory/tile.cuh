@@ -10,7 +10,7 @@ WARPLINE_BEGIN
 template <int Rank>
 class coord {
  public:
-  using index = cuda::std::conditional_t<Rank == 1, int64_t, int>;
+  using index = ::cuda::std::conditional_t<Rank == 1, int64_t, int>;
 
   coord() = default;
   template <class First, class... Rest>
@@ -44,7 +44,7 @@ struct tile_layout {
 
   /// Elements kept on each side. A row's margin is widened so that its start stays 16-byte aligned.
   WARPLINE_HOST_DEVICE static constexpr int margin(int d) {
-    return d == rank - 1 ? round_up(Halo * element_bytes, 16) / element_bytes : Halo;
+    return d == rank - 1 ? detail::round_up(Halo * element_bytes, 16) / element_bytes : Halo;
   }
   WARPLINE_HOST_DEVICE static constexpr int stored(int d) { return extent(d) + (2 * margin(d)); }
 
@@ -72,7 +72,7 @@ struct tile_access {
 };
 
 template <class Tile>
-using layout_of = typename tile_access<cuda::std::remove_const_t<Tile>>::layout;
+using layout_of = typename tile_access<::cuda::std::remove_const_t<Tile>>::layout;
 
 }  // namespace detail
 

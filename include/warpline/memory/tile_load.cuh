@@ -47,14 +47,14 @@ WARPLINE_DEVICE void load_by_threads(const Group& group, Tile& to,
     share = {};
   }
   if (from.aligned()) {
-    from.template each_piece<16, !in_columns>(group, share,
-                                              [&](unsigned offset, const char* at, int valid) {
-                                                copy_unit<16, how::l1>(tile + offset, at, valid);
-                                              });
+    from.template each_piece<16, !in_columns>(
+        group, share, [&](unsigned offset, const char* at, int valid) {
+          detail::copy_unit<16, how::l1>(tile + offset, at, valid);
+        });
   } else {
     constexpr int bytes = alignof(typename Tile::value_type);
     from.template each_piece<bytes>(group, share, [&](unsigned offset, const char* at, int valid) {
-      copy_unit<bytes, how::l1>(tile + offset, at, valid);
+      detail::copy_unit<bytes, how::l1>(tile + offset, at, valid);
     });
   }
 }
@@ -68,17 +68,19 @@ WARPLINE_DEVICE void load_by_tma(Tile& to, const placed_tile<Tile, Options...>& 
   // Zero-filled bytes count too, and those that peers send.
   bar.expect_bytes(layout_of<Tile>::bytes);
   if constexpr (Tile::rank == 1) {
-    ptx::bulk_load(tile, from.address(), layout_of<Tile>::bytes, bar.native(), policy_of(hint));
+    ptx::bulk_load(tile, from.address(), layout_of<Tile>::bytes, bar.native(),
+                   detail::policy_of(hint));
   } else if (how::slices > 1 && has_multicast && cluster::num_blocks() > 1) {
     from.each_box(static_cast<int>(cluster::block_rank()), [&](int offset, const int (&c)[5]) {
       ptx::tensor_multicast<Tile::rank>(tile + offset, from.map(), c, bar.native(),
-                                        (1U << how::slices) - 1, policy_of(hint));
+                                        (1U << how::slices) - 1, detail::policy_of(hint));
     });
   } else {
 #pragma unroll
     for (int slice = 0; slice < how::slices; ++slice) {
       from.each_box(slice, [&](int offset, const int (&c)[5]) {
-        ptx::tensor_load<Tile::rank>(tile + offset, from.map(), c, bar.native(), policy_of(hint));
+        ptx::tensor_load<Tile::rank>(tile + offset, from.map(), c, bar.native(),
+                                     detail::policy_of(hint));
       });
     }
   }
@@ -93,21 +95,22 @@ WARPLINE_DEVICE void load_edge(const Group& group, Tile& to,
   using layout = layout_of<Tile>;
   char* const tile = reinterpret_cast<char*>(to.data());
   const auto offset_of = [&](int64_t element) {
-    return static_cast<int>(smaller<int64_t>(larger<int64_t>(element - from.origin()[0], 0),
-                                             layout::stored(0))) *
+    return static_cast<int>(detail::smaller<int64_t>(
+               detail::larger<int64_t>(element - from.origin()[0], 0), layout::stored(0))) *
            layout::element_bytes;
   };
   const int begin = offset_of(0);
-  const int end = larger(offset_of(from.end(0)), begin);
+  const int end = detail::larger(offset_of(from.end(0)), begin);
   const int whole = end & ~15;
-  if (whole > begin && is_leader(group))
-    start_bulk(tile + begin, from.address() + begin, whole - begin, bar, hint);
+  if (whole > begin && detail::is_leader(group))
+    detail::start_bulk(tile + begin, from.address() + begin, whole - begin, bar, hint);
 #pragma unroll 1
   for (int at = 16 * group.thread_rank(); at < layout::bytes; at += 16 * group.num_threads()) {
     if (at < begin || at >= end) *reinterpret_cast<uint4*>(tile + at) = {};
   }
 #pragma unroll 1
-  for (int at = whole + group.thread_rank(); at < round_up(end, 16); at += group.num_threads())
+  for (int at = whole + group.thread_rank(); at < detail::round_up(end, 16);
+       at += group.num_threads())
     tile[at] = at < end ? from.address()[at] : char{0};
   ptx::fence_shared_for_tma();  // The reader may be wgmma or a TMA store.
 }
@@ -118,19 +121,21 @@ WARPLINE_DEVICE bool start_load(const Group& group, Tile& to, placed_tile<Tile, 
                                 load_options options, part share, [[maybe_unused]] mbarrier* bar,
                                 [[maybe_unused]] call_site site) {
   using how = transfer<Tile, Options...>;
-  expect(!options.limited || how::slices == 1, site, "a multicast load cannot have a row limit");
+  detail::expect(!options.limited || how::slices == 1, site,
+                 "a multicast load cannot have a row limit");
   if (options.limited) from.limit_rows(options.limit.end);
   if constexpr (WARPLINE_ARCH >= 900 && how::tma) {
     if (from.suits_tma()) {
-      if (share.index == 0 && is_leader(group)) load_by_tma(to, from, *bar, options.hint);
+      if (share.index == 0 && detail::is_leader(group))
+        detail::load_by_tma(to, from, *bar, options.hint);
       return false;
     }
     if constexpr (Tile::rank == 1 && !how::unaligned) {
-      if (share.index == 0) load_edge(group, to, from, *bar, options.hint);
+      if (share.index == 0) detail::load_edge(group, to, from, *bar, options.hint);
       return false;
     }
   }
-  load_by_threads(group, to, from, share);
+  detail::load_by_threads(group, to, from, share);
   return true;
 }
 

@@ -16,10 +16,11 @@ WARPLINE_DEVICE void store_by_threads(const Group& group, const placed_tile<Tile
   const auto store_element = [&](unsigned offset, char* at, int valid) {
     if (valid == 0) return;
     if constexpr (Add) {
-      using addend = cuda::std::conditional_t<is_float<T>, T, unsigned_of<sizeof(T) == 4 ? 4 : 8>>;
+      using addend =
+          ::cuda::std::conditional_t<is_float<T>, T, unsigned_of<sizeof(T) == 4 ? 4 : 8>>;
       atomicAdd(reinterpret_cast<addend*>(at), *reinterpret_cast<const addend*>(tile + offset));
     } else {
-      store(reinterpret_cast<T*>(at), *reinterpret_cast<const T*>(tile + offset), hint);
+      warpline::store(reinterpret_cast<T*>(at), *reinterpret_cast<const T*>(tile + offset), hint);
     }
   };
   if (Add || !to.aligned()) {
@@ -29,7 +30,8 @@ WARPLINE_DEVICE void store_by_threads(const Group& group, const placed_tile<Tile
   constexpr bool edges_only = WARPLINE_ARCH >= 900 && transfer<Tile, Options...>::tma;
   to.template each_piece<16, !edges_only>(group, {}, [&](unsigned offset, char* at, int valid) {
     if (valid == 16) {
-      store(reinterpret_cast<uint4*>(at), *reinterpret_cast<const uint4*>(tile + offset), hint);
+      warpline::store(reinterpret_cast<uint4*>(at), *reinterpret_cast<const uint4*>(tile + offset),
+                      hint);
     } else {
 #pragma unroll 1
       for (int i = 0; i < valid; i += sizeof(T)) store_element(offset + i, at + i, 1);
@@ -45,10 +47,10 @@ WARPLINE_DEVICE void store_by_tma(const placed_tile<Tile, Options...>& to, const
   const char* const tile = reinterpret_cast<const char*>(from.data());
   if constexpr (Tile::rank == 1) {
     ptx::bulk_store<T, Add>(reinterpret_cast<T*>(to.address()), tile, layout_of<Tile>::bytes,
-                            policy_of(hint));
+                            detail::policy_of(hint));
   } else {
     to.each_box(0, [&](int offset, const int (&c)[5]) {
-      ptx::tensor_store<Tile::rank, Add>(tile + offset, to.map(), c, policy_of(hint));
+      ptx::tensor_store<Tile::rank, Add>(tile + offset, to.map(), c, detail::policy_of(hint));
     });
   }
 }
@@ -60,33 +62,33 @@ WARPLINE_DEVICE void start_store(const Group& group, const sink<Tile, Options...
   using T = typename Tile::value_type;
   static_assert(within_block<Group>, "warpline: a store's group lies within one block");
   static_assert(
-      !Add || is_half<T> || cuda::std::is_same_v<T, float> || (is_integer<T> && sizeof(T) >= 4),
+      !Add || is_half<T> || ::cuda::std::is_same_v<T, float> || (is_integer<T> && sizeof(T) >= 4),
       "warpline: a reducing store adds half, bfloat16, float, or 32- or 64-bit integers");
 #pragma unroll
   for (int d = 0; d < Tile::rank; ++d)
-    expect(at[d] >= 0, site, "a store cannot start at the negative coordinate {}", at[d]);
+    detail::expect(at[d] >= 0, site, "a store cannot start at the negative coordinate {}", at[d]);
   const placed_tile<Tile, Options...> to(out, at, site);
   constexpr bool tma = WARPLINE_ARCH >= 900 && transfer<Tile, Options...>::tma;
   if constexpr (tma)
-    ptx::fence_shared_for_tma();  // TMA must see what this thread wrote to the tile.
-  sync_group(group, site);        // Every member has finished writing it.
+    ptx::fence_shared_for_tma();    // TMA must see what this thread wrote to the tile.
+  detail::sync_group(group, site);  // Every member has finished writing it.
   if constexpr (tma) {
     // TMA stores whole vectors, even past the end of a row.
     if (to.suits_tma() && !to.splits_vector()) {
-      if (is_leader(group)) {
+      if (detail::is_leader(group)) {
         // It must not overtake ordinary stores to the array that the group has synchronised with.
         ptx::fence_global_for_tma();
-        store_by_tma<Add>(to, from, hint);
+        detail::store_by_tma<Add>(to, from, hint);
       }
     } else {
-      store_by_threads<Add>(group, to, from, hint);
+      detail::store_by_threads<Add>(group, to, from, hint);
     }
   } else {
-    store_by_threads<Add>(group, to, from, hint);
+    detail::store_by_threads<Add>(group, to, from, hint);
   }
 #if WARPLINE_ARCH >= 900
   // Even an empty batch, so that the waits count every store.
-  if (is_leader(group)) cuda::ptx::cp_async_bulk_commit_group();
+  if (detail::is_leader(group)) ::cuda::ptx::cp_async_bulk_commit_group();
 #endif
 }
 
@@ -116,7 +118,7 @@ template <int Pending = 0, class Group>
 WARPLINE_DEVICE void wait_stores_read(const Group& group, WARPLINE_SITE) {
 #if WARPLINE_ARCH >= 900
   // Every member waits, since it may have started a store for a smaller group.
-  cuda::ptx::cp_async_bulk_wait_group_read(cuda::ptx::n32_t<Pending>{});
+  ::cuda::ptx::cp_async_bulk_wait_group_read(::cuda::ptx::n32_t<Pending>{});
 #endif
   // No member may write to a tile that TMA or another member is still reading.
   detail::sync_group(group, site);
@@ -127,7 +129,7 @@ WARPLINE_DEVICE void wait_stores_read(const Group& group, WARPLINE_SITE) {
 template <class Group>
 WARPLINE_DEVICE void wait_stores(const Group& group, WARPLINE_SITE) {
 #if WARPLINE_ARCH >= 900
-  cuda::ptx::cp_async_bulk_wait_group(cuda::ptx::n32_t<0>{});
+  ::cuda::ptx::cp_async_bulk_wait_group(::cuda::ptx::n32_t<0>{});
 #endif
   detail::sync_group(group, site);  // Passes each member's view on to the rest.
 }

@@ -20,7 +20,7 @@ class placed_tile {
   using layout = layout_of<Tile>;
   static constexpr int rank = Tile::rank;
   static constexpr int last = rank - 1;
-  static constexpr int row = larger(rank - 2, 0);
+  static constexpr int row = detail::larger(rank - 2, 0);
 
   WARPLINE_DEVICE placed_tile(const tiled_array<Tile, Options...>& array, coord<rank> at,
                               call_site site)
@@ -32,11 +32,13 @@ class placed_tile {
       plain_starts_ = plain_starts();
       ptx::compute_now(plain_starts_);
     }
-    expect(!ptx::is_local(array_.map), site,
-           "a source or sink must be a const __grid_constant__ parameter, and never copied");
-    expect(how::unaligned || starts_aligned(), site,
-           "inner coordinate {} is not a multiple of 16 bytes; use a halo tile or any_alignment",
-           at[last]);
+    detail::expect(
+        !ptx::is_local(array_.map), site,
+        "a source or sink must be a const __grid_constant__ parameter, and never copied");
+    detail::expect(
+        how::unaligned || starts_aligned(), site,
+        "inner coordinate {} is not a multiple of 16 bytes; use a halo tile or any_alignment",
+        at[last]);
   }
 
   /// Treats the rows from `limit` on as past the edge.
@@ -65,7 +67,7 @@ class placed_tile {
   }
 
   WARPLINE_DEVICE bool inside() const {
-    using index = cuda::std::make_unsigned_t<typename coord<rank>::index>;
+    using index = ::cuda::std::make_unsigned_t<typename coord<rank>::index>;
     bool all = !cut();
 #pragma unroll
     for (int d = 0; d < rank; ++d)
@@ -90,7 +92,7 @@ class placed_tile {
 
   /// Where the array ends along dimension `d`.
   WARPLINE_DEVICE int64_t end(int d) const {
-    return d == row && limited_ ? smaller(array_.extents[d], limit_) : array_.extents[d];
+    return d == row && limited_ ? detail::smaller(array_.extents[d], limit_) : array_.extents[d];
   }
 
   WARPLINE_DEVICE coord<rank> origin() const { return origin_; }
@@ -139,7 +141,7 @@ class placed_tile {
       }
       const unsigned offset = layout::offset(i / per_row, byte);
       if constexpr (decltype(clipped)::value) {
-        move(offset, at, within ? static_cast<int>(smaller<int64_t>(left, Bytes)) : 0);
+        move(offset, at, within ? static_cast<int>(detail::smaller<int64_t>(left, Bytes)) : 0);
       } else {
         move(offset, at, Bytes);
       }
@@ -147,11 +149,12 @@ class placed_tile {
     const unsigned first = pieces * share.index / share.count;
     const unsigned count = (pieces * (share.index + 1) / share.count) - first;
     if (Unrolled && inside()) {
-      for_each(group, count, [&](unsigned i) { visit(cuda::std::false_type{}, first + i); });
+      warpline::for_each(group, count,
+                         [&](unsigned i) { visit(::cuda::std::false_type{}, first + i); });
     } else {
 #pragma unroll 1
       for (unsigned i = group.thread_rank(); i < count; i += group.num_threads())
-        visit(cuda::std::true_type{}, first + i);
+        visit(::cuda::std::true_type{}, first + i);
     }
   }
 

@@ -84,10 +84,10 @@ class accumulator {
   template <class A, class B>
   WARPLINE_DEVICE void start(const A& a, const B& b, bool add, detail::call_site site) {
     const auto left = detail::as_matrix(a);
-    const auto right = transposed(b);
-    using L = cuda::std::remove_const_t<decltype(left)>;
-    using R = cuda::std::remove_const_t<decltype(right)>;
-    static_assert(cuda::std::is_same_v<typename L::value_type, typename R::value_type>,
+    const auto right = warpline::transposed(b);
+    using L = ::cuda::std::remove_const_t<decltype(left)>;
+    using R = ::cuda::std::remove_const_t<decltype(right)>;
+    static_assert(::cuda::std::is_same_v<typename L::value_type, typename R::value_type>,
                   "warpline: both operands of a product have the same element type");
     static_assert(
         L::rows == Fragment::rows && R::rows == Fragment::columns && L::columns == R::columns,
@@ -113,7 +113,7 @@ class accumulator {
   template <class A>
   WARPLINE_DEVICE void hold([[maybe_unused]] const A& a, Stage& stage) {
     if constexpr (asynchronous && detail::in_registers<A>) detail::fragment_access::lend(a);
-    if constexpr (!cuda::std::is_same_v<Stage, no_stage>) {
+    if constexpr (!::cuda::std::is_same_v<Stage, no_stage>) {
       if constexpr (asynchronous) {
         if (in_flight_) {
           ptx::wgmma_wait<1>();  // The stage before must not be refilled while it is being read.
@@ -136,7 +136,7 @@ class accumulator {
         ptx::wgmma_wait<0>();
       }
       detail::pin_registers(sum_);
-      if constexpr (!cuda::std::is_same_v<Stage, no_stage>) held_.release_unfenced();
+      if constexpr (!::cuda::std::is_same_v<Stage, no_stage>) held_.release_unfenced();
       in_flight_ = false;
     }
   }

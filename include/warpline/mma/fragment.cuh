@@ -95,7 +95,7 @@ class fragment {
   static constexpr int size = own_rows * Columns / 4;
 
   /// A value for each of the thread's rows.
-  using per_row = cuda::std::array<float, own_rows>;
+  using per_row = ::cuda::std::array<float, own_rows>;
 
   /// Every element is `value`. `group` is the warp or the warpgroup.
   template <class Group>

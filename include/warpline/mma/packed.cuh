@@ -39,7 +39,7 @@ class packed_fragment {
 #pragma unroll
     for (int i = 0; i < slabs * per_slab; ++i) {
       const float* pair = access::values(from) + (2 * i);
-      if constexpr (cuda::std::is_same_v<T, __half>) {
+      if constexpr (::cuda::std::is_same_v<T, __half>) {
         values_[i] = detail::from_bits<unsigned>(__floats2half2_rn(pair[0], pair[1]));
       } else {
         values_[i] = detail::from_bits<unsigned>(__floats2bfloat162_rn(pair[0], pair[1]));
@@ -119,7 +119,8 @@ class packed_fragment {
 
   /// The element at a cell of a fragment of the same shape.
   WARPLINE_DEVICE float operator[](cell at) const {
-    return convert<float>(detail::from_bits<T>(values_[at.index / 2] >> (at.index % 2 * 16)));
+    return warpline::convert<float>(
+        detail::from_bits<T>(values_[at.index / 2] >> (at.index % 2 * 16)));
   }
 
  private:
@@ -198,7 +199,7 @@ class packed_fragment {
   template <class View>
   WARPLINE_DEVICE static View same_shape(View view) {
     static_assert(View::rows == rows && View::columns == columns &&
-                      cuda::std::is_same_v<typename View::value_type, T>,
+                      ::cuda::std::is_same_v<typename View::value_type, T>,
                   "warpline: a fragment and its tile have the same shape and element type");
     return view;
   }

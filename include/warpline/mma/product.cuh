@@ -13,7 +13,8 @@ template <class T, class Fragment>
 inline constexpr bool in_registers<packed_fragment<T, Fragment>> = true;
 
 template <class Matrix>
-inline constexpr bool is_bfloat = cuda::std::is_same_v<typename Matrix::value_type, __nv_bfloat16>;
+inline constexpr bool is_bfloat =
+    ::cuda::std::is_same_v<typename Matrix::value_type, __nv_bfloat16>;
 
 template <class Fragment>
 WARPLINE_DEVICE void pin_registers(Fragment& f) {
@@ -42,7 +43,7 @@ WARPLINE_DEVICE void product_by_warps(Sum& sum, const A& a, B b) {
     for (int slab = 0; slab < slabs; ++slab) {
       if constexpr (in_registers<A>) {
 #pragma unroll
-        for (int i = 0; i < 4; ++i) left[slab][i] = registers_at(a, slab, k)[i];
+        for (int i = 0; i < 4; ++i) left[slab][i] = detail::registers_at(a, slab, k)[i];
       } else {
         view_access::load_left(left[slab], a, fragment_access::slab_row(sum, slab), k, lane);
       }
@@ -65,8 +66,8 @@ WARPLINE_DEVICE void product_by_warps(Sum& sum, const A& a, B b) {
 template <class Sum, class A, class B>
 WARPLINE_DEVICE void product_by_warpgroup(Sum& sum, A a, B b, bool add, call_site site) {
   using instruction = ptx::wgmma<Sum::columns>;
-  if constexpr (in_registers<A>) pin_registers(a);
-  if (add) pin_registers(sum);
+  if constexpr (in_registers<A>) detail::pin_registers(a);
+  if (add) detail::pin_registers(sum);
   ptx::wgmma_fence();  // It must not overtake ordinary writes to its registers.
 #pragma unroll
   for (int k = 0; k < A::columns; k += 16) {
@@ -76,7 +77,7 @@ WARPLINE_DEVICE void product_by_warpgroup(Sum& sum, A a, B b, bool add, call_sit
       float* const d = fragment_access::values(sum) + (slab * Sum::columns / 2);
       if constexpr (in_registers<A>) {
         instruction::template issue<is_bfloat<B>, false, B::is_transposed>(
-            d, registers_at(a, slab, k), right, add || k > 0);
+            d, detail::registers_at(a, slab, k), right, add || k > 0);
       } else {
         instruction::template issue<is_bfloat<B>, A::is_transposed, B::is_transposed>(
             d, view_access::descriptor(a, 64 * slab, k, site), right, add || k > 0);

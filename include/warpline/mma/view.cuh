@@ -111,9 +111,10 @@ struct view_access {
     constexpr unsigned swizzle = layout::swizzle;
     constexpr unsigned mode = swizzle == 128 ? 1 : (swizzle == 64 ? 2 : 3);
     constexpr unsigned panel_bytes = Transposed ? layout::rows * swizzle : 16;
-    expect(!Transposed || m.column_ % (swizzle / 2) == 0, site,
-           "this warpgroup operand starts at column {} of its tile; it must be a multiple of {}",
-           m.column_, swizzle / 2);
+    detail::expect(
+        !Transposed || m.column_ % (swizzle / 2) == 0, site,
+        "this warpgroup operand starts at column {} of its tile; it must be a multiple of {}",
+        m.column_, swizzle / 2);
     const unsigned corner = offset(m, 0, 0, 0);
     const unsigned first = ((ptx::shared_address(start(m)) + corner) & 0x3ffff) >> 4;
     const unsigned low =
@@ -125,7 +126,7 @@ struct view_access {
 /// A whole tile as a view; anything else as it is.
 template <class Matrix>
 WARPLINE_DEVICE auto as_matrix(Matrix& m) {
-  if constexpr (rank_of<cuda::std::remove_const_t<Matrix>> > 0) {
+  if constexpr (rank_of<::cuda::std::remove_const_t<Matrix>> > 0) {
     return view_access::make<layout_of<Matrix>::rows, Matrix::extent(Matrix::rank - 1)>(m, 0, 0);
   } else {
     return m;

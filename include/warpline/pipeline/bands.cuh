@@ -15,16 +15,17 @@ WARPLINE_BEGIN
 template <int TileRows, int TileColumns, int Blocks = 1>
 class banded_tiles {
   static constexpr unsigned height = TileRows * Blocks;
-  static constexpr unsigned band = ceil_div(2048U, height);
+  static constexpr unsigned band = warpline::ceil_div(2048U, height);
 
  public:
   /// How many tiles there are in all, at most 2^31: the most blocks that could have one.
   WARPLINE_HOST_DEVICE static constexpr int64_t count(int64_t rows, int64_t columns) {
-    return ceil_div(rows, height) * Blocks * ceil_div(columns, TileColumns);
+    return warpline::ceil_div(rows, height) * Blocks * warpline::ceil_div(columns, TileColumns);
   }
 
   WARPLINE_DEVICE banded_tiles(int rows, int columns, WARPLINE_SITE)
-      : down_(ceil_div<unsigned>(rows, height)), across_(ceil_div<unsigned>(columns, TileColumns)) {
+      : down_(warpline::ceil_div<unsigned>(rows, height)),
+        across_(warpline::ceil_div<unsigned>(columns, TileColumns)) {
     detail::expect(detail::grid_blocks() % Blocks == 0, site,
                    "the grid has {} blocks, but its tiles go to {} blocks together",
                    detail::grid_blocks(), Blocks);

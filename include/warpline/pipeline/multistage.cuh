@@ -37,10 +37,10 @@ struct loop_memory<Stages, Stage, false> {
 /// each item. A warpgroup's products then need `sync_for_mma` first.
 template <int Stages, class Stage, class... Options>
 class multistage {
-  static_assert((cuda::std::is_same_v<Options, via_cp_async> && ...),
+  static_assert((::cuda::std::is_same_v<Options, via_cp_async> && ...),
                 "warpline: a multi-stage loop's only option is via_cp_async");
   static_assert(Stages >= 1, "warpline: a pipeline has at least one stage");
-  static_assert(cuda::std::is_trivially_default_constructible_v<Stage>,
+  static_assert(::cuda::std::is_trivially_default_constructible_v<Stage>,
                 "warpline: a type in shared memory must be trivially constructible");
 
  public:
@@ -93,8 +93,8 @@ class multistage {
       }
       write.advance<Stages>();
     };
-    const cuda::std::integral_constant<unsigned, 1> whole;
-    const cuda::std::integral_constant<unsigned, Parts> shares;
+    const ::cuda::std::integral_constant<unsigned, 1> whole;
+    const ::cuda::std::integral_constant<unsigned, Parts> shares;
 
 #pragma unroll 1
     for (Index i = 0; i < ahead; ++i) produce(whole, i, i < count, [](int) {});
@@ -110,7 +110,7 @@ class multistage {
       } else {
         // Unsigned, because near the limit of `Index` the item that does not exist would overflow.
         const auto later =
-            static_cast<Index>(static_cast<cuda::std::make_unsigned_t<Index>>(i) + ahead);
+            static_cast<Index>(static_cast<::cuda::std::make_unsigned_t<Index>>(i) + ahead);
         produce(shares, later, refill, use_part);
       }
       read.advance<Stages>();
@@ -130,7 +130,7 @@ class multistage {
   template <class Group, class... SourceOptions, class Use>
   WARPLINE_DEVICE void run(const Group& group, const source<Stage, SourceOptions...>& in, Use use,
                            WARPLINE_SITE) {
-    const auto tiles = tiles_of_block(in);
+    const auto tiles = warpline::tiles_of_block(in);
     auto to_load = tiles.begin();
     auto to_use = tiles.begin();
     run(
@@ -193,7 +193,7 @@ namespace detail {
 
 template <int Stages, class Stage, class... Options>
 inline constexpr launch_needs needs_of<multistage<Stages, Stage, Options...>> =
-    with_stages({}, Stages, sizeof(Stage), 0);
+    detail::with_stages({}, Stages, sizeof(Stage), 0);
 
 }  // namespace detail
 WARPLINE_END

@@ -32,7 +32,7 @@ class pipeline {
       "warpline: a pipeline's options are filled_by<I>, read_by<I>, multicast<N> and in_turns");
   static_assert(from != to && from < Roles::count && to < Roles::count,
                 "warpline: a pipeline connects two different roles");
-  static_assert(cuda::std::is_trivially_default_constructible_v<Stage>,
+  static_assert(::cuda::std::is_trivially_default_constructible_v<Stage>,
                 "warpline: a type in shared memory must be trivially constructible");
 
   using filler = detail::role_of<Roles, from>;
@@ -244,7 +244,7 @@ class pipeline {
   /// For a block with this one ring and two roles. See `together` for the contract, and for more.
   template <class First, class Second>
   WARPLINE_DEVICE void run(First&& first, Second&& second, WARPLINE_SITE) {
-    detail::runner::run<Roles>(site, cuda::std::tuple<pipeline&>(*this), first, second);
+    detail::runner::run<Roles>(site, ::cuda::std::tuple<pipeline&>(*this), first, second);
   }
 
  private:
@@ -254,9 +254,10 @@ class pipeline {
 
   using roles_type = Roles;
   static constexpr bool spans_cluster = blocks > 1;
-  template <int I>
-  using handle = cuda::std::conditional_t<I == from, producer,
-                                          cuda::std::conditional_t<I == to, consumer, void>>;
+  template <int Index>
+  using handle =
+      ::cuda::std::conditional_t<Index == from, producer,
+                                 ::cuda::std::conditional_t<Index == to, consumer, void>>;
 
   WARPLINE_DEVICE slot slot_at(const producer_team& own, unsigned index) {
     return slot(own, stages_[index], full_[index]);
@@ -301,7 +302,8 @@ namespace detail {
 
 template <int Stages, class Roles, class Stage, class... Options>
 inline constexpr launch_needs needs_of<pipeline<Stages, Roles, Stage, Options...>> =
-    with_stages(needs_of<Roles>, Stages, sizeof(Stage), number_of<multicast, 0, Options...>);
+    detail::with_stages(needs_of<Roles>, Stages, sizeof(Stage),
+                        number_of<multicast, 0, Options...>);
 
 }  // namespace detail
 WARPLINE_END

@@ -26,7 +26,7 @@ struct role {
   static constexpr int team_count = number_of<teams, 1, Options...>;
   static constexpr int budget = number_of<registers, 0, Options...>;
   /// Budgets go by whole warpgroups, so spare warps fill the last one.
-  static constexpr int placed_warps = round_up(Warps * team_count, budget > 0 ? 4 : 1);
+  static constexpr int placed_warps = detail::round_up(Warps * team_count, budget > 0 ? 4 : 1);
   WARPLINE_HOST_DEVICE static constexpr const char* name() {
     return Produces ? "producer" : "consumer";
   }
@@ -37,13 +37,13 @@ struct role {
                 "warpline: a register budget is a multiple of 8 from 24 to 256");
 };
 
-template <class Roles, int I>
+template <class Roles, int Index>
 struct role_access {
-  using role = typename Roles::template role<I>;
+  using role = typename Roles::template role<Index>;
 };
 
-template <class Roles, int I>
-using role_of = typename role_access<Roles, I>::role;
+template <class Roles, int Index>
+using role_of = typename role_access<Roles, Index>::role;
 
 /// The placement of roles, and their registers.
 template <class... Roles>
@@ -65,7 +65,7 @@ struct role_table {
   }
 
   WARPLINE_HOST_DEVICE static constexpr int barriers_before(int index) {
-    constexpr int barriers[] = {(barriers_of_team(Roles::warps) * Roles::team_count)...};
+    constexpr int barriers[] = {(detail::barriers_of_team(Roles::warps) * Roles::team_count)...};
     int sum = 0;
     for (int i = 0; i < index; ++i) sum += barriers[i];
     return sum;
@@ -73,7 +73,7 @@ struct role_table {
 
   /// The registers per thread at entry when `blocks` blocks share an SM.
   WARPLINE_HOST_DEVICE static constexpr int entry_registers(int blocks) {
-    return smaller(registers_per_sm / (blocks * threads) / 8 * 8, 256);
+    return detail::smaller(registers_per_sm / (blocks * threads) / 8 * 8, 256);
   }
 
   /// The same for the most blocks that the budgets allow. Roles above it raise theirs.
@@ -91,12 +91,13 @@ struct role_table {
     constexpr int budgets[] = {Roles::budget...};
     for (const int budget : budgets) {
       if (budget > least_entry_registers()) {
-        n.registers_to = smaller(n.registers_to, budget);
+        n.registers_to = detail::smaller(n.registers_to, budget);
       } else {
-        n.registers_from = larger(n.registers_from, budget);
+        n.registers_from = detail::larger(n.registers_from, budget);
       }
     }
-    n.registers_after = larger(round_up(ceil_div(register_total, threads), 8), n.registers_from);
+    n.registers_after = detail::larger(
+        detail::round_up(warpline::ceil_div(register_total, threads), 8), n.registers_from);
     return n;
   }
 };
@@ -117,8 +118,8 @@ class basic_roles {
   friend struct detail::role_access;
 
   using table = detail::role_table<Roles...>;
-  template <int I>
-  using role = cuda::std::tuple_element_t<I, cuda::std::tuple<Roles...>>;
+  template <int Index>
+  using role = ::cuda::std::tuple_element_t<Index, ::cuda::std::tuple<Roles...>>;
 
  public:
   static constexpr int count = table::count;
@@ -129,9 +130,10 @@ class basic_roles {
   /// The lowest barrier id left for the kernel's own use.
   static constexpr int next_barrier = FirstBarrier + table::barriers_before(count);
 
-  template <int I>
-  using team = warpline::team<role<I>::warps, table::first_warp(I),
-                              FirstBarrier + table::barriers_before(I), role<I>::team_count>;
+  template <int Index>
+  using team =
+      warpline::team<role<Index>::warps, table::first_warp(Index),
+                     FirstBarrier + table::barriers_before(Index), role<Index>::team_count>;
 
   static_assert(threads <= 1024, "warpline: a block has at most 32 warps");
   static_assert(next_barrier <= detail::barrier_ids,
@@ -152,18 +154,18 @@ template <int FirstBarrier, class... Roles>
 inline constexpr launch_needs needs_of<basic_roles<FirstBarrier, Roles...>> =
     role_table<Roles...>::needs();
 
-template <int I, int FirstBarrier, class... Roles>
+template <int Index, int FirstBarrier, class... Roles>
 WARPLINE_DEVICE void set_budget(basic_roles<FirstBarrier, Roles...>) {
-  constexpr int budget = role_of<basic_roles<FirstBarrier, Roles...>, I>::budget;
+  constexpr int budget = role_of<basic_roles<FirstBarrier, Roles...>, Index>::budget;
   if constexpr (budget > 0)
     ptx::set_registers<budget, (budget > role_table<Roles...>::least_entry_registers())>();
 }
 
 /// Gives every role the same registers again, for the code after the run. How many the kernel
 /// started with is not known here, so they are the fewest that the launch accepts.
-template <int I, int FirstBarrier, class... Roles>
+template <int Index, int FirstBarrier, class... Roles>
 WARPLINE_DEVICE void restore_budget(basic_roles<FirstBarrier, Roles...>) {
-  constexpr int budget = role_of<basic_roles<FirstBarrier, Roles...>, I>::budget;
+  constexpr int budget = role_of<basic_roles<FirstBarrier, Roles...>, Index>::budget;
   constexpr int even = role_table<Roles...>::needs().registers_after;
   if constexpr (budget != even) ptx::set_registers<even, (even > budget)>();
 }

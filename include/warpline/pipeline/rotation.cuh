@@ -84,8 +84,8 @@ class rotation {
 
   using roles_type = Roles;
   static constexpr bool spans_cluster = false;
-  template <int I>
-  using handle = cuda::std::conditional_t<I == Role, member, void>;
+  template <int Index>
+  using handle = ::cuda::std::conditional_t<Index == Role, member, void>;
 
   WARPLINE_DEVICE void init(detail::call_site site) {
     if constexpr (detail::checked) watched_.init(site);

@@ -24,7 +24,7 @@ struct range_access {
 template <class Tile>
 class tile_range {
   static constexpr int rank = Tile::rank;
-  using number = cuda::std::make_unsigned_t<typename coord<rank>::index>;
+  using number = ::cuda::std::make_unsigned_t<typename coord<rank>::index>;
 
  public:
   struct sentinel {};
@@ -86,7 +86,7 @@ class tile_range {
 #pragma unroll
     for (int d = rank - 1; d >= 0; --d) {
       const number unit = first_.unit_[d] = Tile::extent(d) * (d == along ? sharers : 1);
-      const number units = ceil_div(static_cast<number>(array.extent(d)), unit);
+      const number units = warpline::ceil_div(static_cast<number>(array.extent(d)), unit);
       first_.shift_[d] = d == along ? Tile::extent(d) * share : 0;
       total_ *= units;
       first_.end_[d] = units * unit;

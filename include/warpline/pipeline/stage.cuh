@@ -53,7 +53,7 @@ class held_stage {
 
   /// The stage's tile, or its struct.
   WARPLINE_DEVICE Stage& tile(WARPLINE_SITE) const& {
-    expect(held_, site, "a stage was used after its release");
+    detail::expect(held_, site, "a stage was used after its release");
     return *stage_;
   }
   Stage& tile() const&& = delete;  // The stage would be released before it is read.
@@ -87,7 +87,7 @@ class held_stage {
     if constexpr (shaken) {
       // Before the arrival, because any block's producer may refill the stage right after it.
       if (note_->is_last_to_release(readers_)) {
-        poison(*stage_, ptx::lane(), warp_size);
+        detail::poison(*stage_, ptx::lane(), warp_size);
         ptx::fence_shared_for_tma();  // The next TMA write must land on top.
       }
     }
@@ -141,7 +141,7 @@ class stage_range {
  private:
   friend Consumer;
   WARPLINE_DEVICE stage_range(Consumer& from, int64_t count, call_site site)
-      : from_(from), left_(larger<int64_t>(count, 0)), site_(site) {}
+      : from_(from), left_(detail::larger<int64_t>(count, 0)), site_(site) {}
 
   WARPLINE_DEVICE bool fetch() {
     if constexpr (Counted) {

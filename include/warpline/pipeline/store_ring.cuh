@@ -18,14 +18,14 @@ class store_ring {
    public:
     writer(const writer&) = delete;
     writer& operator=(const writer&) = delete;
-    WARPLINE_DEVICE ~writer() { wait_stores(group_, site_); }
+    WARPLINE_DEVICE ~writer() { warpline::wait_stores(group_, site_); }
 
     /// The next tile, once its last store has read it. It holds stale data.
     WARPLINE_DEVICE Tile& acquire(WARPLINE_SITE) {
       detail::expect(!acquired_, site,
                      "a store ring's tile was acquired before the last one was stored");
       acquired_ = true;
-      wait_stores_read<Stages - 1>(group_, site);
+      warpline::wait_stores_read<Stages - 1>(group_, site);
       return ring_.tiles_[index_];
     }
 
@@ -35,13 +35,13 @@ class store_ring {
     WARPLINE_DEVICE void store(const sink<Tile, Options...>& out, const coord<Tile::rank>& at,
                                const cache_hint& hint = {}, WARPLINE_SITE) {
       follow(kind::store, site);
-      store_async(group_, out, at, filled(site), hint, site);
+      warpline::store_async(group_, out, at, filled(site), hint, site);
     }
     template <class... Options>
     WARPLINE_DEVICE void add(const sink<Tile, Options...>& out, const coord<Tile::rank>& at,
                              const cache_hint& hint = {}, WARPLINE_SITE) {
       follow(kind::add, site);
-      add_async(group_, out, at, filled(site), hint, site);
+      warpline::add_async(group_, out, at, filled(site), hint, site);
     }
 
    private:
@@ -53,7 +53,7 @@ class store_ring {
 
     /// TMA keeps no order between its operations.
     WARPLINE_DEVICE void follow(kind next, detail::call_site site) {
-      if (last_ != kind::none && last_ != next) wait_stores(group_, site);
+      if (last_ != kind::none && last_ != next) warpline::wait_stores(group_, site);
       last_ = next;
     }
 

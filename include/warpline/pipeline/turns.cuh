@@ -132,8 +132,8 @@ class turns {
 
   using roles_type = Roles;
   static constexpr bool spans_cluster = false;
-  template <int I>
-  using handle = cuda::std::conditional_t<I == Role, member, void>;
+  template <int Index>
+  using handle = ::cuda::std::conditional_t<Index == Role, member, void>;
 
   WARPLINE_DEVICE void init(detail::call_site) {
     for (detail::mbarrier& ready : ready_) ready.init_warps(role::warps);

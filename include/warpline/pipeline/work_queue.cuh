@@ -88,7 +88,7 @@ class work_queue {
       return {group, this, count, detail::rank_in_block() / size, detail::block_threads() / size,
               site};
     } else {
-      static_assert(cuda::std::is_same_v<Group, detail::cg::thread_block>,
+      static_assert(::cuda::std::is_same_v<Group, detail::cg::thread_block>,
                     "warpline: give a coalesced group's number, and how many share the queue");
       return items(group, count, site);
     }

@@ -62,26 +62,29 @@ WARPLINE_DEVICE int named_count(bool vote) {
 }
 
 WARPLINE_DEVICE void mbarrier_inval(uint64_t* bar) {
-  asm volatile("mbarrier.inval.shared.b64 [%0];" ::"r"(shared_address(bar)) : "memory");
+  asm volatile("mbarrier.inval.shared.b64 [%0];" ::"r"(ptx::shared_address(bar)) : "memory");
 }
 
 WARPLINE_DEVICE void mbarrier_arrive_drop(uint64_t* bar) {
-  asm volatile("mbarrier.arrive_drop.shared.b64 _, [%0];" ::"r"(shared_address(bar)) : "memory");
+  asm volatile("mbarrier.arrive_drop.shared.b64 _, [%0];" ::"r"(ptx::shared_address(bar))
+               : "memory");
 }
 
 WARPLINE_DEVICE void mbarrier_expect_tx(uint64_t* bar, unsigned bytes) {
-  asm volatile("mbarrier.expect_tx.shared.b64 [%0], %1;" ::"r"(shared_address(bar)), "r"(bytes)
+  asm volatile("mbarrier.expect_tx.shared.b64 [%0], %1;" ::"r"(ptx::shared_address(bar)), "r"(bytes)
                : "memory");
 }
 
 WARPLINE_DEVICE void mbarrier_complete_tx(uint64_t* bar, unsigned bytes) {
-  asm volatile("mbarrier.complete_tx.shared.b64 [%0], %1;" ::"r"(shared_address(bar)), "r"(bytes)
+  asm volatile("mbarrier.complete_tx.shared.b64 [%0], %1;" ::"r"(ptx::shared_address(bar)),
+               "r"(bytes)
                : "memory");
 }
 
 /// Holds the current phase open until the calling thread's earlier cp.async copies have landed.
 WARPLINE_DEVICE void mbarrier_track_copies(uint64_t* bar) {
-  asm volatile("cp.async.mbarrier.arrive.shared.b64 [%0];" ::"r"(shared_address(bar)) : "memory");
+  asm volatile("cp.async.mbarrier.arrive.shared.b64 [%0];" ::"r"(ptx::shared_address(bar))
+               : "memory");
 }
 
 }  // namespace ptx

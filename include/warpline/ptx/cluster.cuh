@@ -21,7 +21,7 @@ WARPLINE_DEVICE unsigned peer_address(const void* local, unsigned rank) {
   unsigned address;
   asm("mapa.shared::cluster.u32 %0, %1, %2;"
       : "=r"(address)
-      : "r"(shared_address(local)), "r"(rank));
+      : "r"(ptx::shared_address(local)), "r"(rank));
   return address;
 }
 

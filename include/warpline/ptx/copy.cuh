@@ -37,7 +37,7 @@ template <int Bytes, bool PastL1>
 WARPLINE_DEVICE void cp_async(void* to, const void* from, bool wanted = true) {
 #define WARPLINE_CP_ASYNC(cache)                                                                   \
   asm volatile("{.reg .pred p; setp.ne.u32 p, %3, 0; @p cp.async." cache                           \
-               ".shared.global [%0], [%1], %2;}" ::"r"(shared_address(to)),                        \
+               ".shared.global [%0], [%1], %2;}" ::"r"(ptx::shared_address(to)),                   \
                "l"(__cvta_generic_to_global(from)), "n"(Bytes), "r"(static_cast<unsigned>(wanted)) \
                : "memory")
   if constexpr (PastL1) {
@@ -74,24 +74,25 @@ WARPLINE_DEVICE void prefetch_tensor_map([[maybe_unused]] const void* map) {
 
 WARPLINE_DEVICE void bulk_load(void* to, const void* from, unsigned bytes, uint64_t* bar,
                                policy l2) {
-  WARPLINE_COPY("cp.async.bulk" WARPLINE_TO_SHARED, "[%1], [%2], %3, [%4]", "r"(shared_address(to)),
-                "l"(__cvta_generic_to_global(from)), "r"(bytes), "r"(shared_address(bar)))
+  WARPLINE_COPY("cp.async.bulk" WARPLINE_TO_SHARED, "[%1], [%2], %3, [%4]",
+                "r"(ptx::shared_address(to)), "l"(__cvta_generic_to_global(from)), "r"(bytes),
+                "r"(ptx::shared_address(bar)))
 }
 
 template <class T, bool Add>
 WARPLINE_DEVICE void bulk_store(T* to, const void* from, unsigned bytes, policy l2) {
 #define WARPLINE_BULK_STORE(head)                                          \
   WARPLINE_COPY(head, "[%1], [%2], %3", "l"(__cvta_generic_to_global(to)), \
-                "r"(shared_address(from)), "r"(bytes))
+                "r"(ptx::shared_address(from)), "r"(bytes))
 #define WARPLINE_BULK_ADD(type) \
   WARPLINE_BULK_STORE("cp.reduce.async.bulk" WARPLINE_TO_GLOBAL ".add" type)
   if constexpr (!Add) {
     WARPLINE_BULK_STORE("cp.async.bulk" WARPLINE_TO_GLOBAL)
-  } else if constexpr (cuda::std::is_same_v<T, __half>) {
+  } else if constexpr (::cuda::std::is_same_v<T, __half>) {
     WARPLINE_BULK_ADD(".noftz.f16")
-  } else if constexpr (cuda::std::is_same_v<T, __nv_bfloat16>) {
+  } else if constexpr (::cuda::std::is_same_v<T, __nv_bfloat16>) {
     WARPLINE_BULK_ADD(".noftz.bf16")
-  } else if constexpr (cuda::std::is_same_v<T, float>) {
+  } else if constexpr (::cuda::std::is_same_v<T, float>) {
     WARPLINE_BULK_ADD(".f32")
   } else if constexpr (sizeof(T) == 4) {
     WARPLINE_BULK_ADD(".u32")
@@ -114,16 +115,16 @@ WARPLINE_DEVICE void bulk_store(T* to, const void* from, unsigned bytes, policy 
   } else {                              \
     form(".5d", "{%5, %6, %7, %8, %9}") \
   }
-#define WARPLINE_TENSOR(head, tail, bar, mask)                                                   \
-  WARPLINE_COPY(head, tail, "r"(shared_address(tile)), "l"(map), "r"(bar), "h"(mask), "r"(c[0]), \
-                "r"(c[1]), "r"(c[2]), "r"(c[3]), "r"(c[4]))
+#define WARPLINE_TENSOR(head, tail, bar, mask)                                             \
+  WARPLINE_COPY(head, tail, "r"(ptx::shared_address(tile)), "l"(map), "r"(bar), "h"(mask), \
+                "r"(c[0]), "r"(c[1]), "r"(c[2]), "r"(c[3]), "r"(c[4]))
 
 template <int Rank>
 WARPLINE_DEVICE void tensor_load(void* tile, const void* map, const int (&c)[5], uint64_t* bar,
                                  policy l2) {
 #define WARPLINE_FORM(rank, at)                                                               \
   WARPLINE_TENSOR("cp.async.bulk.tensor" rank WARPLINE_TO_SHARED, "[%1], [%2, " at "], [%3]", \
-                  shared_address(bar), static_cast<unsigned short>(0))
+                  ptx::shared_address(bar), static_cast<unsigned short>(0))
   WARPLINE_BY_RANK(WARPLINE_FORM)
 #undef WARPLINE_FORM
 }
@@ -134,7 +135,7 @@ WARPLINE_DEVICE void tensor_multicast(void* tile, const void* map, const int (&c
                                       unsigned short blocks, policy l2) {
 #define WARPLINE_FORM(rank, at)                                                          \
   WARPLINE_TENSOR("cp.async.bulk.tensor" rank WARPLINE_TO_CLUSTER ".multicast::cluster", \
-                  "[%1], [%2, " at "], [%3], %4", shared_address(bar), blocks)
+                  "[%1], [%2, " at "], [%3], %4", ptx::shared_address(bar), blocks)
   WARPLINE_BY_RANK(WARPLINE_FORM)
 #undef WARPLINE_FORM
 }

@@ -23,7 +23,7 @@ class alignas(16) mbarrier {
 
   WARPLINE_DEVICE void init(unsigned participants, [[maybe_unused]] unsigned lanes_each = 1) {
 #if WARPLINE_ARCH >= 800
-    cuda::ptx::mbarrier_init(&state_, participants * lanes_each);
+    ::cuda::ptx::mbarrier_init(&state_, participants * lanes_each);
 #endif
     if constexpr (counted) {
       expected_ = participants;
@@ -45,7 +45,7 @@ class alignas(16) mbarrier {
     shake();
 #if WARPLINE_ARCH >= 800
     count_arrival();
-    return cuda::ptx::mbarrier_arrive(&state_);
+    return ::cuda::ptx::mbarrier_arrive(&state_);
 #else
     return count_arrival();
 #endif
@@ -60,7 +60,7 @@ class alignas(16) mbarrier {
       if (ptx::elect()) count_arrival();
     }
 #if WARPLINE_ARCH >= 800
-    cuda::ptx::mbarrier_arrive(&state_);
+    ::cuda::ptx::mbarrier_arrive(&state_);
 #endif
   }
 
@@ -116,7 +116,7 @@ class alignas(16) mbarrier {
   /// Whether the phase with this parity has ended. Never blocks.
   WARPLINE_DEVICE bool ended(unsigned parity) {
 #if WARPLINE_ARCH >= 800
-    return cuda::ptx::mbarrier_test_wait_parity(&state_, parity);
+    return ::cuda::ptx::mbarrier_test_wait_parity(&state_, parity);
 #else
     return ptx::load_acquire<scope::block>(&pending_) >> 31 != parity;
 #endif
@@ -124,7 +124,7 @@ class alignas(16) mbarrier {
 
   WARPLINE_DEVICE bool token_ended(uint64_t token) {
 #if WARPLINE_ARCH >= 800
-    return cuda::ptx::mbarrier_test_wait(&state_, token);
+    return ::cuda::ptx::mbarrier_test_wait(&state_, token);
 #else
     return ended(static_cast<unsigned>(token));
 #endif
@@ -134,7 +134,7 @@ class alignas(16) mbarrier {
   template <scope Scope = scope::block>
   WARPLINE_DEVICE bool await(unsigned parity) {
 #if WARPLINE_ARCH >= 900
-    namespace p = cuda::ptx;
+    namespace p = ::cuda::ptx;
     if constexpr (Scope == scope::cluster) {
       return p::mbarrier_try_wait_parity(p::sem_acquire, p::scope_cluster, &state_, parity);
     } else {
@@ -147,7 +147,7 @@ class alignas(16) mbarrier {
 
   WARPLINE_DEVICE bool await_token(uint64_t token) {
 #if WARPLINE_ARCH >= 900
-    return cuda::ptx::mbarrier_try_wait(&state_, token);
+    return ::cuda::ptx::mbarrier_try_wait(&state_, token);
 #else
     return token_ended(token);
 #endif
