@@ -1,5 +1,6 @@
 """The PyTorch operators on a GPU, against PyTorch's own results."""
 
+import ctypes
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -192,3 +193,26 @@ def test_sharded_histogram():
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
     assert done.returncode == 0, done.stderr
     assert f"on {torch.cuda.device_count()} GPU(s): equal to torch.bincount" in done.stdout
+
+
+def test_leaves_the_callers_green_context_current():
+    driver = ctypes.CDLL("libcuda.so.1")
+
+    def current():
+        context = ctypes.c_void_p()
+        assert driver.cuCtxGetCurrent(ctypes.byref(context)) == 0
+        return context.value
+
+    x = normal(64, 1024)
+    torch.cuda.synchronize()
+    whole = current()
+    green = torch.cuda.green_contexts.GreenContext.create(16, 0)
+    green.set_context()
+    try:
+        part = current()
+        y = wt.softmax(x)
+        assert current() == part != whole
+        torch.cuda.synchronize()
+    finally:
+        green.pop_context()
+    torch.testing.assert_close(y, torch.softmax(x, -1))

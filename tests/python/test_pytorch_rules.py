@@ -49,6 +49,36 @@ def test_takes_a_parameter_when_no_gradient_is_wanted():
         assert wt.rms_norm(ROWS, torch.nn.Parameter(WEIGHT)).shape == ROWS.shape
 
 
+def through_a_dual_tensor(function, x):
+    with torch.autograd.forward_ad.dual_level():
+        return function(torch.autograd.forward_ad.make_dual(x, x))
+
+
+@pytest.mark.parametrize(
+    "derive",
+    [
+        lambda f, x: torch.func.grad(lambda y: f(y).sum())(x),
+        lambda f, x: torch.func.vjp(f, x),
+        lambda f, x: torch.func.jvp(f, (x,), (x,)),
+        through_a_dual_tensor,
+    ],
+    ids=["grad", "vjp", "jvp", "dual"],
+)
+@pytest.mark.parametrize(
+    ("function", "x"),
+    [
+        (wt.softmax, ROWS),
+        (torch.ops.warpline.softmax, ROWS),
+        (lambda weight: wt.rms_norm(ROWS, weight), WEIGHT),
+        (lambda v: wt.attention(Q, Q, v), Q),
+    ],
+    ids=["softmax", "by_name", "rms_norm", "attention"],
+)
+def test_refuses_every_kind_of_derivative(derive, function, x):
+    with pytest.raises(ValueError, match="has no (backward pass|forward derivative)"):
+        derive(function, x)
+
+
 def test_one_graph_serves_every_size():
     graphs = []
 

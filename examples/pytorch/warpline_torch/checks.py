@@ -5,12 +5,26 @@ from collections.abc import Collection
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 FLOATS = (torch.float16, torch.bfloat16, torch.float32)
 
 
+def no_derivative(name: str, x: Tensor) -> None:
+    if x.requires_grad and torch.is_grad_enabled():
+        raise ValueError(
+            f"warpline: {name} requires a gradient, but the operator has no backward pass; "
+            "call it under torch.no_grad()"
+        )
+    if forward_ad.unpack_dual(x).tangent is not None:
+        raise ValueError(
+            f"warpline: {name} has a tangent, but the operator has no forward derivative; "
+            "detach it first"
+        )
+
+
 def tensors(dtypes: Collection[torch.dtype], **named: Tensor) -> None:
-    """All are on one GPU, have the same one of `dtypes`, and want no gradient."""
+    """All are on one GPU, and have the same one of `dtypes`."""
     first_name, first = next(iter(named.items()))
     for name, x in named.items():
         if not (x.is_cuda or x.is_meta):
@@ -24,11 +38,6 @@ def tensors(dtypes: Collection[torch.dtype], **named: Tensor) -> None:
             )
         if x.dtype != first.dtype:
             raise TypeError(f"warpline: {name} has dtype {x.dtype}, but {first_name} {first.dtype}")
-        if x.requires_grad and torch.is_grad_enabled():
-            raise ValueError(
-                f"warpline: {name} requires a gradient, but the operator has no backward pass; "
-                "call it under torch.no_grad()"
-            )
 
 
 def contiguous(name: str, x: Tensor) -> None:

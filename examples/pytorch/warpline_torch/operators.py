@@ -8,7 +8,7 @@ from torch import Tensor
 
 from . import checks, native
 
-# `torch.library.custom_op` would put an autograd wrapper, in Python, around every call.
+# `torch.library.custom_op` would put a costlier wrapper than `refuse_derivatives` around every call.
 _library = torch.library.Library("warpline", "DEF")
 
 
@@ -17,6 +17,17 @@ def _register(schema: str, real: Callable[..., object], fake: Callable[..., obje
     # For every device, so that a tensor on the wrong one meets our message.
     _library.impl(name, real, "CompositeExplicitAutograd")
     torch.library.register_fake(f"warpline::{name}", fake, lib=_library)
+    operator = getattr(torch.ops.warpline, name).default
+    parameters = [argument.name for argument in operator._schema.arguments]
+
+    # Only this layer sees what `torch.func` and dual tensors ask for. Without it they get zeros.
+    def refuse_derivatives(keys: torch.DispatchKeySet, *arguments: object) -> object:
+        for parameter, value in zip(parameters, arguments, strict=False):
+            if isinstance(value, Tensor):
+                checks.no_derivative(parameter, value)
+        return operator.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
+
+    _library.impl(name, refuse_derivatives, "Autograd", with_keyset=True)
 
 
 def _packed_like(x: Tensor) -> Tensor:
