@@ -41,12 +41,7 @@ __global__ void __launch_bounds__(P::roles::threads, 1)
     for (int i = 0; tiles.has(i); ++i) {
       const auto at = tiles[i];
       // Every tile sums k in the same order, so that equal rows of A or B give equal bits.
-      for (int step = 0; step < steps; ++step) {
-#ifdef FENCE_EACH
-        const int k = depth * (at[1] / 2048 % 2 == 0 ? step : steps - 1 - step);
-#else
-        const int k = depth * step;
-#endif
+      for (int k = 0; k < p.k; k += depth) {
         auto slot = producer.acquire();
         slot.load(&P::stage::a, a, {at[0], k});
         slot.load(&P::stage::b, b, {at[1], k});

@@ -67,7 +67,7 @@ class cluster_scratch {
           detail::store_to_peer<16>(peer, &cells[cluster::block_rank()], mine, landed);
         }
       }
-      detail::poll<detail::mbarrier::pace>(
+      detail::poll<detail::mbarrier::await_pace>(
           [&] { return landed.await<scope::cluster>(parity); },
           [&] {
             detail::fail(site, "", "cluster collective timed out|not all {} blocks made call {}",

@@ -77,9 +77,6 @@ struct contribution {
   static_assert((require_value<T>(),
                  ::cuda::std::is_array_v<T> || ::cuda::std::is_copy_assignable_v<T>),
                 "warpline: a value to combine must be assignable, so it has no const member");
-  static_assert(
-      suits<T, Op>,
-      "warpline: arg_minimum and arg_maximum take indexed values, and elementwise arrays");
   using low = lower<T, Op>;
 
   WARPLINE_DEVICE static Group members(const Group& group) { return group; }

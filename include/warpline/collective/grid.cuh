@@ -11,6 +11,16 @@ WARPLINE_BEGIN
 template <class State>
 class workspace;
 
+namespace detail {
+
+/// One thread of the block calls it. False only the first time.
+WARPLINE_DEVICE bool may_have_reduced_before() {
+  __shared__ unsigned mark;
+  return ::atomicExch(&mark, block_tag()) == block_tag();
+}
+
+}  // namespace detail
+
 /// Global memory for reductions, scans and broadcasts of `T` over a grid. A
 /// `workspace<grid_scratch<T>>` owns one. It serves one launch at a time, and needs no clearing.
 /// All its state is in that memory, so its calls and its handles may be mixed in any order.
@@ -75,22 +85,19 @@ class alignas(256) grid_scratch {
     const bool leads = block.thread_rank() == 0;
     detail::no_scratch own;
 
-    // Most blocks have a counter in any scratch, so that their loads need not wait for the test.
-    if (detail::block_in_grid() >= least_counters) require_room(site);
-    uint64_t call = 0;
     uint64_t ended = 0;
-    if (leads) {
-      call = next_calls()[detail::block_in_grid()];
-      ended = calls_ended();
-    }
+    if (leads) ended = calls_ended();
     require_room(site);
     // Its barriers also put the whole block's writes before the release below.
     const word mine = detail::reduce_words(block, part::pack(x), part::op(op), own, site);
 
     outcome seen{};
+    uint64_t call = ended;
     if (leads) {
-      // A block that earlier grids did not have is behind.
-      call = detail::larger(call, ended);
+      // A counter is a miss in L2, so only later calls read it. One from an earlier launch is
+      // behind.
+      if (detail::may_have_reduced_before())
+        call = detail::larger(next_calls()[detail::block_in_grid()], ended);
       if (call - ended >= rounds) wait_for_round(call, site);
       uint64_t share = 1;
       if constexpr (rides) {
@@ -131,7 +138,6 @@ class alignas(256) grid_scratch {
   //   |
   static constexpr unsigned sides = 2;
   static constexpr unsigned rounds = 4;
-  static constexpr unsigned least_counters = 4096;
 
   /// Calls of `reduce_to_last_block` are numbered through all launches, and take rounds in turn.
   struct alignas(16) round {
@@ -149,11 +155,10 @@ class alignas(256) grid_scratch {
     return detail::round_up(capacity_ * detail::slot_bytes<T>, 256);
   }
   WARPLINE_HOST_DEVICE size_t counter_bytes() const {
-    return detail::larger(capacity_, least_counters) * sizeof(uint64_t);
+    return detail::round_up(capacity_ * sizeof(uint64_t), 256);
   }
   WARPLINE_HOST_DEVICE size_t bytes() const {
-    return sizeof(*this) + detail::round_up(counter_bytes(), 256) +
-           ((sides + rounds) * area_bytes());
+    return sizeof(*this) + counter_bytes() + ((sides + rounds) * area_bytes());
   }
 
   WARPLINE_DEVICE uint64_t* next_calls() { return reinterpret_cast<uint64_t*>(this + 1); }
@@ -162,8 +167,8 @@ class alignas(256) grid_scratch {
   WARPLINE_DEVICE Word* area(unsigned index) {
     static_assert(sizeof(Word) <= detail::slot_bytes<T> && alignof(Word) <= 256,
                   "warpline: this scratch is too small for the value's type");
-    return reinterpret_cast<Word*>(reinterpret_cast<unsigned char*>(this + 1) +
-                                   detail::round_up(counter_bytes(), 256) + (index * area_bytes()));
+    return reinterpret_cast<Word*>(reinterpret_cast<unsigned char*>(this + 1) + counter_bytes() +
+                                   (index * area_bytes()));
   }
 
   template <class Word>
@@ -171,12 +176,12 @@ class alignas(256) grid_scratch {
     ::new (static_cast<void*>(area<Word>(index) + detail::block_in_grid())) Word(mine);
   }
 
-  /// Calls end in order, so the largest is their number.
+  /// Calls end in order, so the largest is their number. It is exact in a block's first call. Later
+  /// it may be stale, which only sends the block to `wait_for_round`.
   WARPLINE_DEVICE uint64_t calls_ended() const {
     uint64_t most = 0;
 #pragma unroll
-    for (const round& r : rounds_)
-      most = detail::larger(most, ptx::load_relaxed<scope::device>(&r.ended));
+    for (const round& r : rounds_) most = detail::larger(most, r.ended);
     return most;
   }
 

@@ -204,25 +204,6 @@ inline constexpr size_t slot_bytes =
         : detail::round_up(word_bytes<T> + detail::larger(alignof(T), size_t{4}),
                            detail::larger(alignof(T), size_t{16}));
 
-template <class T>
-inline constexpr bool is_indexed = false;
-template <class T, class Index>
-inline constexpr bool is_indexed<indexed<T, Index>> = true;
-
-template <class T>
-inline constexpr bool is_array = false;
-template <class T, size_t N>
-inline constexpr bool is_array<::cuda::std::array<T, N>> = true;
-
-/// False for one of the library's operators beside a type that it is not made for. The others, and
-/// the user's own, speak for themselves.
-template <class T, class Op>
-inline constexpr bool suits = true;
-template <class T, bool Max>
-inline constexpr bool suits<T, arg_extremum<Max>> = is_indexed<T>;
-template <class T, class Op>
-inline constexpr bool suits<T, elementwise_op<Op>> = is_array<T>;
-
 /// Every collective asks this of its value.
 template <class T>
 WARPLINE_HOST_DEVICE constexpr void require_value() {

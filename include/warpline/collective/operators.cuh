@@ -80,6 +80,12 @@ template <bool Max>
 struct arg_extremum {
   static constexpr bool commutative = true;
 
+  template <class T>
+  WARPLINE_HOST_DEVICE T operator()(const T& a, const T&) const {
+    static_assert(never<T>, "warpline: arg_minimum and arg_maximum take indexed values");
+    return a;
+  }
+
   template <class T, class Index>
   WARPLINE_HOST_DEVICE indexed<T, Index> operator()(const indexed<T, Index>& a,
                                                     const indexed<T, Index>& b) const {
@@ -107,6 +113,12 @@ template <class Op>
 struct elementwise_op {
   static constexpr bool commutative = is_commutative<Op>;
   Op op;
+
+  template <class T>
+  WARPLINE_HOST_DEVICE T operator()(const T& a, const T&) const {
+    static_assert(never<T>, "warpline: elementwise takes a cuda::std::array");
+    return a;
+  }
 
   template <class T, size_t N>
   WARPLINE_HOST_DEVICE ::cuda::std::array<T, N> operator()(

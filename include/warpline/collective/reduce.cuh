@@ -20,7 +20,8 @@ struct reduce_fn {
 
 /// `reduce(group, x, op[, scratch])` combines every member's `x`, in rank order unless `op` is
 /// commutative. All members call it and get the same bits. `op` must be associative. A cluster or
-/// grid needs its opened scratch. Do not rely on it to order other memory accesses.
+/// grid needs its opened scratch. Over a grid it is also a grid barrier; otherwise do not rely on
+/// it to order other memory accesses.
 WARPLINE_FUNCTION_OBJECT detail::reduce_fn reduce{};
 
 WARPLINE_END

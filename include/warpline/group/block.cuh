@@ -3,6 +3,7 @@
 
 #include <warpline/core/check.cuh>
 #include <warpline/core/shake.cuh>
+#include <warpline/ptx/grid.cuh>
 
 WARPLINE_BEGIN
 namespace detail {
@@ -22,6 +23,12 @@ WARPLINE_DEVICE unsigned grid_blocks() { return gridDim.x * gridDim.y * gridDim.
 
 WARPLINE_DEVICE unsigned block_in_grid() {
   return blockIdx.x + (gridDim.x * (blockIdx.y + (gridDim.y * blockIdx.z)));
+}
+
+/// Names this block of this launch, so that a word of shared memory can tell what the block wrote
+/// there from the garbage that it started with.
+WARPLINE_DEVICE unsigned block_tag() {
+  return detail::scramble(detail::scramble(ptx::launch_number()) + block_in_grid()) | 0x80000001U;
 }
 
 /// In a checked build, marks the time during which a block's warps follow different roles.

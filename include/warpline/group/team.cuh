@@ -3,7 +3,6 @@
 
 #include <warpline/group/block.cuh>
 #include <warpline/ptx/barrier.cuh>
-#include <warpline/ptx/grid.cuh>
 #include <warpline/ptx/warp.cuh>
 
 WARPLINE_BEGIN
@@ -21,14 +20,13 @@ WARPLINE_HOST_DEVICE constexpr int barriers_of_team(int warps) { return warps > 
 /// Partitions that start at one barrier id share ids, so a block's warps must all have left one
 /// before any enters another. `cuts` has a bit for the first warp of each team.
 ///
-/// A word in shared memory remembers the last partition, under a tag of this launch and this block
-/// that garbage will not match. Every warp makes the same calls and writes what it reads next, so
+/// A word in shared memory remembers the last partition, beside the block's tag.
+/// Every warp makes the same calls and writes what it reads next, so
 /// all agree on when to wait, and a kernel with one partition never does.
 template <int FirstBarrier>
 WARPLINE_DEVICE void leave_other_partition(unsigned cuts) {
   __shared__ unsigned long long last;
-  const unsigned tag =
-      detail::scramble(detail::scramble(ptx::launch_number()) + block_in_grid()) | 0x80000001U;
+  const unsigned tag = block_tag();
   const unsigned long long own = (static_cast<unsigned long long>(tag) << 32) | cuts;
   unsigned long long seen = own;
   if (ptx::lane() == 0) seen = ::atomicCAS(&last, own, own);

@@ -68,12 +68,13 @@ WARPLINE_LOCAL inline int64_t measure_capacity(const void* kernel, int device,
 /// the rules. The answer is remembered, unless `afresh`.
 WARPLINE_LOCAL inline int64_t capacity_of(const void* kernel, int device, const launch_settings& s,
                                           bool afresh) {
-  using key = ::std::tuple<const void*, int, CUcontext, int, int64_t, size_t, int64_t, int, bool>;
+  using key =
+      ::std::tuple<const void*, int, unsigned long long, int, int64_t, size_t, int64_t, int, bool>;
   static memo<key, int64_t> known;
   const gpu_share share = detail::share_of(s.stream);
   const auto measure = [&] { return detail::measure_capacity(kernel, device, s, share.sms); };
   if (afresh) return measure();
-  return known.get({kernel, device, share.part, share.sms, detail::volume(s.block), s.shared,
+  return known.get({kernel, device, share.context, share.sms, detail::volume(s.block), s.shared,
                     detail::volume(detail::cluster_of(detail::facts_of_kernel(kernel, device), s)),
                     s.carve_out, s.cooperative},
                    measure);

@@ -36,12 +36,16 @@ namespace detail {
 template <class Key, class Value>
 class memo {
  public:
+  /// Null if there is no answer yet.
+  const Value* find(const Key& key) {
+    const ::std::shared_lock<::std::shared_mutex> reading(mutex_);
+    const auto found = known_.find(key);
+    return found != known_.end() ? &found->second : nullptr;
+  }
+
   template <class Compute>
   const Value& get(const Key& key, Compute compute) {
-    {
-      const ::std::shared_lock<::std::shared_mutex> reading(mutex_);
-      if (const auto found = known_.find(key); found != known_.end()) return found->second;
-    }
+    if (const Value* found = find(key)) return *found;
     Value value = compute();
     const ::std::unique_lock<::std::shared_mutex> writing(mutex_);
     return known_.emplace(key, ::std::move(value)).first->second;
@@ -95,6 +99,7 @@ inline device_facts query_device(int device, bool has_context) {
 /// makes no context.
 inline const device_facts& facts(int device = detail::current_device()) {
   static detail::memo<::std::pair<int, bool>, device_facts> known;
+  if (const device_facts* complete = known.find({device, true})) return *complete;
   const bool has_context = detail::has_context_on(device);
   return known.get({device, has_context},
                    [&] { return detail::query_device(device, has_context); });
@@ -105,19 +110,24 @@ namespace detail {
 /// The part of the current GPU on which a stream's kernels run.
 struct gpu_share {
   int sms;
-  CUcontext part;  // Null for the whole GPU.
+  unsigned long long context;  // An id that is never used again, or 0 without a context.
 };
 
 inline gpu_share share_of(cudaStream_t stream) {
-  const int all = facts().sms;
+  static memo<unsigned long long, int> known;
   CUcontext context = nullptr;
-  CUdevResource resource{};
+  unsigned long long id = 0;
   // A thread without a context will get the whole GPU's.
   if (detail::get_stream_context(stream, &context) != CUDA_SUCCESS ||
-      detail::get_context_resource(context, &resource, CU_DEV_RESOURCE_TYPE_SM) != CUDA_SUCCESS)
-    return {all, nullptr};
-  const auto own = static_cast<int>(resource.sm.smCount);
-  return own > 0 && own < all ? gpu_share{own, context} : gpu_share{all, nullptr};
+      detail::get_context_id(context, &id) != CUDA_SUCCESS)
+    return {facts().sms, 0};
+  const int sms = known.get(id, [&] {
+    CUdevResource resource{};
+    const bool told =
+        detail::get_context_resource(context, &resource, CU_DEV_RESOURCE_TYPE_SM) == CUDA_SUCCESS;
+    return told ? static_cast<int>(resource.sm.smCount) : facts().sms;
+  });
+  return {sms, id};
 }
 
 }  // namespace detail

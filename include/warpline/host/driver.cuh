@@ -24,6 +24,7 @@ inline void* driver_entry(const char* name) noexcept {
         reinterpret_cast<CUresult(CUDAAPI*)(__VA_ARGS__)>(detail::driver_entry(name)); \
     return entry != nullptr ? entry(arguments...) : CUDA_ERROR_NOT_SUPPORTED;          \
   }
+WARPLINE_DRIVER_CALL(get_context_id, "cuCtxGetId", CUcontext, unsigned long long*)
 WARPLINE_DRIVER_CALL(get_context_device, "cuCtxGetDevice", CUdevice*)
 WARPLINE_DRIVER_CALL(get_context_resource, "cuCtxGetDevResource", CUcontext, CUdevResource*,
                      CUdevResourceType)

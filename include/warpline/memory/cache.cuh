@@ -89,7 +89,7 @@ WARPLINE_DEVICE void store(T* at, const detail::same<T>& value, cache_hint hint)
     if (WARPLINE_ARCH >= 800 && detail::policy_of(hint).given) {
       ptx::store_hinted(to + i, u.at[i], detail::policy_of(hint).bits);
     } else {
-      to[i] = u.at[i];
+      ptx::store_whole(to + i, u.at[i]);
     }
   }
 }

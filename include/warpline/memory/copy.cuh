@@ -126,7 +126,11 @@ WARPLINE_DEVICE bool start_copy(const Group& group, T* to, const T* from, copy_c
   if constexpr (WARPLINE_ARCH >= 900 && allows_tma<Options...>) {
     const int bulk = valid & ~15;
     if (bar != nullptr && fits(16) && bulk > 0) {
-      if (detail::is_leader(group)) detail::start_bulk(dst, src, bulk, *bar, hint);
+      if (detail::is_leader(group)) {
+        ptx::fence_global_for_tma();  // It must see the stores that the group has synchronised
+                                      // with.
+        detail::start_bulk(dst, src, bulk, *bar, hint);
+      }
       if (bulk == total) return false;
       dst += bulk;
       src += bulk;
@@ -164,14 +168,8 @@ WARPLINE_DEVICE void copy_async(const Group& group, T* to, const detail::same<T>
                                 const copy_count& count, barrier& bar, const cache_hint& hint = {},
                                 WARPLINE_SITE) {
   detail::mbarrier& core = detail::barrier_access::core(bar);
-  if constexpr (detail::allows_tma<Options...>) {
-    // TMA must not overtake the ordinary accesses to either end that the caller has synchronised
-    // with.
-    if (detail::is_leader(group)) {
-      ptx::fence_shared_for_tma();
-      ptx::fence_global_for_tma();
-    }
-  }
+  // TMA must not overtake the ordinary accesses to `to` that the caller has synchronised with.
+  if constexpr (detail::allows_tma<Options...>) ptx::fence_shared_for_tma();
   if (detail::start_copy<Options...>(group, to, from, count, &core, hint, site))
     core.track_copies();
 }

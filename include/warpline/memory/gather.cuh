@@ -24,6 +24,7 @@ WARPLINE_DEVICE bool start_gather(const Group& group, Tile& to, RowAt row_at,
 
   // TMA starts too few copies a second to keep up on short rows.
   if constexpr (Tma && WARPLINE_ARCH >= 900 && layout::swizzle == 0 && layout::row_bytes >= 256) {
+    ptx::fence_global_for_tma();  // It must see the stores that the group has synchronised with.
     warpline::for_each(group, unsigned{layout::rows}, [&](unsigned r) {
       if (const uint4* from = row(r)) {
         ptx::bulk_load(piece(r * per_row), from, layout::row_bytes, bar->native(),

@@ -132,19 +132,20 @@ class row_part {
   WARPLINE_DEVICE unsigned& word(int i, int k = 0) {
     return vectors_[i / per_vector][(i % per_vector * int{sizeof(T)} / 4) + k];
   }
-  WARPLINE_DEVICE unsigned word(int i, int k = 0) const {
-    return vectors_[i / per_vector][(i % per_vector * int{sizeof(T)} / 4) + k];
+  WARPLINE_DEVICE unsigned word(int i) const {
+    return vectors_[i / per_vector][i % per_vector * int{sizeof(T)} / 4];
   }
   WARPLINE_DEVICE static int shift(int i) { return i * int{sizeof(T)} % 4 * 8; }
 
   /// The `Bits` that start at element i.
   template <class Bits>
   WARPLINE_DEVICE Bits bits(int i) const {
-    unsigned held[detail::words<Bits>::count];
-#pragma unroll
-    for (int k = 0; k < detail::words<Bits>::count; ++k) held[k] = word(i, k);
-    if constexpr (sizeof(Bits) < 4) held[0] >>= shift(i);
-    return detail::from_bits<Bits>(held);
+    if constexpr (sizeof(Bits) <= 4) {
+      return detail::from_bits<Bits>(word(i) >> shift(i));
+    } else {
+      return detail::from_bits<vec<Bits>>(
+          vectors_[i / per_vector])[i % per_vector * int{sizeof(T)} / int{sizeof(Bits)}];
+    }
   }
 
   template <class Bits>

@@ -10,6 +10,10 @@ WARPLINE_BEGIN
 /// 16-byte copies still serve the tiles for which they are.
 struct any_alignment {};
 
+/// Option for a source: nothing writes the array while the kernel runs. That saves a fence for each
+/// TMA load, which tells only for tiles of a few KB.
+struct read_only {};
+
 /// Option for a source and for its ring: `Blocks` blocks of a cluster load the same tile, each
 /// fetching a slice of it for all.
 template <int Blocks>
@@ -77,6 +81,7 @@ struct transfer {
   static constexpr bool unaligned = is_one_of<any_alignment, Options...>;
   static constexpr bool l1 = is_one_of<through_l1, Options...>;
   static constexpr bool tma = allows_tma<Options...>;
+  static constexpr bool may_change = !is_one_of<read_only, Options...>;
   static constexpr int box_bytes = layout::bytes / layout::panels / slices;
 
   /// A tensor map's elements have 8 bytes at most, so wider ones count as several.
@@ -96,8 +101,10 @@ struct transfer {
   }
 
   static_assert(
-      (is_one_of<Options, any_alignment, via_cp_async, through_l1, multicast<slices>> && ...),
-      "warpline: an array's options are any_alignment, via_cp_async, through_l1 and multicast<N>");
+      (is_one_of<Options, read_only, any_alignment, via_cp_async, through_l1, multicast<slices>> &&
+       ...),
+      "warpline: an array's options are read_only, any_alignment, via_cp_async, through_l1 and "
+      "multicast<N>");
   static_assert(
       rank == 1 || !tma || box_fits(),
       "warpline: above rank 1, TMA moves at most 256 elements along each dimension of a tile");
@@ -124,6 +131,8 @@ template <class Tile, class... Options>
 class sink : public detail::tiled_array<Tile, Options...> {
   static_assert(detail::transfer<Tile, Options...>::slices == 1,
                 "warpline: a sink cannot multicast");
+  static_assert(detail::transfer<Tile, Options...>::may_change,
+                "warpline: a sink cannot be read_only");
   static_assert(detail::layout_of<Tile>::margin(0) == 0, "warpline: a halo tile cannot be stored");
 };
 

@@ -125,6 +125,8 @@ WARPLINE_DEVICE bool start_load(const Group& group, Tile& to, placed_tile<Tile, 
                  "a multicast load cannot have a row limit");
   if (options.limited) from.limit_rows(options.limit.end);
   if constexpr (WARPLINE_ARCH >= 900 && how::tma) {
+    // TMA must see the stores to the array that the group has synchronised with, by whatever means.
+    if (how::may_change && share.index == 0) ptx::fence_global_for_tma();
     if (from.suits_tma()) {
       if (share.index == 0 && detail::is_leader(group))
         detail::load_by_tma(to, from, *bar, options.hint);

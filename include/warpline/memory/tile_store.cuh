@@ -99,7 +99,7 @@ WARPLINE_DEVICE void start_store(const Group& group, const sink<Tile, Options...
 /// Stores to the same elements land in any order, unless `wait_stores` lies between them.
 template <class Group, class Tile, class... Options>
 WARPLINE_DEVICE void store_async(const Group& group, const sink<Tile, Options...>& out,
-                                 const coord<Tile::rank>& at, const Tile& from,
+                                 const detail::same<coord<Tile::rank>>& at, const Tile& from,
                                  const cache_hint& hint = {}, WARPLINE_SITE) {
   detail::start_store<false>(group, out, at, from, hint, site);
 }
@@ -107,7 +107,7 @@ WARPLINE_DEVICE void store_async(const Group& group, const sink<Tile, Options...
 /// The same, but adds each element to the array's, atomically. Float subnormals may be flushed.
 template <class Group, class Tile, class... Options>
 WARPLINE_DEVICE void add_async(const Group& group, const sink<Tile, Options...>& out,
-                               const coord<Tile::rank>& at, const Tile& from,
+                               const detail::same<coord<Tile::rank>>& at, const Tile& from,
                                const cache_hint& hint = {}, WARPLINE_SITE) {
   detail::start_store<true>(group, out, at, from, hint, site);
 }

@@ -65,8 +65,6 @@ class multistage {
     detail::expect_reachable(group, site);
     constexpr int ahead = Stages - 1;
     each_barrier(group, site, [](detail::mbarrier& full) { full.init(1); });
-    // TMA must see the stores to global memory that the group made before.
-    if constexpr (has_barriers) ptx::fence_global_for_tma();
 
     detail::position write = {};
     detail::position read = {};
@@ -76,11 +74,6 @@ class multistage {
         detail::poison(memory_.stages[write.index], group.thread_rank(), group.num_threads());
         hand_over(group, site);  // The copies must not land first.
       }
-#ifdef FENCE_EACH
-      if constexpr (has_barriers) {
-        if (detail::is_leader(group)) ptx::fence_global_for_tma();
-      }
-#endif
       slot<Group, Stage, Options...> filling(group, memory_.stages[write.index],
                                              memory_.full(write.index));
 #pragma unroll
@@ -97,7 +90,8 @@ class multistage {
     const ::cuda::std::integral_constant<unsigned, Parts> shares;
 
 #pragma unroll 1
-    for (Index i = 0; i < ahead; ++i) produce(whole, i, i < count, [](int) {});
+    for (int i = 0; i < ahead; ++i)
+      produce(whole, static_cast<Index>(i), static_cast<Index>(i) < count, [](int) {});
     const auto step = [&](Index i, bool refill) {
       if constexpr (ahead == 0) produce(whole, i, true, [](int) {});
       wait_for(read, site);
@@ -176,7 +170,7 @@ class multistage {
   WARPLINE_DEVICE void wait_for(detail::position at, [[maybe_unused]] detail::call_site site) {
     ptx::cp_async_wait<detail::larger(Stages - 2, 0)>();
     if constexpr (has_barriers) {
-      detail::poll<detail::mbarrier::pace>(
+      detail::poll<detail::mbarrier::await_pace>(
           [&] { return memory_.full(at.index)->await(at.parity); },
           [&] {
             detail::fail(site, "",

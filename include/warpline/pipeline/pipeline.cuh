@@ -83,7 +83,7 @@ class pipeline {
       const detail::position at = at_;
       detail::mbarrier& empty = ring_.empty_[at.index];
       // On the first pass this waits for the phase before the first, which passes at once.
-      detail::poll<detail::mbarrier::pace>(
+      detail::poll<detail::mbarrier::await_pace>(
           [&] { return empty.await(at.parity ^ 1); },
           [&] {
             detail::fail(
@@ -92,9 +92,6 @@ class pipeline {
                 at.index, at.count / Stages, empty.arrived(), empty.expected());
           });
       at_.template advance<Stages>();
-#ifdef FENCE_EACH
-      ptx::fence_global_for_tma();
-#endif
       return ring_.slot_at(team_, at.index);
     }
 
@@ -110,9 +107,8 @@ class pipeline {
    private:
     friend struct detail::runner;
     WARPLINE_DEVICE producer(pipeline& ring, producer_team own) : ring_(ring), team_(own) {
-      // TMA must not overtake what the block did before the run: to these bytes, or to the arrays.
-      ptx::fence_shared_for_tma();
-      ptx::fence_global_for_tma();
+      ptx::fence_shared_for_tma();  // TMA must not overtake whatever used these bytes before the
+                                    // run.
     }
 
     /// Commits one more stage, marked as the end. In a cluster it then waits for the other stages
@@ -208,7 +204,7 @@ class pipeline {
     WARPLINE_DEVICE void wait(detail::call_site site) {
       detail::expect(!taking_turns || place_.holding_, site,
                      "a team read an in_turns pipeline without holding the turn");
-      detail::poll<detail::mbarrier::pace>(
+      detail::poll<detail::mbarrier::await_pace>(
           [&] { return full().await(at().parity); },
           [&] {
             detail::fail(

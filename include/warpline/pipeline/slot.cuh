@@ -11,8 +11,8 @@ WARPLINE_BEGIN
 template <class Tile, class... Options>
 class cursor {
  public:
-  WARPLINE_DEVICE cursor(const source<Tile, Options...>& in, const coord<Tile::rank>& at,
-                         WARPLINE_SITE)
+  WARPLINE_DEVICE cursor(const source<Tile, Options...>& in,
+                         const detail::same<coord<Tile::rank>>& at, WARPLINE_SITE)
       : place_(in, at, site) {}
 
  private:
@@ -49,8 +49,8 @@ class slot {
 
   template <class Tile, class Owner, class... Options>
   WARPLINE_DEVICE void load(Tile Owner::* member, const source<Tile, Options...>& in,
-                            const coord<Tile::rank>& at, const detail::load_options& options = {},
-                            WARPLINE_SITE) {
+                            const detail::same<coord<Tile::rank>>& at,
+                            const detail::load_options& options = {}, WARPLINE_SITE) {
     start(stage_.*member, detail::placed_tile<Tile, Options...>(in, at, site), options, site);
   }
 

@@ -44,8 +44,8 @@ class turns {
         // Nobody passes it the turn, but its warps must still see each other's last one.
         team_.sync(site);
       } else {
-        detail::poll<detail::mbarrier::pace>([&] { return mine().await(parity_); },
-                                             [&] { report(site); });
+        detail::poll<detail::mbarrier::await_pace>([&] { return mine().await(parity_); },
+                                                   [&] { report(site); });
         parity_ ^= 1;
         unread_ = true;
       }

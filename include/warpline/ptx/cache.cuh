@@ -55,6 +55,23 @@ WARPLINE_DEVICE void store_hinted(uint4* at, uint4 v, uint64_t policy) {
                : "memory");
 }
 
+/// `*at = v`. Left to itself, nvcc may store the four words one by one, which costs a short row's
+/// norm a quarter of its speed. It knows the memory space, so the test is free.
+WARPLINE_DEVICE void store_whole(uint4* at, uint4 v) {
+  if (__isGlobal(at) != 0) {
+    asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(__cvta_generic_to_global(at)),
+                 "r"(v.x), "r"(v.y), "r"(v.z), "r"(v.w)
+                 : "memory");
+  } else {
+    *at = v;
+  }
+}
+
+template <class Word>
+WARPLINE_DEVICE void store_whole(Word* at, Word word) {
+  *at = word;
+}
+
 WARPLINE_DEVICE void prefetch_l2(const void* at) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(at)));
 }

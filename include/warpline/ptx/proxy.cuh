@@ -2,9 +2,10 @@
 //
 // Each orders the ordinary accesses that the calling thread made, or has synchronised with, before
 // the asynchronous ones that follow. Each names its memory space: one fence for both would also
-// wait for the whole device. They are our own asm, to keep <cuda/ptx> out of the flag and the
-// mutex.
+// wait for the whole device.
 #pragma once
+
+#include <cuda/ptx>
 
 #include <warpline/core/config.cuh>
 
@@ -13,13 +14,13 @@ namespace ptx {
 
 WARPLINE_DEVICE void fence_shared_for_tma() {
 #if WARPLINE_ARCH >= 900
-  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+  ::cuda::ptx::fence_proxy_async(::cuda::ptx::space_shared);
 #endif
 }
 
 WARPLINE_DEVICE void fence_global_for_tma() {
 #if WARPLINE_ARCH >= 900
-  asm volatile("fence.proxy.async.global;" ::: "memory");
+  ::cuda::ptx::fence_proxy_async(::cuda::ptx::space_global);
 #endif
 }
 

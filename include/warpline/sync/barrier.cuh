@@ -83,8 +83,8 @@ class barrier {
   WARPLINE_DEVICE void arrive_and_drop() { core_.arrive_and_drop(); }
 
   WARPLINE_DEVICE void wait(const token& t, WARPLINE_SITE) {
-    detail::poll<detail::mbarrier::pace>([&] { return core_.await_token(t.state_); },
-                                         [&] { report(site); });
+    detail::poll<detail::mbarrier::await_pace>([&] { return core_.await_token(t.state_); },
+                                               [&] { report(site); });
   }
 
   WARPLINE_DEVICE void wait(phase& p, WARPLINE_SITE) { wait_at<scope::block>(p, site); }
@@ -105,8 +105,8 @@ class barrier {
 
   template <scope Scope>
   WARPLINE_DEVICE void wait_at(phase& p, detail::call_site site) {
-    detail::poll<detail::mbarrier::pace>([&] { return core_.await<Scope>(p.parity_); },
-                                         [&] { report(site); });
+    detail::poll<detail::mbarrier::await_pace>([&] { return core_.await<Scope>(p.parity_); },
+                                               [&] { report(site); });
     p.parity_ ^= 1;
   }
 

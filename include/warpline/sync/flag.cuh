@@ -4,7 +4,6 @@
 #include <warpline/core/poll.cuh>
 #include <warpline/group/traits.cuh>
 #include <warpline/ptx/ordered.cuh>
-#include <warpline/ptx/proxy.cuh>
 
 WARPLINE_BEGIN
 
@@ -35,9 +34,7 @@ class flag {
 
   /// Whether the flag has reached `value`, counting modulo 2^32. True orders as `await` does.
   WARPLINE_DEVICE bool try_await(unsigned value = 1) const {
-    if (static_cast<int>(ptx::load_acquire<Scope>(&value_) - value) < 0) return false;
-    ptx::fence_global_for_tma();  // A later TMA copy must see what was published too.
-    return true;
+    return static_cast<int>(ptx::load_acquire<Scope>(&value_) - value) >= 0;
   }
 
   /// Waits until it has. The publisher must be running, or sure to start.

@@ -4,7 +4,6 @@
 #include <warpline/core/poll.cuh>
 #include <warpline/group/traits.cuh>
 #include <warpline/ptx/ordered.cuh>
-#include <warpline/ptx/proxy.cuh>
 
 WARPLINE_BEGIN
 namespace detail {
@@ -71,7 +70,6 @@ class alignas(128) grid_barrier {
                          arrivals(seen), detail::grid_blocks());
           },
           [&] { return seen; });
-      ptx::fence_global_for_tma();  // A later TMA copy must see the other blocks' writes too.
     }
 
     WARPLINE_DEVICE explicit handle(unsigned* count) : count_(count) {}

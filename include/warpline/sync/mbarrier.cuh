@@ -19,7 +19,7 @@ class alignas(16) mbarrier {
   static constexpr unsigned max_participants = (1U << 20) - 1;
 
   /// For loops on `await`, which blocks by itself from sm_90.
-  static constexpr detail::pace pace = WARPLINE_ARCH >= 900 ? pace::spin : pace::back_off;
+  static constexpr pace await_pace = WARPLINE_ARCH >= 900 ? pace::spin : pace::back_off;
 
   WARPLINE_DEVICE void init(unsigned participants, [[maybe_unused]] unsigned lanes_each = 1) {
 #if WARPLINE_ARCH >= 800

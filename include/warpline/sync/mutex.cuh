@@ -4,7 +4,6 @@
 #include <warpline/core/poll.cuh>
 #include <warpline/group/traits.cuh>
 #include <warpline/ptx/ordered.cuh>
-#include <warpline/ptx/proxy.cuh>
 
 WARPLINE_BEGIN
 
@@ -37,8 +36,7 @@ class mutex {
               "mutex wait timed out|the holder of ticket {} never unlocked; this is ticket {}",
               ticket - ahead, ticket);
         },
-        [&] { return ahead; });   // A long queue is no hang.
-    ptx::fence_global_for_tma();  // A later TMA copy must see the last holder's writes too.
+        [&] { return ahead; });  // A long queue is no hang.
   }
 
   /// Publishes what the holder wrote to the next holder.
