@@ -73,7 +73,9 @@ void by_cp_async() {
 /// Small tiles and many stages, so that what each stage costs is the limit.
 void from_l2() {
   const streamed s(8 * bench::mib, 64);
-  s.measure({s.ours<512, 4, 16>(), s.ours<512, 4, 16, false>("warpline_until_end"),
+  // The peers have no fence for stores to the array, so ours is told that there are none.
+  s.measure({s.ours<512, 4, 16, true, wl::read_only>(), s.ours<512, 4, 16>("warpline_writable"),
+             s.ours<512, 4, 16, false, wl::read_only>("warpline_until_end"),
              s.by_hand<512, 4, 16, true>(), s.by_hand<512, 4, 16, true, false>()});
 }
 

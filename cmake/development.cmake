@@ -1,9 +1,11 @@
 # Settings for this project's own tests, examples and benchmarks. Users never get them.
 set(WARPLINE_ARCHITECTURES "" CACHE STRING "CUDA architectures to build for; empty for the GPU present")
 option(WARPLINE_CHECKED "Make every target a checked build" OFF)
+set(WARPLINE_SHAKEN "" CACHE STRING "A seed above 0, to make every target a shaken build")
 option(WARPLINE_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 option(WARPLINE_UNITY_BUILD "Compile many sources as one, for the quickest build from scratch" OFF)
 set(WARPLINE_OLDEST_NVCC "" CACHE FILEPATH "An nvcc of CUDA 12.8, for the toolchain tests")
+set(WARPLINE_NEWEST_CCCL "" CACHE PATH "The include folder of a CCCL newer than the toolkit's, for the build tests")
 
 if(NOT DEFINED CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
   find_program(CMAKE_CUDA_COMPILER nvcc PATHS ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES bin REQUIRED)
@@ -38,6 +40,9 @@ macro(warpline_own_flags)
   set(CMAKE_COMPILE_WARNING_AS_ERROR ${WARPLINE_WARNINGS_AS_ERRORS})
   if(WARPLINE_CHECKED)
     add_compile_definitions(WARPLINE_CHECKED)
+  endif()
+  if(WARPLINE_SHAKEN)
+    add_compile_definitions(WARPLINE_SHAKEN=${WARPLINE_SHAKEN})
   endif()
 endmacro()
 

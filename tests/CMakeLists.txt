@@ -4,17 +4,36 @@ warpline_find_or_fetch(GTest google/googletest v1.15.2)
 warpline_own_flags()
 include(GoogleTest)
 
+function(add_skipped_test name reason)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: ${reason}")
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
+endfunction()
+
 add_library(warpline_test_support INTERFACE)
 target_include_directories(warpline_test_support INTERFACE . ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(warpline_test_support INTERFACE warpline::warpline GTest::gtest_main)
 
 file(GLOB sources CONFIGURE_DEPENDS
-  collective/*.cu examples/*.cu host/*.cu memory/*.cu mma/*.cu pipeline/*.cu sync/*.cu)
+  builds/*.cu collective/*.cu examples/*.cu host/*.cu memory/*.cu mma/*.cu pipeline/*.cu sync/*.cu)
 add_executable(warpline_tests ${sources})
 target_link_libraries(warpline_tests PRIVATE warpline_test_support)
 gtest_discover_tests(warpline_tests DISCOVERY_TIMEOUT 60)
 
-add_executable(warpline_mistakes checked/mma_mistakes.cu checked/pipeline_mistakes.cu checked/sync_mistakes.cu)
+add_executable(warpline_generated generated/launch.cu generated/pairs.cu generated/types.cu)
+target_link_libraries(warpline_generated PRIVATE warpline_test_support)
+gtest_discover_tests(warpline_generated DISCOVERY_TIMEOUT 60)
+
+foreach(build shaken unshaken)
+  add_executable(races_${build} shaken/races.cu)
+  target_link_libraries(races_${build} PRIVATE warpline_test_support)
+  gtest_discover_tests(races_${build} TEST_PREFIX ${build}. NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60)
+endforeach()
+if(NOT WARPLINE_SHAKEN)
+  target_compile_definitions(races_shaken PRIVATE WARPLINE_SHAKEN=1)
+endif()
+
+file(GLOB mistakes CONFIGURE_DEPENDS checked/*.cu)
+add_executable(warpline_mistakes ${mistakes})
 target_link_libraries(warpline_mistakes PRIVATE warpline_test_support)
 target_compile_definitions(warpline_mistakes PRIVATE WARPLINE_CHECKED)
 # When several processes trap on one GPU at once, one may wait for ever. Such tests take turns.
@@ -50,8 +69,10 @@ set_tests_properties(Example.deadlock PROPERTIES RESOURCE_LOCK trap)
 add_subdirectory(libraries)
 
 # These name their own architectures, so the builds for other paths need not repeat them.
-if(NOT WARPLINE_ARCHITECTURES AND NOT WARPLINE_CHECKED)
+if(NOT WARPLINE_ARCHITECTURES AND NOT WARPLINE_CHECKED AND NOT WARPLINE_SHAKEN)
   include(compiler_tests.cmake)
+  add_subdirectory(builds)
+  add_subdirectory(hygiene)
   add_subdirectory(package)
   add_subdirectory(toolchain)
 endif()

@@ -61,6 +61,20 @@ foreach(case IN LISTS cases)
   set_tests_properties(Misuse.${CMAKE_MATCH_1} PROPERTIES PASS_REGULAR_EXPRESSION "error[^\n]*${CMAKE_MATCH_2}")
 endforeach()
 
+add_test(NAME Types.EveryOtherCombinationIsRefusedByName COMMAND ${CMAKE_COMMAND} -DNVCC=${CMAKE_CUDA_COMPILER} -DROOT=${root}
+  -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/generated/refused_types.cu -DWORK=${work}/refused_types.ptx
+  -P ${CMAKE_CURRENT_SOURCE_DIR}/generated/refused_types.cmake)
+
+find_program(WARPLINE_NVDISASM nvdisasm HINTS ${CUDAToolkit_BIN_DIR})
+foreach(arch 90a 120a)
+  if(WARPLINE_NVDISASM)
+    add_test(NAME Codegen.machine_code_sm_${arch} COMMAND ${CMAKE_COMMAND} -DNVCC=${CMAKE_CUDA_COMPILER} -DNVDISASM=${WARPLINE_NVDISASM}
+      -DROOT=${root} -DARCH=${arch} -DWORK=${work}/machine_code_${arch}.cubin -P ${CMAKE_CURRENT_SOURCE_DIR}/codegen/machine_code.cmake)
+  else()
+    add_skipped_test(Codegen.machine_code_sm_${arch} "nvdisasm is not installed")
+  endif()
+endforeach()
+
 function(add_codegen_test name source arch flags)
   add_test(NAME Codegen.${name} COMMAND ${CMAKE_COMMAND} -DNVCC=${CMAKE_CUDA_COMPILER} -DROOT=${root} -DARCH=${arch}
     -DSOURCE=${source} -DFLAGS=${flags} -DWORK=${work}/${name} -P ${CMAKE_CURRENT_SOURCE_DIR}/codegen/check.cmake)

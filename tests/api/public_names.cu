@@ -526,3 +526,19 @@ void residency(cudaStream_t stream, cudaGraphNode_t node, const float* data, std
   window.apply(node);
   out << l2 << plan;
 }
+
+__global__ void queues_of_groups(wl::work_queue* queue, wl::row_share share) {
+  const auto warp = cg::tiled_partition<32>(cg::this_thread_block());
+  for (auto item : queue->items_per_group(warp, 9)) is<unsigned>(item);
+  for (auto item : queue->items_per_group(cg::coalesced_threads(), 9, 0, 2)) is<unsigned>(item);
+  const auto [first, stride, length] = share;
+  is<int>(first, stride, length, share.run);
+}
+
+void launch_queries(cudaStream_t stream) {
+  wl::make_source<wl::tile<float, 64>, wl::read_only>(nullptr, 0);
+  const wl::device_guard on(0);
+  are<bool>(wl::can_launch(wl::config(), queues_of_groups), wl::has_register_budgets());
+  are<int64_t>(wl::capacity(wl::config(), queues_of_groups));
+  are<int>(wl::sms_of(stream));
+}

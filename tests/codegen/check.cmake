@@ -1,5 +1,5 @@
 # Compiles SOURCE for ARCH, and holds each kernel's PTX against the comments above it. It also fails
-# on a spill, on any notice from ptxas, and on any trace of the checks in an unchecked build.
+# on a spill, on any notice from ptxas, and on any trace of a checked or shaken build in an ordinary one.
 file(REMOVE_RECURSE ${WORK})
 file(MAKE_DIRECTORY ${WORK})
 execute_process(
@@ -31,7 +31,7 @@ if(FLAGS MATCHES WARPLINE_CHECKED)
   endforeach()
   return()
 endif()
-if(ptx MATCHES "globaltimer|file_check_state|roles_mark|\\$str")
+if(ptx MATCHES "globaltimer|%clock|file_check_state|roles_mark|phases_ended|\\$str")
   message(FATAL_ERROR "an unchecked build holds ${CMAKE_MATCH_0}")
 endif()
 

@@ -78,6 +78,16 @@ extern "C" __global__ void cluster_sum(float* x) {
   *x = wl::reduce(wl::this_cluster(), x[threadIdx.x], wl::plus{}, opened);
 }
 
+// 75 80 90a 120: ld.global.v4 4, st.global.v4 4, st.global.v2 4, st.global.u32 0
+extern "C" __global__ void rows_of_two_types(__half* x, unsigned char* narrow, int length) {
+  const auto wide = wl::load_row<2>(cg::this_thread_block(), x, length, __half{});
+  wl::row_part<unsigned char, 1> bytes{};
+  bytes.share = wide.share;
+  bytes.assign([&](int i) { return wide.as_float(i); });
+  wl::store_row(narrow, bytes);
+  wl::store_row(x + length, wide);
+}
+
 // 80 90a 120: cp.async.cg 1, cp.async.ca 1, cp.async.wait_group 1, ld.global.L2::cache_hint 1
 // 80 90a 120: prefetch.global.L2 1, cp.async.commit_group 1, bar.warp.sync 1
 // 75: cp.async 0, createpolicy 0

@@ -2,11 +2,6 @@
 set(root ${PROJECT_SOURCE_DIR})
 set(work ${CMAKE_CURRENT_BINARY_DIR})
 
-function(add_skipped_test name reason)
-  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: ${reason}")
-  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
-endfunction()
-
 function(includes_of result)
   list(TRANSFORM ARGN REPLACE ".+" "#include \"\\0\"\n")
   string(JOIN "" text ${ARGN})
