@@ -57,6 +57,39 @@ TEST_P(BlockCall, InsideARole) {
 
 INSTANTIATE_TEST_SUITE_P(Mistake, BlockCall, testing::Range(0, block_calls));
 
+__global__ void partitions_meet(int* line) {
+  wl::partition<4, 4>::run([](auto team) {
+    if (threadIdx.x < 32) __nanosleep(1'000'000);
+    team.sync();
+  });
+  if (threadIdx.x >= 128) delay(100'000);
+  wl::partition<6, 2>::run([&](auto team) { BLAMED, team.sync(); });
+}
+
+TEST_F(Mistake, TwoPartitionsMeetAtABarrier) {
+  expect_report(launching(blocks(1, 256), partitions_meet), "4 and 6 warps use barrier 1 at once");
+}
+
+__global__ void closes_between_arrive_and_wait(int* sums) {
+  __shared__ wl::cluster_scratch<int> scratch;
+  const auto cluster = wl::this_cluster();
+  for (int round = 0; round < 3; ++round) {
+    {
+      auto opened = scratch.open(cluster);
+      sums[cluster.thread_rank()] += wl::reduce(cluster, 1, wl::plus{}, opened);
+      cluster.arrive();
+    }
+    cluster.wait();
+  }
+}
+
+TEST_F(Mistake, ClosingAClusterScratchInASplitBarrierIsNone) {
+  if (compiled_arch() < 90) GTEST_SKIP() << "needs clusters";
+  const wl::buffer<int> sums(128);
+  run(blocks(2, 64).cluster(2), closes_between_arrive_and_wait, sums.data());
+  EXPECT_EQ(sums.to_host(), std::vector(128, 3 * 128));
+}
+
 __global__ void one_call_too_many(int* line) {
   __shared__ wl::cluster_scratch<int> scratch;
   auto opened = scratch.open(wl::this_cluster());
@@ -136,6 +169,30 @@ TEST_F(Mistake, ALongWaitIsNoneWhileStagesFlow) {
   run(blocks(1, 128), flows_past_an_idle_team<wl::in_turns>, 300, read.data());
   run(blocks(2, 128).cluster(cluster), flows_past_an_idle_team<wl::multicast<2>>, 300, read.data());
   EXPECT_EQ(read.to_host()[0], 4 * 300);
+}
+
+/// The second block takes over twice the limit to drain a ring that the first has long left.
+__global__ void drains_slowly(int* read) {
+  using two = wl::roles<wl::producer<1>, wl::consumer<1>>;
+  __shared__ wl::pipeline<8, two, int, wl::multicast<2>> ring;
+  ring.run(
+      [](auto& p) {
+        for (int i = 0; i < 8; ++i) auto slot = p.acquire();
+      },
+      [&](auto& c) {
+        for ([[maybe_unused]] auto& stage : c.stages()) {
+          for (unsigned ms = 0; ms < 50 * blockIdx.x; ++ms) __nanosleep(1'000'000);
+          if (c.team().thread_rank() == 0) atomicAdd(read, 1);
+        }
+      });
+}
+
+TEST_F(Mistake, ALongWaitIsNoneWhileAPeerReleasesStages) {
+  if (compiled_arch() < 90) GTEST_SKIP() << "needs clusters";
+  wl::enable_checks(std::chrono::milliseconds(150));
+  const wl::buffer<int> read(1);
+  run(blocks(2, 64).cluster(2), drains_slowly, read.data());
+  EXPECT_EQ(read.to_host()[0], 16);
 }
 
 }  // namespace

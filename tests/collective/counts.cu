@@ -12,7 +12,7 @@ template <class Index, class Group>
 __device__ void visit(const Group& group, Index count, sum* totals) {
   sum calls = 0;
   sum indices = 0;
-  wl::for_each(group, count, [&](Index i) {
+  wl::for_each(group, count, [&](Index& i) {
     ++calls;
     indices += static_cast<sum>(i);
   });

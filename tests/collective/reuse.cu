@@ -28,13 +28,39 @@ __global__ void partitions_in_a_row(int* wrong) {
   for (unsigned round = 0; round < 20; ++round) {
     jitter(round);
     wl::partition<4, 4>::run(count);
+    wl::partition<4, 4>::run(count);
+    __syncthreads();
     wl::partition<2, 6>::run(count);
+    __syncthreads();
   }
 }
 
 TEST_F(Reuse, TwoPartitionsOnTheSameBarriers) {
   expect_none_wrong(blocks(repetitions(1000), 256), partitions_in_a_row);
 }
+
+__global__ void only_a_partition(int* wrong) {
+  wl::partition<4, 4>::run([&](auto team) {
+    if (wl::count(team, true) != 128) atomicAdd(wrong, 1);
+  });
+}
+
+TEST_F(Reuse, APartitionLeavesAllSharedMemoryToTheKernel) {
+  if (wl::detail::checked) GTEST_SKIP() << "checks take shared memory";
+  expect_none_wrong(blocks(1, 256).shared(wl::facts().shared_per_block), only_a_partition);
+}
+
+__global__ void reads_volatile(int* wrong) {
+  __shared__ volatile int values[256];
+  values[threadIdx.x] = static_cast<int>(threadIdx.x);
+  const auto block = cg::this_thread_block();
+  if (wl::broadcast(block, values[threadIdx.x], 33) != 33) atomicAdd(wrong, 1);
+  if (wl::reduce(block, values[threadIdx.x], wl::maximum{}) != 255) atomicAdd(wrong, 1);
+  if (wl::exclusive_scan(block, values[1], 0, wl::plus{}) != values[threadIdx.x])
+    atomicAdd(wrong, 1);
+}
+
+TEST_F(Reuse, VolatileValues) { expect_none_wrong(blocks(1, 256), reads_volatile); }
 
 /// The first team's first run ends only once the second team is in its second, within which it
 /// alone runs a finer partition.

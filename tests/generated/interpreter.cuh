@@ -208,7 +208,11 @@ static __global__ void __launch_bounds__(threads)
     if (s.who <= group::scattered) return take_step_within_warp(s, all);
     if (s.who == group::tile64) as_team(tile64);
     if (s.who == group::halves) wl::partition<4, 4>::run(as_team);
-    if (s.who == group::uneven) wl::partition<1, 7>::run(as_team);
+    if (s.who == group::uneven) {
+      __syncthreads();  // Two different partitions need it.
+      wl::partition<1, 7>::run(as_team);
+      __syncthreads();
+    }
     if (s.who == group::block_team) as_team(wl::block_team<8>());
     if (s.what == op::named_barrier) {
       using everyone = wl::named_barrier<wl::rotation<roles>::next_barrier, threads>;

@@ -20,7 +20,7 @@ class cluster_scratch {
     WARPLINE_DEVICE ~handle() {
       // No peer is left to wait for: a call returns only once everything sent here has arrived. But
       // one that makes a call too many must find this block alive, to time out and say so.
-      if constexpr (detail::checked) cluster::sync();
+      if constexpr (detail::checked) outlast_peers();
       detail::sync_block();  // Nobody may still be waiting.
       if (detail::rank_in_block() == 0) {
         for (detail::mbarrier& landed : owner_.landed_) landed.destroy();
@@ -37,6 +37,21 @@ class cluster_scratch {
     WARPLINE_DEVICE explicit handle(cluster_scratch& owner) : owner_(owner) {}
 
     WARPLINE_DEVICE unsigned next_side() const { return calls_ % 2; }
+
+    /// Waits until every block closes. The cluster's own barrier may be between the user's
+    /// `arrive` and `wait`.
+    WARPLINE_DEVICE void outlast_peers() {
+      if (detail::rank_in_block() != 0) return;
+      const unsigned blocks = cluster::num_blocks();
+      for (unsigned peer = 0; peer < blocks; ++peer)
+        ::atomicAdd(ptx::peer_pointer(&owner_.closed_, peer), 1);
+      detail::poll<detail::pace::back_off>(
+          [&] { return ::atomicAdd(&owner_.closed_, 0) == blocks; },
+          [&] {
+            detail::fail(detail::call_site::here(), "",
+                         "closing a cluster_scratch timed out|this block made {} calls", calls_);
+          });
+    }
 
     /// Gives every block's `mine` to every other, and returns a function that reads block i's.
     /// A block-wide barrier must lie between two calls.
@@ -92,6 +107,7 @@ class cluster_scratch {
         detail::expect(open_mark_ != is_open, site,
                        "a cluster_scratch was opened while it is open; pass its handle on");
         open_mark_ = is_open;
+        closed_ = 0;
       }
       landed_[0].init(1);
       landed_[1].init(1);
@@ -107,7 +123,8 @@ class cluster_scratch {
   slot cells_[2][detail::max_cluster_blocks];
   detail::mbarrier landed_[2];
   static constexpr uint64_t is_open = 0xc2b2ae3d27d4eb4fULL;  // Garbage will not hold it.
-  uint64_t open_mark_;
+  uint64_t open_mark_;                                        // These two are for checked builds.
+  unsigned closed_;
 };
 
 WARPLINE_END

@@ -204,6 +204,16 @@ inline constexpr size_t slot_bytes =
         : detail::round_up(word_bytes<T> + detail::larger(alignof(T), size_t{4}),
                            detail::larger(alignof(T), size_t{16}));
 
+/// `x`, read once if it is volatile.
+template <class T>
+WARPLINE_DEVICE decltype(auto) plain(const T& x) {
+  if constexpr (::cuda::std::is_volatile_v<T>) {
+    return ::cuda::std::remove_cv_t<T>(x);
+  } else {
+    return x;
+  }
+}
+
 /// Every collective asks this of its value.
 template <class T>
 WARPLINE_HOST_DEVICE constexpr void require_value() {

@@ -10,9 +10,9 @@ struct reduce_fn {
   template <class Group, class T, class Op, class Scratch = no_scratch>
   WARPLINE_DEVICE T operator()(const Group& group, const T& x, const Op& op, Scratch&& given = {},
                                WARPLINE_SITE) const {
-    using part = contribution<Group, T, Op>;
-    return part::unpack(detail::reduce_words(part::members(group), part::pack(group, x),
-                                             part::op(op), given, site));
+    using part = contribution<Group, ::cuda::std::remove_cv_t<T>, Op>;
+    return part::unpack(detail::reduce_words(
+        part::members(group), part::pack(group, detail::plain(x)), part::op(op), given, site));
   }
 };
 

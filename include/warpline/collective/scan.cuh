@@ -29,21 +29,23 @@ struct inclusive_scan_fn {
   template <class Group, class T, class Op, class Scratch = no_scratch>
   WARPLINE_DEVICE auto operator()(const Group& group, const T& x, const Op& op,
                                   Scratch&& given = {}, WARPLINE_SITE) const {
-    using part = contribution<Group, T, Op>;
+    using part = contribution<Group, ::cuda::std::remove_cv_t<T>, Op>;
     return detail::unpack_scan<Total, part>(detail::scan_words<scan_kind<true, Total>>(
-        part::members(group), part::pack(group, x), part::op(op), given, site));
+        part::members(group), part::pack(group, detail::plain(x)), part::op(op), given, site));
   }
 };
 
 template <bool Total>
 struct exclusive_scan_fn {
   template <class Group, class T, class Op, class Scratch = no_scratch>
-  WARPLINE_DEVICE auto operator()(const Group& group, const T& x, const same<T>& init, const Op& op,
+  WARPLINE_DEVICE auto operator()(const Group& group, const T& x,
+                                  const same<::cuda::std::remove_cv_t<T>>& init, const Op& op,
                                   Scratch&& given = {}, WARPLINE_SITE) const {
-    using part = contribution<Group, T, Op>;
+    using part = contribution<Group, ::cuda::std::remove_cv_t<T>, Op>;
     using kind = scan_kind<false, Total>;
     const auto members = part::members(group);
-    auto s = detail::scan_words<kind>(members, part::pack(group, x), part::op(op), given, site);
+    auto s = detail::scan_words<kind>(members, part::pack(group, detail::plain(x)), part::op(op),
+                                      given, site);
     s.value = detail::after_prefix<kind>(part::pack(init), s.value,
                                          members.thread_rank() == 0 ? 0 : 1, part::op(op));
     return detail::unpack_scan<Total, part>(s);

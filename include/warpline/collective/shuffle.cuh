@@ -30,11 +30,11 @@ struct broadcast_fn {
     detail::expect(root < group.num_threads(), site, "rank {} is not in a group of {}", root,
                    group.num_threads());
     if constexpr (reach_of<Group> == span::lanes) {
-      return shuffle_fn{}(group, x, root, site);
+      return shuffle_fn{}(group, detail::plain(x), root, site);
     } else if constexpr (reach_of<Group> == span::warps) {
-      return detail::broadcast_warps(group, x, root, given, site);
+      return detail::broadcast_warps(group, detail::plain(x), root, given, site);
     } else {
-      return across_blocks::broadcast<Group>(x, root, given, site);
+      return across_blocks::broadcast<Group>(detail::plain(x), root, given, site);
     }
   }
 };

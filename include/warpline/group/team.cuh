@@ -17,21 +17,30 @@ inline constexpr int barrier_ids = 16;
 /// A team of one warp needs no barrier.
 WARPLINE_HOST_DEVICE constexpr int barriers_of_team(int warps) { return warps > 1 ? 1 : 0; }
 
-/// Partitions that start at one barrier id share ids, so a block's warps must all have left one
-/// before any enters another. `cuts` has a bit for the first warp of each team.
-///
-/// A word in shared memory remembers the last partition, beside the block's tag.
-/// Every warp makes the same calls and writes what it reads next, so
-/// all agree on when to wait, and a kernel with one partition never does.
-template <int FirstBarrier>
-WARPLINE_DEVICE void leave_other_partition(unsigned cuts) {
-  __shared__ unsigned long long last;
-  const unsigned tag = block_tag();
-  const unsigned long long own = (static_cast<unsigned long long>(tag) << 32) | cuts;
-  unsigned long long seen = own;
-  if (ptx::lane() == 0) seen = ::atomicCAS(&last, own, own);
-  if (__any_sync(all_lanes, static_cast<int>(seen != own && seen >> 32 == tag)) != 0) sync_block();
-  if (seen != own) ::atomicExch(&last, own);
+/// In a checked build, names two different teams that wait at barrier `Id` together, before the
+/// hardware lets both through. A word of shared memory holds the block's tag, the team that is
+/// gathering, and how many of its warps have come. The last of them clears it.
+template <int Id>
+WARPLINE_DEVICE void claim_barrier([[maybe_unused]] unsigned first_warp,
+                                   [[maybe_unused]] unsigned warps,
+                                   [[maybe_unused]] call_site site) {
+  if constexpr (checked) {
+    __shared__ unsigned long long word;
+    if (ptx::lane() != 0) return;
+    const unsigned long long tag = block_tag();
+    const unsigned long long own = (tag << 32) | (first_warp << 16) | (warps << 8);
+    for (unsigned long long seen = 0;;) {
+      const bool taken = seen >> 32 == tag;
+      detail::expect(!taken || seen >> 8 == own >> 8, site,
+                     "teams of {} and {} warps use barrier {} at once; put a __syncthreads between "
+                     "two partitions",
+                     (seen >> 8) & 0xff, warps, Id);
+      const unsigned long long come = (taken ? seen & 0xff : 0) + 1;
+      const unsigned long long was = ::atomicCAS(&word, seen, come == warps ? 0 : own + come);
+      if (was == seen) return;
+      seen = was;
+    }
+  }
 }
 
 }  // namespace detail
@@ -74,7 +83,7 @@ class team {
     if constexpr (Warps == 1) {
       __syncwarp();
     } else {
-      on_own_barrier([](auto id) { ptx::named_sync<decltype(id)::value, threads>(); });
+      on_own_barrier([](auto id) { ptx::named_sync<decltype(id)::value, threads>(); }, site);
     }
     detail::shake();
   }
@@ -92,12 +101,13 @@ class team {
 
   // A run-time id would charge the kernel all 16 barriers and cap it at 4 blocks per SM.
   template <int Index = 0, class Use>
-  WARPLINE_DEVICE auto on_own_barrier(Use use) const {
+  WARPLINE_DEVICE auto on_own_barrier(Use use, detail::call_site site) const {
     if constexpr (Index + 1 < Teams) {
-      if (index() != Index) return on_own_barrier<Index + 1>(use);
+      if (index() != Index) return on_own_barrier<Index + 1>(use, site);
     } else if constexpr (FirstWarp == 0 && FirstBarrier == 1 && Teams == 1) {
       if (is_block_) return use(::cuda::std::integral_constant<int, 0>{});
     }
+    detail::claim_barrier<FirstBarrier + Index>(FirstWarp + (Index * Warps), Warps, site);
     return use(::cuda::std::integral_constant<int, FirstBarrier + Index>{});
   }
 
@@ -118,12 +128,6 @@ class basic_partition {
   }
   static constexpr int count = sizeof...(Warps);
 
-  WARPLINE_HOST_DEVICE static constexpr unsigned cuts() {
-    unsigned bits = 0;
-    for (int i = 0; i < count; ++i) bits |= 1U << sum_before(i, false);
-    return bits;
-  }
-
  public:
   static constexpr int threads = (Warps + ...) * detail::warp_size;
 
@@ -137,8 +141,8 @@ class basic_partition {
                               sum_before(Index, false), FirstBarrier + sum_before(Index, true)>;
 
   /// Calls `body(team)` with the calling thread's team. Give one body for all teams, or one each.
-  /// The block must have exactly `threads` threads. Nothing is synchronised, except that the block
-  /// first leaves another partition that ran on the same `FirstBarrier`.
+  /// The block must have exactly `threads` threads. Nothing is synchronised, so a different
+  /// partition on the same barrier ids needs a `__syncthreads` in between.
   template <class... Bodies>
   WARPLINE_DEVICE static void run(Bodies&&... bodies) {
     static_assert(sizeof...(Bodies) == 1 || sizeof...(Bodies) == count,
@@ -146,7 +150,7 @@ class basic_partition {
     detail::expect(detail::block_threads() == threads, detail::call_site::here(),
                    "the block has {} threads but its teams have {}", detail::block_threads(),
                    threads);
-    if constexpr (next_barrier > FirstBarrier) detail::leave_other_partition<FirstBarrier>(cuts());
+
     detail::shake();
     dispatch<0>(detail::uniform_warp(), bodies...);
   }

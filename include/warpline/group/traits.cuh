@@ -139,7 +139,8 @@ struct group_traits<team<Warps, FirstWarp, FirstBarrier, Teams>>
   }
   WARPLINE_DEVICE static int count(const group& g, bool vote) {
     return g.on_own_barrier(
-        [&](auto id) { return ptx::named_count<decltype(id)::value, group::threads>(vote); });
+        [&](auto id) { return ptx::named_count<decltype(id)::value, group::threads>(vote); },
+        call_site::here());
   }
 };
 
@@ -220,7 +221,10 @@ template <class Group, class Index, class Body>
 WARPLINE_DEVICE void for_each(const Group& group, Index count, Body body) {
   using counter = decltype(count + 0);  // Holds the size of any group below a grid.
   const counter end = count;
-  const auto visit = [&](counter i) { body(static_cast<Index>(i)); };
+  const auto visit = [&](counter i) {
+    auto index = static_cast<Index>(i);  // The body may take a reference.
+    body(index);
+  };
   if constexpr (constexpr int threads = detail::group_traits<Group>::threads; threads > 0) {
     // Whole rounds have a trip count that does not depend on the rank, so they unroll.
     const auto rank = static_cast<counter>(group.thread_rank());

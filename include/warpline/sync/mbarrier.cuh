@@ -85,7 +85,10 @@ class alignas(16) mbarrier {
   WARPLINE_DEVICE void arrive_at([[maybe_unused]] unsigned rank,
                                  [[maybe_unused]] unsigned bytes = 0) {
 #if WARPLINE_ARCH >= 900
-    if constexpr (checked) ptx::peer_pointer(this, rank)->count_arrival();
+#ifdef WARPLINE_CHECKED
+    ::atomicAdd(ptx::peer_pointer(block_progress(), rank), 1);
+    ptx::peer_pointer(this, rank)->count_arrival();
+#endif
     if (bytes == 0) {
       ptx::peer_arrive(ptx::peer_address(&state_, rank));
     } else {
