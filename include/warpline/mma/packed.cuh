@@ -21,14 +21,18 @@ class packed_fragment {
   static constexpr int rows = Fragment::rows;
   static constexpr int columns = Fragment::columns;
 
-  WARPLINE_DEVICE packed_fragment(const packed_fragment& other) { copy(other); }
+  WARPLINE_DEVICE packed_fragment(const packed_fragment& other) : rank_(other.rank_) {
+#pragma unroll
+    for (int i = 0; i < slabs * per_slab; ++i) values_[i] = other.values_[i];
+  }
 
   /// A product in flight goes on reading its operand's registers, and the compiler does not know.
   /// So these two first wait for the warpgroup's products, if this fragment was an operand of one.
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): copying registers onto themselves is harmless.
   WARPLINE_DEVICE packed_fragment& operator=(const packed_fragment& other) {
     take_back();
-    copy(other);
+    ptx::copy_in_place(values_, other.values_);
+    rank_ = other.rank_;
     return *this;
   }
   WARPLINE_DEVICE ~packed_fragment() { take_back(); }
@@ -126,12 +130,6 @@ class packed_fragment {
  private:
   friend access;
   WARPLINE_DEVICE explicit packed_fragment(int rank) : rank_(rank) {}
-
-  WARPLINE_DEVICE void copy(const packed_fragment& other) {
-#pragma unroll
-    for (int i = 0; i < slabs * per_slab; ++i) values_[i] = other.values_[i];
-    rank_ = other.rank_;
-  }
 
   WARPLINE_DEVICE void take_back() {
     if (lent_) ptx::wgmma_wait<0>();

@@ -138,5 +138,16 @@ WARPLINE_DEVICE void wgmma_wait() {
 WARPLINE_DEVICE void pin(float& x) { asm volatile("" : "+f"(x)::"memory"); }
 WARPLINE_DEVICE void pin(unsigned& x) { asm volatile("" : "+r"(x)::"memory"); }
 
+/// Copies registers here and no earlier. ptxas would make `from` in the registers of `to`, before a
+/// wait for the product that reads them; it cannot see through an xor with this zero.
+template <int Count>
+WARPLINE_DEVICE void copy_in_place(unsigned (&to)[Count], const unsigned (&from)[Count]) {
+  unsigned sms = 0;
+  if constexpr (detail::has_wgmma) asm volatile("mov.u32 %0, %%nsmid;" : "=r"(sms)::"memory");
+#pragma unroll
+  for (int i = 0; i < Count; ++i)
+    asm volatile("xor.b32 %0, %1, %2;" : "=r"(to[i]) : "r"(from[i]), "r"(sms >> 31) : "memory");
+}
+
 }  // namespace ptx
 WARPLINE_END
