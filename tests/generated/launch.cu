@@ -112,6 +112,14 @@ void expect_cudas_answers(cudaStream_t queue, int sms) {
 
 TEST_F(LaunchConfigs, OnTheWholeGpu) { expect_cudas_answers(nullptr, wl::facts().sms); }
 
+TEST_F(LaunchConfigs, TheShapeOfAClusterDoesNotChangeTheCapacity) {
+  if (compiled_arch() < 90) GTEST_SKIP() << "needs clusters";
+  const kernel code = subject<256, 8, 0, 1, false>;
+  const int64_t in_a_line = wl::capacity(wl::config().block(128).cluster(4), code);
+  EXPECT_GT(in_a_line, 0);
+  EXPECT_EQ(wl::capacity(wl::config().block(128).cluster({2, 2}), code), in_a_line);
+}
+
 TEST_F(LaunchConfigs, OnAStreamOfAGreenContext) {
   const green_context part(24);
   expect_cudas_answers(part.stream(), part.sms());

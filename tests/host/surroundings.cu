@@ -110,7 +110,16 @@ using budgets = wl::roles<wl::producer<1, wl::registers<Producer>>,
                           wl::consumer<4, wl::teams<2>, wl::registers<Consumer>>>;
 using ring = wl::pipeline<2, budgets<24, 240>, wl::tile<float, 64>>;
 
+struct fixed_point {
+  fixed_point() = default;
+  template <class Number>
+  __device__ fixed_point(const Number& x)  // NOLINT(google-explicit-constructor)
+      : bits(static_cast<int>(x * 256)) {}
+  int bits;
+};
+
 struct nested {
+  fixed_point levels[2];
   float table[5000];
   wl::barrier bar;
   __half scale;
@@ -132,6 +141,13 @@ TEST(BudgetRules, ARingDeepInAStructIsChecked) {
                       {"80 registers", "__launch_bounds__(384, 1)"}));
   // This block cannot be running the ring.
   EXPECT_NO_THROW(with_registers(blocks(1, 128).shared<nested>(), 80)());
+}
+
+TEST(BudgetRules, RolesGivenAfterALaunchAreAnotherKernels) {
+  wl::config how;
+  wl::detail::settings_of(how.roles<budgets<24, 240>>());
+  how.roles<wl::roles<wl::producer<4>, wl::consumer<8>>>();
+  EXPECT_NO_THROW(with_registers(how, 16)());
 }
 
 TEST(BudgetRules, EverySetOfRolesIsChecked) {

@@ -1,6 +1,8 @@
 // The description of a launch.
 #pragma once
 
+#include <atomic>
+
 #include <warpline/host/held_needs.cuh>
 #include <warpline/host/l2_window.cuh>
 #include <warpline/memory/shared.cuh>
@@ -30,6 +32,14 @@ struct launch_settings {
   launch_needs named;  // By `roles`.
   launch_needs held;   // By the type given to `shared`.
   bool holds_only_a_ring = false;
+};
+
+/// Set when a launch or a query reads a config, which several threads may do at once.
+struct read_mark {
+  read_mark() = default;
+  read_mark(const read_mark& other) : is_set(other.is_set.load()) {}
+  read_mark& operator=(read_mark other) { return is_set = other.is_set.load(), *this; }
+  mutable ::std::atomic<bool> is_set{false};
 };
 
 inline const launch_settings& settings_of(const config& how);
@@ -99,13 +109,15 @@ class config {
   }
 
   /// Sets the block size from roles, or from a pipeline's, and has the launch check their needs.
-  /// For a kernel that runs several sets of roles, call it for each.
+  /// For a kernel that runs several sets of roles, call it for each. A call after a launch starts
+  /// afresh.
   template <class Roles>
   config& roles() {
     constexpr detail::launch_needs needs = detail::needs_of<Roles>;
     static_assert(needs.threads != 0 || needs.stages != 0,
                   "warpline: config::roles takes roles or a pipeline");
     default_block(needs.threads);
+    if (launched_.is_set.exchange(false)) settings_.named = {};
     return set(settings_.named, detail::both(settings_.named, needs));
   }
 
@@ -157,10 +169,14 @@ class config {
   }
 
   detail::launch_settings settings_;
+  detail::read_mark launched_;
 };
 
 namespace detail {
-inline const launch_settings& settings_of(const config& how) { return how.settings_; }
+inline const launch_settings& settings_of(const config& how) {
+  how.launched_.is_set.store(true, ::std::memory_order_relaxed);
+  return how.settings_;
+}
 }  // namespace detail
 
 /// How a host thread waits for `stream`: by spinning, yielding or blocking. CUDA accepts this

@@ -36,12 +36,17 @@ launch_needs needs_within();
 struct member_probe {
   launch_needs* found;
 
-  template <class Member>
+  template <class Member, class = ::std::enable_if_t<::std::is_aggregate_v<Member> ||
+                                                     needs_of<Member>.stages != 0 ||
+                                                     needs_of<Member>.threads != 0>>
   operator Member() const {  // NOLINT(google-explicit-constructor)
     *found = detail::both(*found, needs_within<Member>());
     return Member{};
   }
 };
+
+/// Only a constructor that takes anything takes this. It must never be run on a probe.
+struct anything {};
 
 #ifdef __GNUC__
 #pragma GCC diagnostic push
@@ -49,15 +54,18 @@ struct member_probe {
 #pragma GCC diagnostic ignored "-Wmissing-braces"
 #endif
 
-/// Past the last member.
+/// The member is no ring and no struct, or there is none.
 template <class T, class Position>
-void probe_member(launch_needs&, Position, long) {}
+void probe_member(launch_needs&, Position, ...) {}
 
-#define WARPLINE_PROBE(position, ...)                                                  \
-  template <class T>                                                                   \
-  auto probe_member(launch_needs& found, ::std::integral_constant<int, position>, int) \
-      -> decltype(void(T{__VA_ARGS__ member_probe{}})) {                               \
-    const ::std::unique_ptr<T> built(new T{__VA_ARGS__ member_probe{&found}});         \
+#define WARPLINE_PROBE(position, ...)                                                   \
+  template <class T>                                                                    \
+  auto probe_member(launch_needs&, ::std::integral_constant<int, position>, int)        \
+      -> decltype(void(T{__VA_ARGS__ anything{}})) {}                                   \
+  template <class T>                                                                    \
+  auto probe_member(launch_needs& found, ::std::integral_constant<int, position>, long) \
+      -> decltype(void(T{__VA_ARGS__ member_probe{}})) {                                \
+    const ::std::unique_ptr<T> built(new T{__VA_ARGS__ member_probe{&found}});          \
   }
 WARPLINE_PROBE(0, )
 WARPLINE_PROBE(1, {}, )

@@ -164,11 +164,14 @@ static bool can_launch(const config& how, void (*kernel)(Parameters...)) {
 /// `fill_device` gives. The config's own grid does not matter. It is 0 if no block could launch.
 template <class... Parameters>
 static int64_t capacity(const config& how, void (*kernel)(Parameters...)) {
-  const config filled = config(how).fill_device();
-  const detail::planned_launch plan(reinterpret_cast<const void*>(kernel),
-                                    detail::settings_of(filled),
-                                    has_register_budgets<::std::void_t<Parameters...>>, false);
-  return plan.judged().accepted() ? detail::volume(plan.shape().grid) : 0;
+  const auto* code = reinterpret_cast<const void*>(kernel);
+  const int device = detail::current_device();
+  detail::launch_settings s = detail::settings_of(how);
+  s.fill_up_to = 0;
+  s.grid = detail::cluster_of(detail::facts_of_kernel(code, device), s);
+  const detail::planned_launch plan(code, s, has_register_budgets<::std::void_t<Parameters...>>,
+                                    false);
+  return plan.judged().accepted() ? detail::capacity_of(code, device, s, false) : 0;
 }
 
 WARPLINE_END
