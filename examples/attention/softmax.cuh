@@ -56,13 +56,14 @@ class running_softmax {
   template <class Values>
   __device__ __forceinline__ per_row normalize(Values& sums) const {
     const per_row total = Scores::combine_shares(shares_, wl::plus{});
+    constexpr float ln2 = 0.693147181F;
     per_row inverse;
     per_row logarithm;
 #pragma unroll
     for (int r = 0; r < 2; ++r) {
       inverse[r] = total[r] == 0 ? 0 : __fdividef(1, total[r]);
       logarithm[r] =
-          (total[r] == 0 ? 0 : ::fmaf(base_[r], scale_, top_[r])) * 0.693147181F + __logf(total[r]);
+          (total[r] == 0 ? 0 : ::fmaf(base_[r], scale_ * ln2, top_[r] * ln2)) + __logf(total[r]);
     }
     sums.each([&](float& x, wl::cell at) { x *= inverse[at.own_row]; });
     return logarithm;

@@ -25,7 +25,7 @@ struct attended {
 /// One head.
 template <class T>
 attended<T> attend(const std::vector<float>& q, const std::vector<float>& k,
-                   const std::vector<float>& v, int size, bool causal) {
+                   const std::vector<float>& v, int size, bool causal, float scale = 0.125F) {
   const int tokens = static_cast<int>(q.size()) / size;
   const wl::buffer<T> qs(converted<T>(q));
   const wl::buffer<T> ks(converted<T>(k));
@@ -34,7 +34,7 @@ attended<T> attend(const std::vector<float>& q, const std::vector<float>& k,
   const wl::buffer<float> logarithms(tokens);
   attention::forward<T>({qs.data(), 0, 0, size}, {ks.data(), 0, 0, size}, {vs.data(), 0, 0, size},
                         {out.data(), 0, 0, size}, logarithms.data(),
-                        {1, 1, 1, tokens, tokens, size, causal, 0.125F}, nullptr);
+                        {1, 1, 1, tokens, tokens, size, causal, scale}, nullptr);
   return {out.to_host(), logarithms.to_host()};
 }
 
@@ -71,6 +71,16 @@ TEST_F(ExactProducts, AttentionWithLargeScores) {
       expect_large_scores<__half>(size, magnitude);
     for (const float magnitude : {3e5F, 1e18F}) expect_large_scores<bfloat>(size, magnitude);
   }
+}
+
+TEST_F(ExactProducts, AttentionWithAScoreNearTheLargestFloat) {
+  std::vector<float> q(64);
+  std::vector<float> k(64);
+  q[0] = 0x1p64F;
+  k[0] = 0x1.cp63F;
+  const auto got = attend<bfloat>(q, k, std::vector(64, 1.0F), 64, false, 1);
+  EXPECT_EQ(wl::convert<float>(got.out[0]), 1);
+  EXPECT_FLOAT_EQ(got.log_sum_exp[0], 0x1.cp127F);
 }
 
 TEST_F(ExactProducts, AttentionWithLargeEqualScoresOfEitherSign) {
