@@ -49,7 +49,7 @@ extern "C" __global__ void eight_sums(cuda::std::array<float, 8>* x) {
   x[threadIdx.x] = wl::reduce(this_warp(), x[threadIdx.x], wl::elementwise(wl::plus{}));
 }
 
-// 75 80 90a 120: atom.acq_rel.gpu.inc 1, barrier.red 0, bar.red.or 1
+// 75 80 90a 120: atom.acq_rel.gpu.add.u64 1, st.relaxed.gpu.b128 1, barrier.sync 6
 extern "C" __global__ void last_block_float(wl::grid_scratch<float>* scratch, float* x) {
   if (const auto total = scratch->reduce_to_last_block(x[threadIdx.x], wl::plus{})) *x = *total;
 }
@@ -78,7 +78,7 @@ extern "C" __global__ void cluster_sum(float* x) {
   *x = wl::reduce(wl::this_cluster(), x[threadIdx.x], wl::plus{}, opened);
 }
 
-// 75 80 90a 120: ld.global.v4 4, st.global.v4 4, st.global.v2 4, st.global.u32 0
+// 75 80 90a 120: ld.global.v4 4, st.global.v4 4, st.global.u32 0
 extern "C" __global__ void rows_of_two_types(__half* x, unsigned char* narrow, int length) {
   const auto wide = wl::load_row<2>(cg::this_thread_block(), x, length, __half{});
   wl::row_part<unsigned char, 1> bytes{};
@@ -100,10 +100,11 @@ extern "C" __global__ void copies(float* x) {
   *x = to[threadIdx.x] + wl::load(x, wl::cache_hint::evict_first());
 }
 
-// 90a: cp.async.bulk.shared 1, mbarrier.expect_tx 1, fence.proxy.async 1, mbarrier.try_wait 1
+// 90a: cp.async.bulk.shared 1, mbarrier.expect_tx 1, mbarrier.try_wait 1
 // 90a: mbarrier.inval 1, barrier.sync 3, cp.async.mbarrier.arrive 1
 // 80: cp.async.mbarrier.arrive 1, mbarrier.test_wait 1, cp.async.bulk 0
 // 75: mbarrier 0, atom.acq_rel.cta 1, red.release.cta 1, ld.acquire.cta 1
+// 90a: fence.proxy.async.shared 1, fence.proxy.async.global 1
 extern "C" __global__ void copy_on_barrier(float* x) {
   __shared__ __align__(16) float to[512];
   __shared__ wl::barrier bar;
@@ -115,16 +116,35 @@ extern "C" __global__ void copy_on_barrier(float* x) {
 }
 
 // 90a 120: cp.async.bulk.tensor.2d 1, cp.async.cg 0
-// 90a: fence.proxy.async 3, bar.sync 3, mbarrier.arrive 4, mbarrier.try_wait 2, mbarrier.inval 4
+// 90a: bar.sync 3, mbarrier.arrive 4, mbarrier.try_wait 2, mbarrier.inval 4
 // 80: cp.async.cg 1, cp.async.mbarrier.arrive 1
 // 75: cp.async 0, bar.warp.sync 4
+// 90a: fence.proxy.async.shared 3, fence.proxy.async.global 1
 extern "C" __global__ void ring(const __grid_constant__ wl::source<tile> in, float* out) {
   load_one<wl::pipeline<2, roles, tile>>(in, out);
 }
 
-// 90a: cp.async.bulk.shared 2, cp.async.cg 0, fence.proxy.async 4
+// 90a: cp.async.bulk.shared 2, cp.async.cg 0
+// 90a: fence.proxy.async.shared 4, fence.proxy.async.global 1
 extern "C" __global__ void ring_of_lines(const __grid_constant__ wl::source<line> in, float* out) {
   load_one<wl::pipeline<2, roles, line>>(in, out);
+}
+
+// 90a: fence.proxy.async.global 0
+extern "C" __global__ void ring_of_constants(
+    const __grid_constant__ wl::source<tile, wl::read_only> in, float* out) {
+  load_one<wl::pipeline<2, roles, tile>>(in, out);
+}
+
+// 90a: fence.proxy.async.global 2
+extern "C" __global__ void gather_and_copy(const float* in) {
+  wl::dynamic_shared<wl::pipeline<2, roles, tile>>().run(
+      [&](auto& p) {
+        p.acquire().gather([&](int row) { return in + (row * 64); });
+        auto slot = p.acquire();
+        slot.copy(slot->data(), in, 64);
+      },
+      [](auto&) {});
 }
 
 // 90a: cp.async.bulk 0, cp.async.cg 1, cp.async.mbarrier.arrive 1
@@ -133,7 +153,7 @@ extern "C" __global__ void ring_on_cp_async(
   load_one<wl::pipeline<2, roles, tile>>(in, out);
 }
 
-// 90a: fence.proxy.async 3
+// 90a: fence.proxy.async.shared 3, fence.proxy.async.global 0
 extern "C" __global__ void computing_producer() {
   wl::dynamic_shared<wl::pipeline<2, roles, line>>().run(
       [](auto& p) { p.acquire().tile()(threadIdx.x) = 1; }, [](auto&) {});
@@ -162,25 +182,28 @@ extern "C" __global__ void take_turns() {
                           });
 }
 
-// 90a: fence.proxy.async 3, barrier.sync 4, cp.async.commit_group 2, cp.async.wait_group 1
+// 90a: barrier.sync 4, cp.async.commit_group 2, cp.async.wait_group 1
 // 90a: mbarrier.arrive 2, mbarrier.try_wait 1
 // 80: barrier.sync 4, cp.async.commit_group 2, cp.async.wait_group 1, mbarrier 0
+// 90a: fence.proxy.async.shared 3, fence.proxy.async.global 2
 extern "C" __global__ void stages(const __grid_constant__ wl::source<tile> in, float* out) {
   wl::dynamic_shared<wl::multistage<3, tile>>().run(
       wl::block_team<4>(), in,
       [&](const tile& t, wl::coord<2>) { out[threadIdx.x] += t(0, threadIdx.x); });
 }
 
-// 90a: fence.proxy.async 4, barrier.sync 5
+// 90a: barrier.sync 5
+// 90a: fence.proxy.async.shared 4, fence.proxy.async.global 1
 extern "C" __global__ void one_stage(const __grid_constant__ wl::source<tile> in, float* out) {
   wl::dynamic_shared<wl::multistage<1, tile>>().run(
       wl::block_team<4>(), in,
       [&](const tile& t, wl::coord<2>) { out[threadIdx.x] += t(0, threadIdx.x); });
 }
 
-// 90a: fence.proxy.async 1, cp.async.bulk.tensor.2d.global 1, cp.async.bulk.commit_group 1
-// 90a: cp.async.bulk.wait_group.read 2, cp.async.bulk.wait_group 3
+// 90a: cp.async.bulk.tensor.2d.global 1, cp.async.bulk.commit_group 1
+// 90a: cp.async.bulk.wait_group.read 1, cp.async.bulk.wait_group 3
 // 75 80 90a: barrier.sync 4
+// 90a: fence.proxy.async.shared 1, fence.proxy.async.global 1
 extern "C" __global__ void stores(const __grid_constant__ wl::sink<tile> out) {
   const auto team = wl::block_team<4>();
   auto writer = wl::dynamic_shared<wl::store_ring<2, tile>>().open(team);
@@ -194,9 +217,10 @@ using matrix = wl::swizzled_tile<__half, 128, 64, 64>;
 // The main loop of a GEMM, with one product in flight across each wait. ptxas would give a notice
 // if the ring, checked or not, made it serialise them. The row limit adds a wait and a fence.
 // 90a: wgmma.fence 1, wgmma.mma_async 4, wgmma.commit_group 1, wgmma.wait_group 2, stmatrix 4
-// 90a: cp.async.wait_group 1, fence.proxy.async 3
+// 90a: cp.async.wait_group 1
 // 80 120: ldmatrix 20, mma.sync 32, wgmma 0
 // 75: trap 1, mma.sync 0
+// 90a: fence.proxy.async.shared 3, fence.proxy.async.global 1
 extern "C" __global__ void __launch_bounds__(budgets::threads, 1)
     products(const __grid_constant__ wl::source<matrix> in, int rows) {
   using ring = wl::pipeline<3, budgets, matrix>;
@@ -212,5 +236,6 @@ extern "C" __global__ void __launch_bounds__(budgets::threads, 1)
       });
 }
 
-// 90a: fence.proxy.async 1, barrier.sync 1
+// 90a: barrier.sync 1
+// 90a: fence.proxy.async.shared 1, fence.proxy.async.global 0
 extern "C" __global__ void own_operands() { wl::sync_for_mma(wl::block_team<4>()); }

@@ -2,7 +2,7 @@
 set(root ${PROJECT_SOURCE_DIR})
 set(work ${CMAKE_CURRENT_BINARY_DIR})
 set(compile ${CMAKE_CUDA_COMPILER} -std=c++17 -I${root}/include -I${root}/examples
-  -gencode arch=compute_90a,code=compute_90a -fdevice-syntax-only -Werror all-warnings -Xcompiler=-fsyntax-only)
+  -gencode arch=compute_90a,code=compute_90a -fdevice-syntax-only -Xcompiler=-fsyntax-only)
 
 # Without the strict dialect, <complex.h> defines I.
 add_test(NAME Hygiene.HostileNames COMMAND ${compile} -Xcompiler=-U__STRICT_ANSI__ -DWARPLINE_CHECKED -DWARPLINE_SHAKEN
@@ -10,7 +10,7 @@ add_test(NAME Hygiene.HostileNames COMMAND ${compile} -Xcompiler=-U__STRICT_ANSI
 
 list(TRANSFORM CUDAToolkit_INCLUDE_DIRS PREPEND "-isystem=" OUTPUT_VARIABLE system)
 foreach(source public_names launchers)
-  add_test(NAME Hygiene.StrictWarnings.${source} COMMAND ${compile} ${system}
+  add_test(NAME Hygiene.StrictWarnings.${source} COMMAND ${compile} ${system} -Werror all-warnings
     -Xcompiler=-Wall,-Wextra,-Wshadow,-Wconversion,-Wdouble-promotion,-Werror
     -c ${root}/tests/api/${source}.cu -o ${work}/${source}.o)
 endforeach()

@@ -10,6 +10,7 @@
 #include <cuda_occupancy.h>
 #include <cooperative_groups.h>
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cuda/ptx>
 #include <cuda/std/array>

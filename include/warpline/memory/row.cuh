@@ -211,7 +211,7 @@ WARPLINE_DEVICE row_part<T, Vectors> load_row(row_share share, const T* row, det
 
 /// Each member of `group` loads its part of `row`. The vectors follow the row's alignment, so the
 /// first and last may be partly filled. Nothing is synchronised.
-template <int Vectors, class Group, class T, class = decltype(&Group::num_threads)>
+template <int Vectors, class Group, class T>
 WARPLINE_DEVICE row_part<T, Vectors> load_row(const Group& group, const T* row, int length,
                                               detail::same<T> fill, const cache_hint& hint = {},
                                               WARPLINE_SITE) {
