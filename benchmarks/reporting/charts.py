@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .files import Case
+from .peers import in_words
 from .results import is_ours, verdict
-from .tables import ratio_text
+from .tables import percent_text, ratio_text
 
 # Names come from files, so a $ in one must not start a formula. The salt makes an SVG repeatable.
 matplotlib.rcParams.update({"text.parse_math": False, "svg.hashsalt": "warpline", "font.size": 9})
@@ -26,6 +27,7 @@ class Bar:
     label: str
     value: float
     remark: str = ""
+    verdict: str = ""  # Where it does not follow from the value alone.
 
 
 def _short(text: str, most: int = 52) -> str:
@@ -47,7 +49,7 @@ def _bar_axes(
     axes.set_axisbelow(True)
     right = axes.get_yaxis_transform()
     for y, (bar, text) in enumerate(zip(bars, figures, strict=True)):
-        for words, offset, align in ((text, 32, "right"), (_short(bar.remark, 22), 38, "left")):
+        for words, offset, align in ((text, 32, "right"), (_short(bar.remark, 28), 38, "left")):
             axes.annotate(
                 words, (1, y), (offset, 0), right, "offset points", ha=align, va="center_baseline"
             )
@@ -62,11 +64,12 @@ def ratios(bars: list[Bar], axis_label: str, compact: bool = False) -> Figure:
     for y, bar in enumerate(bars):
         octaves = math.log2(bar.value)
         length = max(-_OCTAVES, min(octaves, _OCTAVES))
-        colour = COLOURS[verdict(bar.value)]
+        kind = bar.verdict or verdict(bar.value)
+        colour = COLOURS[kind]
         axes.barh(y, length, 0.7, color=colour)
         if length != octaves:
             axes.plot(length, y, ">" if length > 0 else "<", color=colour, markersize=10)
-        elif verdict(bar.value) == "level":
+        elif kind == "level":
             axes.plot(length, y, "o", color=colour, markersize=5, zorder=3)
     axes.axvline(0, color="black", linewidth=0.8)
     axes.set_xticks(range(-2, 3), ["≤ 0.25x", "0.5x", "1x", "2x", "≥ 4x"])
@@ -76,7 +79,9 @@ def ratios(bars: list[Bar], axis_label: str, compact: bool = False) -> Figure:
 
 
 def shares(bars: list[Bar]) -> Figure:
-    figure, axes = _bar_axes(bars, [f"{b.value:.0%}" for b in bars], "share of the ceiling", 0.2)
+    figure, axes = _bar_axes(
+        bars, [percent_text(b.value) for b in bars], "share of the ceiling", 0.2
+    )
     axes.barh(range(len(bars)), [bar.value for bar in bars], 0.7, color=COLOURS["win"])
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_xticks([0, 0.25, 0.5, 0.75, 1], ["0%", "25%", "50%", "75%", "100%"])
@@ -88,10 +93,13 @@ def _count_text(n: int) -> str:
     for prefix, size in (("Gi", 2**30), ("Mi", 2**20), ("Ki", 2**10)):
         if n >= size and n % size == 0:
             return f"{n // size}{prefix}"
+    for prefix, size in (("G", 10**9), ("M", 10**6)):
+        if n >= size and n % (size // 10) == 0:
+            return f"{n / size:g}{prefix}"
     return str(n)
 
 
-def sweep(title: str, points: list[tuple[int, Case]], ceiling_rate: float | None) -> Figure:
+def series(title: str, points: list[tuple[int, Case]], ceiling_rate: float | None) -> Figure:
     """A rate if the cases state their work, else a time. The sizes are spaced evenly."""
     figure = Figure((5.4, 3.3), layout="constrained")
     axes = figure.add_subplot()
@@ -103,7 +111,7 @@ def sweep(title: str, points: list[tuple[int, Case]], ceiling_rate: float | None
     for group, colours, line in ((variants, _VARIANT_COLOURS, ".-"), (peers, _PEER_COLOURS, "x--")):
         styles |= {name: (colours[i % len(colours)], line) for i, name in enumerate(group)}
 
-    lines, labels = [], [_short(name, 24) for name in styles]
+    lines, labels = [], [_short(in_words(name), 28) for name in styles]
     for name, (colour, line) in styles.items():
         times = [(case.work, case.seconds.get(name, math.nan)) for _, case in points]
         values = [work / time / 1e12 if as_rate else time * 1e6 for work, time in times]

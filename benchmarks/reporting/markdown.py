@@ -1,5 +1,6 @@
 """Refreshes the tables and charts that a Markdown file marks. docs/report.md has the syntax."""
 
+import os
 import re
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -12,9 +13,10 @@ _START = "<!-- report "
 _END = "<!-- report end -->"
 # The body stops at any marker, so that a lost end cannot swallow the text up to the next one.
 _BLOCK = re.compile(
-    rf"^(?P<marker>{_START}(?:table|chart (?P<image>\S+\.(?:svg|png)))\s(?P<cases>[^>]*?)-->)\n"
-    rf"(?:(?!{_START}).)*{_END}",
-    re.DOTALL | re.MULTILINE,
+    rf"(?<![^\r\n\ufeff])(?P<marker>{_START}"
+    r"(?:(?P<kind>table|sweeps)|chart (?P<image>\S+\.(?:svg|png)))\s(?P<cases>[^>]*?)-->)"
+    rf"(?P<line_end>\r\n|\r|\n)(?:(?!{_START}).)*{_END}",
+    re.DOTALL,
 )
 
 
@@ -48,6 +50,19 @@ def _choose(rows: list[Row], lines: str, wanted: str) -> dict[str, tuple[Row, st
     return chosen
 
 
+def _sweeps(results: Results, patterns: str) -> tables.Table:
+    sweeps = {sweep.name: sweep for sweep in results.sweeps()}
+    names: list[str] = []
+    for pattern in patterns.split():
+        found = [name for name in sweeps if fnmatchcase(name, pattern)]
+        if not found:
+            raise ReportError(f"'{pattern}' matches no sweep")
+        names += found
+    if not names:
+        raise ReportError("a marker names no sweep")
+    return tables.of_sweeps([sweeps[name] for name in dict.fromkeys(names)])
+
+
 def _headline(results: Results, lines: str, kind: str) -> tuple[bytes, str]:
     """The image, and its figures in words."""
     rows = [row for row in results.rows if row.peer and not row.variant]
@@ -64,25 +79,30 @@ def _headline(results: Results, lines: str, kind: str) -> tuple[bytes, str]:
 def refresh(path: Path, results: Results) -> dict[Path, bytes]:
     """The new contents of the file and of its charts. Nothing is written."""
     outputs: dict[Path, bytes] = {}
+    folder = Path(os.path.realpath(path)).parent if path.is_symlink() else path.parent
 
     def fill(block: re.Match[str]) -> str:
         if image := block["image"]:
-            outputs[path.parent / image], words = _headline(results, block["cases"], image[-3:])
+            outputs[folder / image], words = _headline(results, block["cases"], image[-3:])
             body = f"![{_escape(words)}]({image})"
+        elif block["kind"] == "sweeps":
+            body = _table(_sweeps(results, block["cases"]))
         else:
             chosen = _choose(results.rows, block["cases"], "measured case")
             rows = [row for row, _ in chosen.values()]
             body = _table(tables.of_rows(rows, lambda row: chosen[row.name][1]))
-        return f"{block['marker']}\n\n{body}\n\n{_END}"
+        return block["marker"] + f"\n\n{body}\n\n{_END}".replace("\n", block["line_end"])
 
     try:
-        text = path.read_text(encoding="utf-8")
+        text = path.read_bytes().decode()
         if _START in _BLOCK.sub("", text):
             raise ReportError(f"a marker is malformed, or lacks its {_END}")
         text, count = _BLOCK.subn(fill, text)
         if count == 0:
-            raise ReportError(f"it has no {_START}table or chart marker")
-    except (OSError, UnicodeDecodeError, ReportError) as error:
+            raise ReportError(f"it has no {_START}table, sweeps or chart marker")
+    except UnicodeDecodeError:
+        raise ReportError(f"cannot refresh {path}: it is not UTF-8 text") from None
+    except (OSError, ReportError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise ReportError(f"cannot refresh {path}: {cause}") from None
     return outputs | {path: text.encode()}
