@@ -3,6 +3,7 @@
 
 #include "array_sum/array_sum.cuh"
 #include "support/bench.cuh"
+#include "support/newer_cub.cuh"
 
 namespace {
 
@@ -31,12 +32,17 @@ void device_sum(size_t bytes) {
                                        static_cast<int>(count), s));
     }
   };
-  bench::measure({{bench::replayed({"warpline", ours}), bench::replayed({"cub", theirs})},
-                  bench::zeroing(sums),
-                  [&] { return sums.to_host() == want; },
-                  bench::l2::cold,
-                  static_cast<double>(parts),
-                  bench::bound::read,
+  std::vector<bench::contender> all{bench::replayed({"warpline", ours}),
+                                    bench::replayed({"cub", theirs})};
+#if CCCL_VERSION >= 3005000
+  const auto atomically = [&](cudaStream_t s) {
+    for (size_t i = 0; i < parts; ++i)
+      bench::cub_atomic_sum(in + (i * count), static_cast<int>(count), out + i, temporary, s);
+  };
+  all.push_back(bench::replayed({"cub_atomic", atomically}));
+#endif
+  bench::measure({all, bench::zeroing(sums), [&] { return sums.to_host() == want; },
+                  bench::l2::cold, static_cast<double>(parts), bench::bound::read,
                   static_cast<double>(bytes)});
 }
 

@@ -1,4 +1,4 @@
-// The GEMM ladder beside cuBLAS.
+// The GEMM beside cuBLAS: the ladder on a few shapes, and sweeps over the layers of models.
 #include <gemm/gemm.cuh>
 #include <gemm/ping_pong.cuh>
 #include <gemm/specialized.cuh>
@@ -9,43 +9,67 @@ namespace {
 
 using bfloat = __nv_bfloat16;
 using problem = gemm::problem<bfloat>;
+using product = bench::cublas_gemm::product;
 
-/// Every 61st element against a sum of its own, to bfloat16's precision.
-__global__ void count_wrong(problem p, int* wrong) {
-  wl::for_each(cg::this_grid(), int64_t{p.m} * p.n / 61, [&](int64_t i) {
-    const int64_t row = 61 * i / p.n;
-    const int64_t column = 61 * i % p.n;
+/// Every `step`th element against a sum of its own, to bfloat16's precision. A peer that splits k
+/// may round its partial sums too, so it may be off by `slack` times a typical element besides.
+__global__ void count_wrong(problem p, int step, float slack, int* wrong) {
+  wl::for_each(cg::this_grid(), int64_t{p.m} * p.n / step, [&](int64_t i) {
+    const int64_t row = step * i / p.n;
+    const int64_t column = step * i % p.n;
     float sum = 0;
     for (int k = 0; k < p.k; k += 8) {
       const auto a = *reinterpret_cast<const wl::vec<bfloat>*>(p.a + (row * p.a_pitch) + k);
       const auto b = *reinterpret_cast<const wl::vec<bfloat>*>(p.b + (column * p.b_pitch) + k);
       for (int j = 0; j < 8; ++j) sum += wl::convert<float>(a[j]) * wl::convert<float>(b[j]);
     }
-    // A peer that splits k may round its partial sums too.
-    const float tolerance = (fabsf(sum) + sqrtf(static_cast<float>(p.k))) / 128;
+    const float tolerance = (fabsf(sum) / 128) + (slack * sqrtf(static_cast<float>(p.k)));
     if (!(fabsf(wl::convert<float>(p.c[(row * p.c_pitch) + column]) - sum) <= tolerance))
       *wrong = 1;
   });
 }
 
+// With few rows and a long k, cuBLAS may round a dozen partial sums or more.
+constexpr float slack_for_any_shape = 1.0F / 16;
+
+bool is_right(const problem& p, float slack) {
+  const wl::buffer<int> wrong(1);
+  const int step = int64_t{p.m} * p.n > 65536 ? 61 : 1;
+  wl::launch(wl::config().block(256).fill_device(), count_wrong, p, step, slack, wrong.data());
+  return wrong.to_host()[0] == 0;
+}
+
+/// cuBLAS's own choice, and the fastest of cuBLASLt's suggestions under the case's own conditions.
+/// `as_contender(name, product)` says how a product is run.
+template <class AsContender>
+void add_peers(std::vector<bench::contender>& all, bench::cublas_gemm& peer, bench::l2 cache,
+               AsContender as_contender) {
+  all.push_back(as_contender("cublas", peer.by_default()));
+  std::vector<bench::contender> offered;
+  for (const product& suggestion : peer.suggested())
+    offered.push_back(as_contender("cublaslt_tuned", suggestion));
+  all.push_back(bench::fastest(offered, cache));
+}
+
 enum class rows : unsigned char { launcher, ladder, multistage };
 
-void multiply(int m, int n, int k, rows wanted) {
+void multiply(int m, int n, int k, rows wanted, float slack = 1.0F / 128) {
   bench::skip_unless(bench::compiled_arch() >= 80, "tensor-core products need sm_80");
   const auto a = bench::normal_bfloats(static_cast<size_t>(m) * k, 1);
   const auto b = bench::normal_bfloats(static_cast<size_t>(n) * k, 2);
   const wl::buffer<bfloat> c(static_cast<size_t>(m) * n);
-  const wl::buffer<int> wrong(std::vector{0});
   const problem p{m, n, k, a.data(), k, b.data(), k, c.data(), n};
   const auto ours = [&](const char* name, void (*step)(const problem&, cudaStream_t)) {
     return bench::contender{name, [=](cudaStream_t stream) { step(p, stream); }};
   };
 
   bench::cublas_gemm peer(p);
-  std::vector contenders{
-      ours("warpline", wanted == rows::multistage ? gemm::multistage::multiply<bfloat>
-                                                  : gemm::multiply<bfloat>),
-      peer.by_default(), peer.tuned()};
+  std::vector<bench::contender> contenders{ours("warpline", wanted == rows::multistage
+                                                                ? gemm::multistage::multiply<bfloat>
+                                                                : gemm::multiply<bfloat>)};
+  add_peers(contenders, peer, bench::l2::warm, [&](const char* name, const product& call) {
+    return bench::contender{name, [call, weights = p.b](cudaStream_t s) { call(weights, s); }};
+  });
   if (wanted == rows::ladder && wl::has_wgmma()) {
     contenders.push_back(ours("warpline_specialized", gemm::specialized::multiply<bfloat>));
     contenders.push_back(ours("warpline_persistent", [](const problem& q, cudaStream_t s) {
@@ -53,18 +77,77 @@ void multiply(int m, int n, int k, rows wanted) {
     }));
     contenders.push_back(ours("warpline_ping_pong", gemm::ping_pong::multiply<bfloat>));
   }
-  const auto verify = [&] {
-    wl::launch(wl::config().block(256).fill_device(), count_wrong, p, wrong.data());
-    return wrong.to_host()[0] == 0;
+  bench::measure({contenders, bench::zeroing(c), [&] { return is_right(p, slack); },
+                  bench::l2::warm, 1, bench::bound::tensor, 2.0 * m * n * k});
+}
+
+/// As the layers of a model run: a graph of products, each with weights B that are not in L2.
+void multiply_cold(int m, int n, int k) {
+  bench::skip_unless(bench::compiled_arch() >= 80, "tensor-core products need sm_80");
+  // Up to this many rows, reading the weights takes longer than the arithmetic.
+  constexpr int few_rows = 256;
+  const double elements = static_cast<double>(n) * k;
+  // About 200 us of work on an H100, beside which the start of a graph hardly counts.
+  const int layers =
+      static_cast<int>(std::clamp(7.5e10 / (elements * std::max(m, few_rows)), 1.0, 32.0));
+  // cuBLASLt's suggestions count on addresses that are multiples of 256 bytes.
+  const size_t stride = 128 * wl::ceil_div(static_cast<size_t>(n) * k, 128);
+  const auto a = bench::normal_bfloats(static_cast<size_t>(m) * k, 1);
+  const auto b = bench::normal_bfloats(layers * stride, 2);
+  const wl::buffer<bfloat> c(static_cast<size_t>(m) * n);
+  const auto with = [&](const bfloat* weights) {
+    return problem{m, n, k, a.data(), k, weights, k, c.data(), n};
   };
-  bench::measure({contenders, bench::zeroing(c), verify, bench::l2::warm, 1, bench::bound::tensor,
-                  2.0 * m * n * k});
+  const problem last = with(b.data() + ((layers - 1) * stride));
+
+  const auto in_graph = [&](const char* name, const product& call) {
+    call(b.data(), nullptr);  // What a first call loads or allocates must stay out of the capture.
+    wl::synchronize();
+    return bench::replayed({name, [&](cudaStream_t s) {
+                              for (int i = 0; i < layers; ++i) call(b.data() + (i * stride), s);
+                            }});
+  };
+  bench::cublas_gemm peer(last);
+  std::vector<bench::contender> contenders;
+  contenders.push_back(in_graph("warpline", [&](const bfloat* weights, cudaStream_t s) {
+    gemm::multiply(with(weights), s);
+  }));
+  add_peers(contenders, peer, bench::l2::cold, in_graph);
+  const bool reads = m <= few_rows;
+  bench::measure({contenders, bench::zeroing(c),
+                  [&] { return is_right(last, slack_for_any_shape); }, bench::l2::cold,
+                  static_cast<double>(layers), reads ? bench::bound::read : bench::bound::tensor,
+                  reads ? elements * sizeof(bfloat) : 2 * elements * m});
 }
 
 void add(const char* family, int m, int n, int k, rows wanted) {
-  bench::add(std::string(family) + '/' + std::to_string(m) + 'x' + std::to_string(n) + 'x' +
-                 std::to_string(k),
-             [=] { multiply(m, n, k, wanted); });
+  bench::add(bench::name_of(family, {m, n, k}), [=] { multiply(m, n, k, wanted); });
+}
+
+void add_sweeps() {
+  const auto add_cold = [](const char* sweep, int m, int n, int k) {
+    bench::add(bench::name_of(sweep, {m, n, k}), [=] { multiply_cold(m, n, k); });
+  };
+  const int weights[][2] = {{4096, 4096}, {12288, 4096}, {5120, 13824},
+                            {2048, 7168}, {1280, 5120},  {896, 4864}};
+  for (const auto& size : weights) {
+    for (const int m : {1, 8, 32, 128, 256, 768, 2048, 8192})
+      add_cold("gemm_sweep_bf16", m, size[0], size[1]);
+  }
+  // The widths of models are multiples of 64. These are from 512 to 32,768.
+  for (int i = 0; i < 40; ++i) {
+    add_cold("gemm_seeded_sweep_bf16", bench::drawn_size(3 * i, 1, 8192),
+             64 * bench::drawn_size((3 * i) + 1, 8, 512),
+             64 * bench::drawn_size((3 * i) + 2, 8, 512));
+  }
+}
+
+void add_own_shapes(const char* family, void (*body)(int m, int n, int k)) {
+  bench::add_shapes(family, "MxNxK", [body](const bench::shape& s) -> bench::case_body {
+    if (s[1] % 8 != 0 || s[2] % 8 != 0)
+      throw std::invalid_argument("N and K must be multiples of 8, which is 16 bytes");
+    return [body, s] { body(s[0], s[1], s[2]); };
+  });
 }
 
 const bench::family family([] {
@@ -77,6 +160,11 @@ const bench::family family([] {
   add("gemm_bf16", 8192, 8192, 256, rows::ladder);
   add("gemm_bf16", 4096, 14336, 4096, rows::launcher);
   add("gemm_bf16", 8192, 8192, 8192, rows::ladder);
+  add_sweeps();
+  add_own_shapes("gemm_bf16", [](int m, int n, int k) {
+    multiply(m, n, k, rows::launcher, slack_for_any_shape);
+  });
+  add_own_shapes("gemm_cold_bf16", multiply_cold);
 });
 
 }  // namespace

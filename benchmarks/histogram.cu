@@ -75,6 +75,10 @@ const bench::family family([] {
   bench::add("histogram/5Mi_bins_equal", [] { count_keys(many, spread::equal, false); });
   bench::add("histogram/5Mi_bins_x10",
              [] { count_keys(many, spread::uniform, false, int64_t{10} << 28); });
+  bench::add_shapes("histogram", "KEYSxBINS", [](const bench::shape& s) -> bench::case_body {
+    const auto bins = static_cast<unsigned>(s[1]);
+    return [bins, count = s[0]] { count_keys(bins, spread::uniform, bins <= many, count); };
+  });
 });
 
 }  // namespace

@@ -85,30 +85,31 @@ void normalise(norm_kind kind, int columns, int64_t elements = int64_t{1} << 28)
                       bias.data(), rows, columns);
 }
 
-__global__ void check_transposed(const float* in, const float* out, int64_t edge, int* wrong) {
-  wl::for_each(cg::this_grid(), edge * edge, [&](int64_t i) {
-    if (out[i] != in[(i % edge * edge) + (i / edge)]) *wrong = 1;
+__global__ void check_transposed(const float* in, const float* out, int64_t rows, int64_t columns,
+                                 int* wrong) {
+  wl::for_each(cg::this_grid(), rows * columns, [&](int64_t i) {
+    if (out[i] != in[(i % rows * columns) + (i / rows)]) *wrong = 1;
   });
 }
 
-void transpose_square(int64_t edge) {
-  const auto in = random_numbers<float>(edge * edge);
+void transpose_matrix(int64_t rows, int64_t columns) {
+  const auto in = random_numbers<float>(rows * columns);
   const wl::buffer<float> out(in.size());
   const auto ours = [&](cudaStream_t s) {
-    transpose::transpose(in.data(), edge, out.data(), edge, edge, edge, s);
+    transpose::transpose(in.data(), columns, out.data(), rows, rows, columns, s);
   };
   std::vector<bench::contender> all{{"warpline", ours}};
-  measure_beside_copy(all, in, out, check_transposed, in.data(), out.data(), edge);
+  measure_beside_copy(all, in, out, check_transposed, in.data(), out.data(), rows, columns);
 }
 
-__global__ void check_stencil(const float* in, const float* out, int64_t edge, stencil::weights w,
-                              int* wrong) {
+__global__ void check_stencil(const float* in, const float* out, int64_t rows, int64_t columns,
+                              stencil::weights w, int* wrong) {
   const auto at = [&](int64_t y, int64_t x) {
-    return y >= 0 && y < edge && x >= 0 && x < edge ? double{in[(y * edge) + x]} : 0;
+    return y >= 0 && y < rows && x >= 0 && x < columns ? double{in[(y * columns) + x]} : 0;
   };
-  wl::for_each(cg::this_grid(), edge * edge, [&](int64_t i) {
-    const int64_t y = i / edge;
-    const int64_t x = i % edge;
+  wl::for_each(cg::this_grid(), rows * columns, [&](int64_t i) {
+    const int64_t y = i / columns;
+    const int64_t x = i % columns;
     const double want = (w.centre * at(y, x)) + (w.north * at(y - 1, x)) +
                         (w.south * at(y + 1, x)) + (w.west * at(y, x - 1)) +
                         (w.east * at(y, x + 1));
@@ -116,35 +117,46 @@ __global__ void check_stencil(const float* in, const float* out, int64_t edge, s
   });
 }
 
-void smooth_square(int64_t edge) {
-  const auto in = random_numbers<float>(edge * edge);
+void smooth_matrix(int64_t rows, int64_t columns) {
+  const auto in = random_numbers<float>(rows * columns);
   const wl::buffer<float> out(in.size());
   const stencil::weights w{0.5F, 0.11F, 0.12F, 0.13F, 0.14F};
   const auto ours = [&](cudaStream_t s) {
-    stencil::step(in.data(), edge, out.data(), edge, edge, edge, w, s);
+    stencil::step(in.data(), columns, out.data(), columns, rows, columns, w, s);
   };
   std::vector<bench::contender> all{{"warpline", ours}};
-  measure_beside_copy(all, in, out, check_stencil, in.data(), out.data(), edge, w);
+  measure_beside_copy(all, in, out, check_stencil, in.data(), out.data(), rows, columns, w);
 }
 
 const bench::family family([] {
-  const std::pair<std::string, norm_kind> kinds[] = {{"softmax_bf16/", norm_kind::softmax},
-                                                     {"rms_norm_bf16/", norm_kind::rms},
-                                                     {"layer_norm_bf16/", norm_kind::layer}};
+  const std::pair<std::string, norm_kind> kinds[] = {{"softmax_bf16", norm_kind::softmax},
+                                                     {"rms_norm_bf16", norm_kind::rms},
+                                                     {"layer_norm_bf16", norm_kind::layer}};
   for (const auto& named : kinds) {
     const norm_kind kind = named.second;
     for (const int columns : {128, 1024, 4096, 32768, 50257, 262144}) {
-      bench::add(named.first + std::to_string(columns) + "_columns",
+      bench::add(named.first + '/' + std::to_string(columns) + "_columns",
                  [=] { normalise(kind, columns); });
     }
-    bench::add(named.first + "4096_columns_x10", [=] { normalise(kind, 4096, int64_t{10} << 28); });
+    bench::add(named.first + "/4096_columns_x10",
+               [=] { normalise(kind, 4096, int64_t{10} << 28); });
+    bench::add_shapes(named.first, "ROWSxCOLUMNS",
+                      [kind](const bench::shape& s) -> bench::case_body {
+                        return [kind, s] { normalise(kind, s[1], int64_t{s[0]} * s[1]); };
+                      });
   }
   // The second size is odd, and the third has ten times the elements of the first.
   for (const int edge : {16384, 16383, 51840}) {
-    const std::string size = std::to_string(edge) + 'x' + std::to_string(edge);
-    bench::add("transpose_f32/" + size, [=] { transpose_square(edge); });
-    bench::add("stencil_f32/" + size, [=] { smooth_square(edge); });
+    bench::add(bench::name_of("transpose_f32", {edge, edge}),
+               [=] { transpose_matrix(edge, edge); });
+    bench::add(bench::name_of("stencil_f32", {edge, edge}), [=] { smooth_matrix(edge, edge); });
   }
+  bench::add_shapes("transpose_f32", "ROWSxCOLUMNS", [](const bench::shape& s) -> bench::case_body {
+    return [s] { transpose_matrix(s[0], s[1]); };
+  });
+  bench::add_shapes("stencil_f32", "ROWSxCOLUMNS", [](const bench::shape& s) -> bench::case_body {
+    return [s] { smooth_matrix(s[0], s[1]); };
+  });
 });
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "support/chain.cuh"
+#include "support/newer_cub.cuh"
 
 namespace {
 
@@ -133,11 +134,17 @@ struct cub_warp_sum {
   }
 };
 
+#if CCCL_VERSION >= 3004000
+struct cub_one_by_one : cub_warp_sum {
+  static constexpr const char* name = "cub_one_by_one";
+};
+#endif
+
 struct cub_warp_max {
   static constexpr const char* name = "cub";
   __device__ float operator()(float x) const {
     return __shfl_sync(~0U, with_cub_warp<float>([&](auto reducer) {
-      return reducer.Reduce(x, cuda::maximum<>{});
+      return reducer.Reduce(x, bench::cub_maximum{});
     }),
                        0);
   }
@@ -149,11 +156,15 @@ struct cub_warp_max {
   }
 };
 
+constexpr const char* cub_name(cub::BlockReduceAlgorithm algorithm) {
+  if (algorithm == cub::BLOCK_REDUCE_WARP_REDUCTIONS) return "cub";
+  return algorithm == cub::BLOCK_REDUCE_RAKING_COMMUTATIVE_ONLY ? "cub_raking" : "cub_atomic";
+}
+
 /// The barrier of the broadcast also makes the storage safe to reuse.
 template <class Op, cub::BlockReduceAlgorithm Algorithm = cub::BLOCK_REDUCE_WARP_REDUCTIONS>
 struct cub_block {
-  static constexpr const char* name =
-      Algorithm == cub::BLOCK_REDUCE_WARP_REDUCTIONS ? "cub" : "cub_raking";
+  static constexpr const char* name = cub_name(Algorithm);
   __device__ float operator()(float x) const {
     using reducer = cub::BlockReduce<float, 256, Algorithm>;
     __shared__ typename reducer::TempStorage storage;
@@ -202,12 +213,23 @@ const bench::family family([] {
   add_both<integer_sum<uint64_t, 32>, our_warp<wl::plus>, cub_warp_sum,
            cg_warp<cg::plus<uint64_t>>>("warp_sum_u64");
   add_both<float_argmax, our_warp<wl::arg_maximum>, cub_warp_max>("warp_argmax_f32");
-  add_both<float_sums8, our_warp<decltype(wl::elementwise(wl::plus{}))>, cub_warp_sum>(
-      "warp_sum_f32x8");
-  add_both<float_max<256>, our_block<wl::maximum>, cub_block<cuda::maximum<>>,
-           cub_block<cuda::maximum<>, raking>>("block256_max_f32");
+  using our_sums8 = our_warp<decltype(wl::elementwise(wl::plus{}))>;
+#if CCCL_VERSION >= 3004000
+  add_both<float_sums8, our_sums8, bench::cub_batched_sums, cub_one_by_one>("warp_sum_f32x8");
+#else
+  add_both<float_sums8, our_sums8, cub_warp_sum>("warp_sum_f32x8");
+#endif
+  add_both<float_max<256>, our_block<wl::maximum>, cub_block<bench::cub_maximum>,
+           cub_block<bench::cub_maximum, raking>>("block256_max_f32");
+#if CCCL_VERSION >= 3005000
+  // Its warps add in whichever order they arrive, so its bits vary from run to run. Ours do not.
+  constexpr auto atomic = cub::BLOCK_REDUCE_WARP_REDUCTIONS_NONDETERMINISTIC;
+  add_both<bench::float_sum<256>, our_block<wl::plus>, cub_block<add>, cub_block<add, raking>,
+           cub_block<add, atomic>>("block256_sum_f32");
+#else
   add_both<bench::float_sum<256>, our_block<wl::plus>, cub_block<add>, cub_block<add, raking>>(
       "block256_sum_f32");
+#endif
   add_both<integer_scan, our_scan, cub_scan>("block256_scan_i32");
 });
 

@@ -12,66 +12,109 @@ struct is_odd {
   __device__ bool operator()(unsigned x) const { return x % 2 != 0; }
 };
 
-/// Times `all` on one output. `by_cub(temporary, bytes, out, stream)` joins them, and is the
-/// oracle.
-template <class Cub>
-void measure_beside_cub(std::vector<bench::contender> all, Cub by_cub,
-                        const wl::buffer<unsigned>& out, double bytes_moved,
-                        const std::function<bool()>& rest_is_right) {
+/// A short array is too quick to time alone. A sample then replays a graph of calls, each on an
+/// array of its own, so that L2 stays cold. The arrays lie in one buffer, `stride` elements apart.
+struct batch {
+  int64_t calls;
+  int64_t stride;
+
+  explicit batch(int64_t count)
+      : calls(std::clamp<int64_t>((int64_t{1} << 25) / count, 1, 32)),
+        stride(64 * wl::ceil_div(count, 64)) {}
+
+  int64_t elements() const { return calls * stride; }
+
+  /// `call(i, stream)` queues the work on array i.
+  template <class Call>
+  bench::contender contender(const char* name, Call call) const {
+    const bench::contender all{name, [call, count = calls](cudaStream_t s) {
+                                 for (int64_t i = 0; i < count; ++i) call(i, s);
+                               }};
+    return calls > 1 ? bench::replayed(all) : all;
+  }
+};
+
+/// Times `ours(i, stream)` beside `by_cub(temporary, bytes, i, out, stream)`, which is the oracle.
+template <class Ours, class Cub>
+void measure_beside_cub(const batch& arrays, Ours ours, Cub by_cub, const wl::buffer<unsigned>& out,
+                        double bytes_moved, const std::function<bool()>& rest_is_right) {
   size_t bytes = 0;
-  wl::check(by_cub(nullptr, bytes, out.data(), nullptr));
+  wl::check(by_cub(nullptr, bytes, 0, out.data(), nullptr));
   const wl::buffer<char> temporary(bytes);
   const wl::buffer<unsigned> want(out.size());
-  wl::check(by_cub(temporary.data(), bytes, want.data(), nullptr));
+  for (int64_t i = 0; i < arrays.calls; ++i)
+    wl::check(by_cub(temporary.data(), bytes, i, want.data(), nullptr));
   wl::synchronize();
-  all.push_back(
-      {"cub", [&](cudaStream_t s) { wl::check(by_cub(temporary.data(), bytes, out.data(), s)); }});
+  const auto theirs = [&](int64_t i, cudaStream_t s) {
+    wl::check(by_cub(temporary.data(), bytes, i, out.data(), s));
+  };
+  const std::vector<bench::contender> all{arrays.contender("warpline", ours),
+                                          arrays.contender("cub", theirs)};
   bench::measure(
       {all, bench::zeroing(out),
        [&] { return bench::equal_words(out.data(), want.data(), out.size()) && rest_is_right(); },
-       bench::l2::cold, 1, bench::bound::copy, bytes_moved});
+       bench::l2::cold, static_cast<double>(arrays.calls), bench::bound::copy, bytes_moved});
 }
 
+template <class T>
 void sum_prefixes(int64_t count) {
-  const auto in = bench::random_words(count);
-  const wl::buffer<unsigned> out(count);
-  const wl::buffer<char> scratch(prefix_sum::scratch_bytes<unsigned>(count));
-  const auto ours = [&](cudaStream_t s) {
-    prefix_sum::inclusive(in.data(), out.data(), count, scratch.data(), scratch.size(), s);
+  const batch arrays(count);
+  const auto in = bench::random_words(arrays.elements() * sizeof(T) / 4);
+  const wl::buffer<unsigned> out(in.size());
+  const wl::buffer<char> scratch(prefix_sum::scratch_bytes<T>(count));
+  const auto array = [&](unsigned* words, int64_t i) {
+    return reinterpret_cast<T*>(words) + (i * arrays.stride);
   };
-  const auto by_cub = [&](void* temporary, size_t& bytes, unsigned* to, cudaStream_t s) {
-    return cub::DeviceScan::InclusiveSum(temporary, bytes, in.data(), to,
+  const auto ours = [&](int64_t i, cudaStream_t s) {
+    const T* from = array(in.data(), i);
+    prefix_sum::inclusive(from, array(out.data(), i), count, scratch.data(), scratch.size(), s);
+  };
+  const auto by_cub = [&](void* temporary, size_t& bytes, int64_t i, unsigned* to, cudaStream_t s) {
+    return cub::DeviceScan::InclusiveSum(temporary, bytes, array(in.data(), i), array(to, i),
                                          static_cast<unsigned>(count), s);
   };
-  std::vector<bench::contender> all{{"warpline", ours}};
-  measure_beside_cub(all, by_cub, out, 2.0 * in.bytes(), [] { return true; });
+  measure_beside_cub(arrays, ours, by_cub, out, 2.0 * count * sizeof(T), [] { return true; });
 }
 
 void keep_half(int64_t count) {
-  const auto in = bench::random_words(count);
-  const wl::buffer<unsigned> out(count);
-  const wl::buffer<int64_t> kept(2);  // Ours, then CUB's.
+  const batch arrays(count);
+  const auto in = bench::random_words(arrays.elements());
+  const wl::buffer<unsigned> out(in.size());
+  const wl::buffer<int64_t> our_counts(arrays.calls);
+  const wl::buffer<int64_t> cub_counts(arrays.calls);
   const wl::buffer<char> scratch(compact::scratch_bytes<unsigned>(count));
-  const auto ours = [&](cudaStream_t s) {
-    compact::copy_if(in.data(), count, is_odd{}, out.data(), kept.data(), scratch.data(),
-                     scratch.size(), s);
+  const auto ours = [&](int64_t i, cudaStream_t s) {
+    const int64_t first = i * arrays.stride;
+    compact::copy_if(in.data() + first, count, is_odd{}, out.data() + first, our_counts.data() + i,
+                     scratch.data(), scratch.size(), s);
   };
-  const auto by_cub = [&](void* temporary, size_t& bytes, unsigned* to, cudaStream_t s) {
-    return cub::DeviceSelect::If(temporary, bytes, in.data(), to, kept.data() + 1, count, is_odd{},
-                                 s);
+  const auto by_cub = [&](void* temporary, size_t& bytes, int64_t i, unsigned* to, cudaStream_t s) {
+    const int64_t first = i * arrays.stride;
+    return cub::DeviceSelect::If(temporary, bytes, in.data() + first, to + first,
+                                 cub_counts.data() + i, count, is_odd{}, s);
   };
-  std::vector<bench::contender> all{{"warpline", ours}};
-  measure_beside_cub(all, by_cub, out, 1.5 * in.bytes(), [&] {
-    const auto counts = kept.to_host();
-    return counts[0] == counts[1];
+  measure_beside_cub(arrays, ours, by_cub, out, 1.5 * count * sizeof(unsigned),
+                     [&] { return our_counts.to_host() == cub_counts.to_host(); });
+}
+
+/// The sweep's counts are evenly spaced on a logarithmic scale.
+void add_any_count(const std::string& name, void (*body)(int64_t)) {
+  for (const int count :
+       {1'000, 7'200, 52'000, 370'000, 2'700'000, 19'000'000, 140'000'000, 1'000'000'000})
+    bench::add("scan_sweep/" + name + '_' + std::to_string(count), [=] { body(count); });
+  bench::add_shapes(name, "COUNT", [body](const bench::shape& s) -> bench::case_body {
+    return [body, s] { body(s[0]); };
   });
 }
 
 const bench::family family([] {
-  bench::add("prefix_sum_i32/1GiB", [] { sum_prefixes(bench::gib / 4); });
-  bench::add("prefix_sum_i32/10GiB", [] { sum_prefixes(10 * bench::gib / 4); });
+  bench::add("prefix_sum_i32/1GiB", [] { sum_prefixes<unsigned>(bench::gib / 4); });
+  bench::add("prefix_sum_i32/10GiB", [] { sum_prefixes<unsigned>(10 * bench::gib / 4); });
   bench::add("compact_i32/1GiB", [] { keep_half(bench::gib / 4); });
   bench::add("compact_i32/10GiB", [] { keep_half(10 * bench::gib / 4); });
+  add_any_count("prefix_sum_i32", sum_prefixes<unsigned>);
+  add_any_count("prefix_sum_i64", sum_prefixes<uint64_t>);
+  add_any_count("compact_i32", keep_half);
 });
 
 }  // namespace

@@ -16,7 +16,7 @@ class Record:
             "date": datetime.now(timezone.utc).isoformat(timespec="seconds"),
             "warpline_format": "1",
             "gpu": torch.cuda.get_device_name(),
-            "compiled_for": f"sm_{major}{minor}",
+            "compiled_for": "sm_90a" if (major, minor) == (9, 0) else f"sm_{major}{minor}",
             "pytorch": str(torch.__version__),
             "pytorch_cuda": str(torch.version.cuda),
             "cudnn": str(torch.backends.cudnn.version()),

@@ -10,6 +10,8 @@
 
 #include <warpline/warpline.cuh>
 
+#include "support/cases.hpp"
+
 namespace wl = warpline;
 namespace cg = cooperative_groups;
 
@@ -62,13 +64,6 @@ inline void skip_unless(bool possible, const std::string& reason) {
   if (!possible) throw skipped{reason};
 }
 
-/// Adds a case. A family calls it from a `static const bench::family`.
-void add(const std::string& name, std::function<void()> body);
-
-struct family {
-  explicit family(void (*add_cases)()) noexcept;
-};
-
 /// A contender that launches one kernel.
 template <class Kernel, class... Arguments>
 contender launching(const std::string& name, wl::config how, Kernel kernel,
@@ -82,7 +77,7 @@ contender launching(const std::string& name, wl::config how, Kernel kernel,
 contender replayed(const contender& c);
 
 /// The one with the least time over a few interleaved rounds, for a peer that is to be tuned.
-contender fastest(const std::vector<contender>& offered);
+contender fastest(const std::vector<contender>& offered, l2 cache = l2::warm);
 
 template <class T>
 std::function<void(cudaStream_t)> zeroing(const wl::buffer<T>& out) {
@@ -108,6 +103,16 @@ __host__ __device__ inline unsigned mix(uint64_t x) {
 /// In [0, 1).
 __host__ __device__ inline float unit_float(uint64_t i) {
   return static_cast<float>(mix(i) >> 8) / (1 << 24);
+}
+
+/// The `i`th size of a seeded sweep, from `least` to `most`, which are powers of two. Every
+/// doubling is as likely as the next, and every machine draws the same.
+inline int drawn_size(uint64_t i, int least, int most) {
+  const uint64_t draw = (static_cast<uint64_t>(seed()) << 32) + (2 * i);
+  unsigned doublings = 1;
+  while ((least << doublings) < most) ++doublings;
+  const unsigned low = static_cast<unsigned>(least) << (mix(draw) % doublings);
+  return static_cast<int>(low + (mix(draw + 1) % (low + 1)));
 }
 
 /// Random numbers below `bound`, or of all 32 bits for 0. Element i is `mix(i) % bound`.

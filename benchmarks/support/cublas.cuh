@@ -28,20 +28,22 @@ class cublas_gemm {
   cublas_gemm(const cublas_gemm&) = delete;
   cublas_gemm& operator=(const cublas_gemm&) = delete;
 
-  contender by_default() {
-    return {"cublas", [this](cudaStream_t stream) {
-              check(cublasSetStream(handle_, stream));
-              check(cublasSetWorkspace(handle_, workspace_.data(), workspace_.bytes()));
-              check(cublasGemmEx(handle_, CUBLAS_OP_T, CUBLAS_OP_N, p_.n, p_.m, p_.k, &p_.alpha,
-                                 p_.b, CUDA_R_16BF, static_cast<int>(p_.b_pitch), p_.a, CUDA_R_16BF,
-                                 static_cast<int>(p_.a_pitch), &p_.beta, p_.c, CUDA_R_16BF,
-                                 static_cast<int>(p_.c_pitch), CUBLAS_COMPUTE_32F,
-                                 CUBLAS_GEMM_DEFAULT));
-            }};
+  /// Queues the product with another B of the same size, pitch and alignment.
+  using product = std::function<void(const __nv_bfloat16* b, cudaStream_t)>;
+
+  product by_default() {
+    return [this](const __nv_bfloat16* b, cudaStream_t stream) {
+      check(cublasSetStream(handle_, stream));
+      check(cublasSetWorkspace(handle_, workspace_.data(), workspace_.bytes()));
+      check(cublasGemmEx(handle_, CUBLAS_OP_T, CUBLAS_OP_N, p_.n, p_.m, p_.k, &p_.alpha, b,
+                         CUDA_R_16BF, static_cast<int>(p_.b_pitch), p_.a, CUDA_R_16BF,
+                         static_cast<int>(p_.a_pitch), &p_.beta, p_.c, CUDA_R_16BF,
+                         static_cast<int>(p_.c_pitch), CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+    };
   }
 
-  /// The fastest of the first eight kernels that cuBLASLt suggests.
-  contender tuned() {
+  /// The first eight kernels that cuBLASLt suggests.
+  std::vector<product> suggested() {
     cublasLtMatmulPreferenceOpaque_t preference{};
     const size_t room = workspace_.bytes();
     check(cublasLtMatmulPreferenceInit(&preference));
@@ -52,16 +54,16 @@ class cublas_gemm {
     check(cublasLtMatmulAlgoGetHeuristic(lt(), &product_, &b_, &a_, &c_, &c_, &preference,
                                          offers.size(), offers.data(), &count));
     wl::require(count > 0, "cuBLASLt offers no kernel");
-    std::vector<contender> offered;
+    std::vector<product> offered;
     offered.reserve(count);
     for (int i = 0; i < count; ++i) {
-      offered.push_back({"cublaslt_tuned", [this, algorithm = offers[i].algo](cudaStream_t stream) {
-                           check(cublasLtMatmul(lt(), &product_, &p_.alpha, p_.b, &b_, p_.a, &a_,
-                                                &p_.beta, p_.c, &c_, p_.c, &c_, &algorithm,
-                                                workspace_.data(), workspace_.bytes(), stream));
-                         }});
+      offered.emplace_back([this, algorithm = offers[i].algo](const __nv_bfloat16* b,
+                                                              cudaStream_t stream) {
+        check(cublasLtMatmul(lt(), &product_, &p_.alpha, b, &b_, p_.a, &a_, &p_.beta, p_.c, &c_,
+                             p_.c, &c_, &algorithm, workspace_.data(), workspace_.bytes(), stream));
+      });
     }
-    return fastest(offered);
+    return offered;
   }
 
  private:

@@ -1,10 +1,12 @@
 // Runs the cases one after another, the implementations of each interleaved at random.
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 #include <iostream>
-#include <regex>
 #include <thread>
 
+#include "support/machine.cuh"
+#include "support/options.hpp"
 #include "support/results.hpp"
 #include "support/sampler.cuh"
 
@@ -12,8 +14,6 @@ namespace bench {
 namespace {
 
 struct suite {
-  std::vector<void (*)()> families;
-  std::vector<std::pair<std::string, std::function<void()>>> cases;
   std::unique_ptr<sampler> timer;
   results collected;
   size_t free_in_case = 0;  // Device memory that was free while the last case was timed.
@@ -29,22 +29,6 @@ void run_registered() {
   benchmark::ClearRegisteredBenchmarks();
 }
 
-/// Bytes per second by the memory's data sheet.
-double memory_peak() {
-  int khz = 0;
-  int bits = 0;
-  wl::check(cudaDeviceGetAttribute(&khz, cudaDevAttrMemoryClockRate, 0));
-  wl::check(cudaDeviceGetAttribute(&bits, cudaDevAttrGlobalMemoryBusWidth, 0));
-  return 2e3 * khz * bits / 8;
-}
-
-size_t free_memory() {
-  size_t free = 0;
-  size_t total = 0;
-  wl::check(cudaMemGetInfo(&free, &total));
-  return free;
-}
-
 /// For a while after gigabytes are freed, memory is up to a fifth slower, as if the driver were
 /// clearing them. The next case must not be timed then.
 void let_memory_settle(size_t free_before) {
@@ -53,7 +37,7 @@ void let_memory_settle(size_t free_before) {
 }
 
 /// Returns false if the case failed. One that was skipped did not.
-bool run_case(const std::string& name, const std::function<void()>& body) {
+bool run_case(const std::string& name, const case_body& body) {
   case_result& result = suite::get().collected.begin_case(name);
   try {
     body();
@@ -76,39 +60,30 @@ bool run_case(const std::string& name, const std::function<void()>& body) {
   return result.note.rfind("skipped", 0) == 0;
 }
 
-void describe_machine() {
-  int driver = 0;
-  wl::check(cudaDriverGetVersion(&driver));
-  benchmark::AddCustomContext("warpline_format", "1");
-  benchmark::AddCustomContext("gpu", wl::facts().name);
-  benchmark::AddCustomContext("compiled_for", "sm_" + std::to_string(compiled_arch()));
-  benchmark::AddCustomContext("cuda_runtime", std::to_string(CUDART_VERSION));
-  benchmark::AddCustomContext("cuda_driver", std::to_string(driver));
-}
-
-int run_suite(const std::regex& filter, const std::string& path) {
+int run_suite(const std::vector<named_case>& cases, const options& chosen) {
   suite& all = suite::get();
-  wl::require(std::ofstream(path + ".partial").good(), "cannot write to ", path);
+  const std::string& path = chosen.out;
+  wl::require(!std::filesystem::is_directory(path) && std::ofstream(path + ".partial").good(),
+              "cannot write to ", path);
   std::remove((path + ".partial").c_str());
-  for (const auto add_cases : all.families) add_cases();
-  auto& cases = all.cases;
-  cases.erase(std::remove_if(cases.begin(), cases.end(),
-                             [&](const auto& c) { return !std::regex_search(c.first, filter); }),
-              cases.end());
-  wl::require(!cases.empty(), "no case matches the filter");
 
+  benchmark::AddCustomContext("warpline_format", "1");
+  if (chosen.sweeps) benchmark::AddCustomContext("seed", std::to_string(chosen.seed));
   describe_machine();
   wl::enable_checks();
   all.timer = std::make_unique<sampler>();
   int failures = 0;
   for (size_t i = 0; i < cases.size(); ++i) {
-    std::cerr << '[' << i + 1 << '/' << cases.size() << "] " << cases[i].first << '\n';
-    failures += run_case(cases[i].first, cases[i].second) ? 0 : 1;
+    std::cerr << '[' << i + 1 << '/' << cases.size() << "] " << cases[i].name << '\n';
+    failures += run_case(cases[i].name, cases[i].body) ? 0 : 1;
   }
   all.timer.reset();
 
-  std::cout << '\n' << wl::facts().name << ", code for sm_" << compiled_arch() << '\n';
+  std::cout << '\n'
+            << wl::facts().name << ", code for " << compiled_for() << ", CCCL " << cccl_version()
+            << '\n';
   all.collected.print_table(std::cout);
+  all.collected.print_sweeps(std::cout);
   const bool written =
       (std::ofstream(path + ".partial") << all.collected.finish_json() << std::flush).good();
   wl::require(written && std::rename((path + ".partial").c_str(), path.c_str()) == 0,
@@ -119,33 +94,35 @@ int run_suite(const std::regex& filter, const std::string& path) {
 
 }  // namespace
 
-family::family(void (*add_cases)()) noexcept { suite::get().families.push_back(add_cases); }
-
-void add(const std::string& name, std::function<void()> body) {
-  suite::get().cases.emplace_back(name, std::move(body));
-}
-
 contender replayed(const contender& c) {
-  cudaStream_t capturing = nullptr;
+  // A library's handle may remember the stream, so it is one that outlives the case.
+  const cudaStream_t capturing = suite::get().timer->stream();
   cudaGraph_t graph = nullptr;
   cudaGraphExec_t ready = nullptr;
-  wl::check(cudaStreamCreate(&capturing));
   wl::check(cudaStreamBeginCapture(capturing, cudaStreamCaptureModeGlobal));
-  c.run(capturing);
+  try {
+    c.run(capturing);
+  } catch (...) {
+    // A capture left open would fail every later case, and so would the error that ending it sets.
+    if (cudaStreamEndCapture(capturing, &graph) == cudaSuccess) cudaGraphDestroy(graph);
+    cudaGetLastError();
+    throw;
+  }
   wl::check(cudaStreamEndCapture(capturing, &graph));
   wl::check(cudaGraphInstantiate(&ready, graph));
   wl::check(cudaGraphDestroy(graph));
-  wl::check(cudaStreamDestroy(capturing));
   const std::shared_ptr<CUgraphExec_st> owner(ready, cudaGraphExecDestroy);
   return {c.name, [owner](cudaStream_t stream) { wl::check(cudaGraphLaunch(owner.get(), stream)); },
           c.scope, c.verified};
 }
 
-contender fastest(const std::vector<contender>& offered) {
+contender fastest(const std::vector<contender>& offered, l2 cache) {
+  trial conditions;
+  conditions.cache = cache;
   std::vector<double> seconds(offered.size());
   for (int round = 0; round < 6; ++round) {
     for (size_t i = 0; i < offered.size(); ++i) {
-      const double sample = suite::get().timer->sample({}, offered[i]);
+      const double sample = suite::get().timer->sample(conditions, offered[i]);
       if (round > 0) seconds[i] += sample;
     }
   }
@@ -191,18 +168,16 @@ void measure(const trial& t) {
 }  // namespace bench
 
 int main(int argc, char** argv) try {
-  std::string filter;
-  std::string path = "results.json";
-  for (const std::string& argument : std::vector<std::string>(argv + 1, argv + argc)) {
-    const std::string value = argument.substr(argument.find('=') + 1);
-    if (argument.rfind("--filter=", 0) == 0) {
-      filter = value;
-    } else if (argument.rfind("--out=", 0) == 0) {
-      path = value;
-    } else {
-      std::cerr << "usage: warpline_benchmarks [--filter=REGEX] [--out=FILE.json]\n";
-      return argument == "--help" ? 0 : 2;
-    }
+  const bench::options chosen = bench::parse_options({argv + 1, argv + argc});
+  bench::collect_cases(chosen.seed);
+  if (chosen.help) {
+    std::cout << bench::usage << "Shapes:\n" << bench::shape_forms();
+    return 0;
+  }
+  const std::vector<bench::named_case> cases = bench::choose_cases(chosen);
+  if (chosen.list) {
+    for (const bench::named_case& c : cases) std::cout << c.name << '\n';
+    return 0;
   }
   int devices = 0;
   if (const cudaError_t code = cudaGetDeviceCount(&devices); code != cudaSuccess || devices == 0) {
@@ -211,11 +186,15 @@ int main(int argc, char** argv) try {
               << "Recorded results are in benchmarks/results/h100.json and docs/benchmarks.md.\n";
     return 0;
   }
+  bench::use_gpu(chosen.gpu, devices);
   std::string interleave = "--benchmark_enable_random_interleaving=true";
   char* flags[] = {argv[0], interleave.data(), nullptr};
   int count = 2;
   benchmark::Initialize(&count, flags);
-  return bench::run_suite(std::regex(filter), path);
+  return bench::run_suite(cases, chosen);
+} catch (const std::invalid_argument& e) {
+  std::cerr << e.what() << '\n';
+  return 2;
 } catch (const std::exception& e) {
   std::cerr << e.what() << '\n';
   return 1;

@@ -1,8 +1,11 @@
 #include "support/results.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <iomanip>
 #include <ostream>
+
+#include "support/cases.hpp"
 
 namespace bench {
 namespace {
@@ -19,12 +22,22 @@ std::string duration(double seconds) {
 }
 
 void print_row(std::ostream& out, const std::vector<std::string>& cells) {
-  constexpr int widths[] = {-38, 11, -24, 11, 7, 8, -1};
+  constexpr int widths[] = {-40, 11, -24, 11, 7, 8, -1};
   for (size_t i = 0; i < cells.size(); ++i) {
     out << (i > 0 ? "  " : "") << (widths[i] < 0 ? std::left : std::right)
         << std::setw(std::abs(widths[i])) << cells[i];
   }
   out << '\n';
+}
+
+/// The name and time of the fastest implementation that is not ours, or null.
+const std::pair<const std::string, double>* best_peer(const case_result& c) {
+  const std::pair<const std::string, double>* peer = nullptr;
+  for (const auto& entry : c.seconds) {
+    if (entry.first.rfind("warpline", 0) != 0 && (peer == nullptr || entry.second < peer->second))
+      peer = &entry;
+  }
+  return peer;
 }
 
 }  // namespace
@@ -75,11 +88,7 @@ void results::print_table(std::ostream& out) const {
       out << c.name << ": " << c.note << '\n';
       continue;
     }
-    const std::pair<const std::string, double>* peer = nullptr;
-    for (const auto& entry : c.seconds) {
-      if (entry.first.rfind("warpline", 0) != 0 && (peer == nullptr || entry.second < peer->second))
-        peer = &entry;
-    }
+    const auto* peer = best_peer(c);
     const std::string peer_name = peer != nullptr ? peer->first : "-";
     const std::string peer_time = peer != nullptr ? duration(peer->second) : "-";
     if (c.name.rfind("ceiling/", 0) == 0) {
@@ -100,6 +109,33 @@ void results::print_table(std::ostream& out) const {
     }
   }
   out << "A ratio above 1 means that warpline is faster. Indented rows are variants of ours.\n";
+}
+
+void results::print_sweeps(std::ostream& out) const {
+  struct sweep {
+    int shapes = 0;
+    std::vector<std::pair<double, std::string>> ratios;  // Each with its case.
+  };
+  std::map<std::string, sweep> sweeps;
+  for (const case_result& c : cases_) {
+    if (sweep_of(c.name).empty()) continue;
+    sweep& s = sweeps[sweep_of(c.name)];
+    ++s.shapes;
+    const auto* peer = best_peer(c);
+    if (const auto ours = c.seconds.find("warpline"); peer != nullptr && ours != c.seconds.end())
+      s.ratios.emplace_back(peer->second / ours->second, c.name);
+  }
+  for (const auto& [name, s] : sweeps) {
+    out << name << ": " << s.ratios.size() << " of " << s.shapes << " shapes measured";
+    if (!s.ratios.empty()) {
+      double logarithms = 0;
+      for (const auto& ratio : s.ratios) logarithms += std::log(ratio.first);
+      const auto& worst = *std::min_element(s.ratios.begin(), s.ratios.end());
+      out << ", geometric mean " << fixed(std::exp(logarithms / s.ratios.size()), 2) << ", worst "
+          << fixed(worst.first, 2) << " at " << worst.second;
+    }
+    out << '\n';
+  }
 }
 
 }  // namespace bench

@@ -38,6 +38,9 @@ class results : public benchmark::BenchmarkReporter {
 
   void print_table(std::ostream& out) const;
 
+  /// A line for each sweep: the geometric mean of its ratios, and the worst.
+  void print_sweeps(std::ostream& out) const;
+
  private:
   double ceiling_rate(const std::string& name) const;
 

@@ -29,6 +29,8 @@ class sampler {
   sampler(const sampler&) = delete;
   sampler& operator=(const sampler&) = delete;
 
+  cudaStream_t stream() const { return stream_; }
+
   bool verify(const trial& t, const contender& c) {
     const auto held = c.scope ? c.scope() : nullptr;
     t.reset(stream_);
