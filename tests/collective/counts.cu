@@ -57,10 +57,10 @@ TEST_F(Counts, ForEachVisitsEveryIndexOnce) {
 
 template <class Index>
 __global__ void count_items(Index count, sum* totals) {
-  __shared__ wl::multistage<3, sum> loop;
+  __shared__ wl::multistage<3, Index> loop;
   loop.run(
       cg::this_thread_block(), count, [](auto& slot, Index i) { slot.tile() = i; },
-      [&](const sum& filled, Index i) { *totals += filled == static_cast<sum>(i) ? 1 : 1000; });
+      [&](const Index& filled, Index i) { *totals += filled == i ? 1 : 1000; });
 }
 
 TEST_F(Counts, AMultiStageLoopRunsToTheLimitOfItsIndex) {

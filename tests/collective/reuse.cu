@@ -170,8 +170,8 @@ TEST_F(Reuse, SeveralLastBlockCallsInOneLaunch) {
     const wl::buffer<unsigned> out(calls);
     run(blocks(grid, 64), several_last_block_calls, maps.get(), calls, out.data());
     run(blocks(grid, 64), several_last_block_sums, sums.get(), calls, out.data());
-    std::vector<unsigned> want;
-    for (unsigned call = 0; call < calls; ++call) want.push_back(2 * 64 * grid * (call + 1));
+    std::vector<unsigned> want(calls);
+    for (unsigned call = 0; call < calls; ++call) want[call] = 2 * 64 * grid * (call + 1);
     EXPECT_TRUE(same_elements(out.to_host(), want)) << grid << " blocks";
   }
 }

@@ -122,7 +122,7 @@ void expect_seeds(uint64_t first, uint64_t last, bool wide) {
   }
   testing::Test::RecordProperty("programs", static_cast<int>(seeds.size()));
   // CUDA's own sync of a tile wider than a warp hangs in a cluster; see docs/clusters.md.
-  const auto alone = std::stable_partition(seeds.begin(), seeds.end(), [&](uint64_t seed) {
+  const auto alone = std::partition(seeds.begin(), seeds.end(), [&](uint64_t seed) {
     return wide && compiled_arch() >= 90 &&
            !has_step(program_of(seed), [](step s) { return s.who == group::tile64; });
   });

@@ -150,7 +150,7 @@ constexpr auto plain = [](auto type, auto op) {
 constexpr auto with_index = [](auto type, auto op) {
   using T = typename decltype(type)::type;
   std::vector<wl::indexed<T>> x;
-  for (const T& value : draw_many<T>(96)) x.emplace_back(value, static_cast<int>(x.size()));
+  for (const auto& value : draw_many<T>(96)) x.emplace_back(value, static_cast<int>(x.size()));
   expect_operator<decltype(op)>(x);
 };
 

@@ -4,7 +4,7 @@
 
 #include <warpline/warpline.cuh>
 
-int main() {
+int main() {  // NOLINT(bugprone-exception-escape)
   std::signal(SIGABRT, [](int) { std::_Exit(0); });
   warpline::config().carve_out(101);
   return 1;

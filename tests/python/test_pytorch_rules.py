@@ -75,7 +75,7 @@ def through_a_dual_tensor(function, x):
     ids=["softmax", "by_name", "rms_norm", "attention"],
 )
 def test_refuses_every_kind_of_derivative(derive, function, x):
-    with pytest.raises(ValueError, match="has no (backward pass|forward derivative)"):
+    with pytest.raises(ValueError, match=r"has no (backward pass|forward derivative)"):
         derive(function, x)
 
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from . import checks, native
 
-# `torch.library.custom_op` would put a costlier wrapper than `refuse_derivatives` around every call.
+# `torch.library.custom_op` would wrap every call in something costlier than `refuse_derivatives`.
 _library = torch.library.Library("warpline", "DEF")
 
 

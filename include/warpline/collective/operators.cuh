@@ -27,6 +27,7 @@ indexed(T, Index) -> indexed<T, Index>;
 namespace detail {
 
 // Whether `a OPERATOR b` gives a `Result` for two values of `T`. Arrays would decay to pointers.
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
 #define WARPLINE_DETECT(name, operation, Result)                                               \
   template <class T, class = void>                                                             \
   inline constexpr bool name = false;                                                          \
@@ -35,6 +36,7 @@ namespace detail {
       T, ::cuda::std::void_t<decltype(static_cast<Result>(                                     \
              ::cuda::std::declval<const T&>() operation ::cuda::std::declval<const T&>()))>> = \
       !::cuda::std::is_array_v<T>;
+// NOLINTEND(bugprone-macro-parentheses)
 WARPLINE_DETECT(has_sum, +, T)
 WARPLINE_DETECT(has_less, <, bool)
 WARPLINE_DETECT(has_and, &, T)

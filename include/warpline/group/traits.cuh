@@ -220,7 +220,7 @@ WARPLINE_DEVICE void sync_group(const Group& group, call_site site) {
 template <class Group, class Index, class Body>
 WARPLINE_DEVICE void for_each(const Group& group, Index count, Body body) {
   using counter = decltype(count + 0);  // Holds the size of any group below a grid.
-  const counter end = count;
+  const counter end = count + 0;
   const auto visit = [&](counter i) {
     auto index = static_cast<Index>(i);  // The body may take a reference.
     body(index);

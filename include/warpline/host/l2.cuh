@@ -108,6 +108,7 @@ class l2_budget {
     return warpline::plan_l2(facts_, requests, most);
   }
 
+  // NOLINTNEXTLINE(bugprone-exception-escape): the planner has accepted these requests before.
   cudaError_t resize() noexcept {
     if (!usable()) return cudaSuccess;
     if (!facts_.mps) {

@@ -22,7 +22,7 @@ WARPLINE_DEVICE void launch_dependents() {
 /// later basic block. So the wait is a loop, on a condition that is never true.
 WARPLINE_DEVICE void wait_for_prerequisites() {
   unsigned sms;
-  do {
+  do {  // NOLINT(bugprone-infinite-loop): the asm writes it.
     asm volatile("griddepcontrol.wait; mov.u32 %0, %%nsmid;" : "=r"(sms)::"memory");
   } while (sms == 0);
 }
