@@ -1,9 +1,11 @@
 // Attention, with each of its two overlaps on and off. benchmarks/pytorch.py times it beside cuDNN.
-#include <attention/attention.cuh>
+#include <warpline/kernels/attention.cuh>
 
 #include "support/bench.cuh"
 
 namespace {
+
+namespace attention = wl::kernels::attention;
 
 using bfloat = __nv_bfloat16;
 constexpr int tokens = 16384;

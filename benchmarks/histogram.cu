@@ -1,10 +1,12 @@
 // The histogram example, beside CUB and plain global atomics.
 #include <cub/device/device_histogram.cuh>
 
-#include "histogram/histogram.cuh"
+#include <warpline/kernels/histogram.cuh>
 #include "support/bench.cuh"
 
 namespace {
+
+namespace histogram = wl::kernels::histogram;
 
 enum class spread : unsigned char { uniform, zipf, sorted, equal };
 

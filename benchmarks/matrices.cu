@@ -1,10 +1,14 @@
 // The row_norms, transpose and stencil examples, beside a copy of the same bytes.
-#include "row_norms/row_norms.cuh"
-#include "stencil/stencil.cuh"
+#include <warpline/kernels/row_norms.cuh>
+#include <warpline/kernels/stencil.cuh>
+#include <warpline/kernels/transpose.cuh>
 #include "support/bench.cuh"
-#include "transpose/transpose.cuh"
 
 namespace {
+
+namespace row_norms = wl::kernels::row_norms;
+namespace stencil = wl::kernels::stencil;
+namespace transpose = wl::kernels::transpose;
 
 using bf16 = __nv_bfloat16;
 enum class norm_kind : unsigned char { softmax, rms, layer };

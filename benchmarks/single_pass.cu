@@ -2,11 +2,14 @@
 #include <cub/device/device_scan.cuh>
 #include <cub/device/device_select.cuh>
 
-#include "compact/compact.cuh"
-#include "prefix_sum/prefix_sum.cuh"
+#include <warpline/kernels/compact.cuh>
+#include <warpline/kernels/prefix_sum.cuh>
 #include "support/bench.cuh"
 
 namespace {
+
+namespace compact = wl::kernels::compact;
+namespace prefix_sum = wl::kernels::prefix_sum;
 
 struct is_odd {
   __device__ bool operator()(unsigned x) const { return x % 2 != 0; }

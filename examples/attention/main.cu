@@ -2,9 +2,10 @@
 #include <random>
 #include <vector>
 
-#include "attention.cuh"
+#include <warpline/kernels/attention.cuh>
 
 namespace wl = warpline;
+namespace attention = wl::kernels::attention;
 
 int main() try {
   if (!wl::has_wgmma()) {

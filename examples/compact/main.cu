@@ -3,9 +3,10 @@
 #include <random>
 #include <vector>
 
-#include "compact.cuh"
+#include <warpline/kernels/compact.cuh>
 
 namespace wl = warpline;
+namespace compact = wl::kernels::compact;
 
 struct is_positive {
   __host__ __device__ bool operator()(int x) const { return x > 0; }

@@ -2,9 +2,10 @@
 #include <random>
 #include <vector>
 
-#include "gemm.cuh"
+#include <warpline/kernels/gemm.cuh>
 
 namespace wl = warpline;
+namespace gemm = wl::kernels::gemm;
 using bfloat = __nv_bfloat16;
 
 static __global__ void probe() {}

@@ -32,8 +32,7 @@ __global__ void __launch_bounds__(roles::threads, 1)
   const tiles work(p.m, p.n);
   memory.loads.run(
       [&](auto& producer) {
-        for (int i = 0; work.has(i); ++i) {
-          const auto at = work[i];
+        for (const auto at : work) {
           for (int k = 0; k < p.k; k += depth) {
             auto slot = producer.acquire();
             slot.load(&stage<T>::a, a, {at[0], k});
@@ -44,8 +43,7 @@ __global__ void __launch_bounds__(roles::threads, 1)
       [&](auto& consumer) {
         const auto team = consumer.team();
         auto out = memory.stores[team.index()].open(team);
-        for (int i = team.index(); work.has(i); i += 2) {
-          const auto at = work[i];
+        for (const auto at : wl::every_nth(work, 2, team.index())) {
           wl::accumulator<wl::warpgroup_fragment<side, side>, typename ring<T>::stage> sum(team);
           consumer.take_turn();
           for (int k = 0; k < p.k; k += depth) {

@@ -1,105 +1,25 @@
-// What every step of the GEMM ladder shares: the arguments, their checks, and the epilogue.
+// What the steps of the ladder share is in <warpline/kernels/gemm/epilogue.cuh>. This header gives
+// it its first names.
 #pragma once
 
-#include <warpline/warpline.cuh>
+#include <warpline/kernels/gemm/epilogue.cuh>
 
 namespace gemm {
 
 namespace wl = ::warpline;
 
-/// C = alpha * A * B^T + beta * C, with A of m x k, B of n x k and C of m x n, all row-major. `T`
-/// is `__half` or `__nv_bfloat16`, and sums are floats. As in BLAS, with a beta of 0 C is not read,
-/// and with an alpha of 0 A and B are not.
-template <class T>
-struct problem {
-  int m, n, k;
-  const T* a;
-  int64_t a_pitch;  ///< Elements from one row to the next.
-  const T* b;
-  int64_t b_pitch;
-  T* c;
-  int64_t c_pitch;
-  float alpha = 1;
-  float beta = 0;
-};
-
-/// How much of k a stage holds: 128 bytes, one row of the widest swizzle.
-constexpr int depth = 64;
-
-template <class T, int Rows>
-using operand = wl::swizzled_tile<T, 128, Rows, depth>;
-
-template <class T, int Rows, int Columns>
-struct operands {
-  operand<T, Rows> a;
-  operand<T, Columns> b;
-};
-
-/// The columns of C that one TMA store takes.
-constexpr int piece_width = 64;
-
-template <class T, int Rows>
-using piece = wl::swizzled_tile<T, 128, Rows, piece_width>;
-
-/// The same problem, with a k of 0 and an alpha of 1 if the product does not count. Zero times the
-/// product would be NaN where that is not finite.
-template <class T>
-problem<T> simplified(problem<T> p) {
-  if (p.k == 0 || (p.alpha == 0 && p.k > 0)) {
-    p.k = 0;
-    p.alpha = 1;
-  }
-  return p;
-}
-
-/// Throws `wl::error` for a problem that no step can take. Returns whether there is work to do.
-template <class T, class Kernel>
-bool accept(const problem<T>& p, Kernel kernel) {
-  const auto matrix = [](const char* name, const T* data, int rows, int columns, int64_t pitch) {
-    const auto checked = wl::require_matrix(name, data, rows, columns, pitch);
-    wl::require(pitch % wl::vec<T>::size == 0, name, " has a pitch of ", pitch,
-                " elements, but it must be a multiple of 16 bytes");
-    wl::require(checked.begin % 16 == 0, name, " must be aligned to 16 bytes");
-    return checked;
-  };
-  const auto c = matrix("c", p.c, p.m, p.n, p.c_pitch);
-  wl::require_apart(c, matrix("a", p.a, p.m, p.k, p.a_pitch));
-  wl::require_apart(c, matrix("b", p.b, p.n, p.k, p.b_pitch));
-  wl::require(wl::facts(kernel).arch >= 80, "gemm needs a build for sm_80 or newer");
-  return p.m > 0 && p.n > 0;
-}
-
-/// The part of C at (row, column), from the same part of A * B^T that `group` holds.
-template <class Group, class T, class Fragment>
-__device__ __forceinline__ Fragment result(const Group& group, const problem<T>& p, Fragment part,
-                                           int row, int column) {
-  if (p.alpha != 1) part.each([&](float& x, wl::cell) { x *= p.alpha; });
-  if (p.beta != 0) {
-    const wl::packed_fragment<T, Fragment> old(group, p.c + (row * p.c_pitch) + column, p.m - row,
-                                               p.n - column, p.c_pitch);
-    part.each([&](float& x, wl::cell at) { x += p.beta * old[at]; });
-  }
-  return part;
-}
-
-/// Writes that result straight from registers.
-template <class Group, class T, class Fragment>
-__device__ __forceinline__ void write(const Group& group, const problem<T>& p, const Fragment& part,
-                                      int row, int column) {
-  wl::pack<T>(gemm::result(group, p, part, row, column))
-      .store(p.c + (row * p.c_pitch) + column, p.m - row, p.n - column, p.c_pitch);
-}
-
-/// Writes a result piece by piece through `out`, an open store ring.
-template <class Writer, class T, class Fragment>
-__device__ __forceinline__ void write_by_tma(Writer& out,
-                                             const wl::sink<piece<T, Fragment::rows>>& c,
-                                             const Fragment& part, int row, int column) {
-#pragma unroll
-  for (int j = 0; j < Fragment::columns / piece_width; ++j) {
-    wl::pack<T>(wl::column_piece<piece_width>(part, j)).store(out.acquire());
-    out.store(c, {row, column + (j * piece_width)});
-  }
-}
+// NOLINTBEGIN(misc-unused-using-decls)
+using ::warpline::kernels::gemm::accept;
+using ::warpline::kernels::gemm::depth;
+using ::warpline::kernels::gemm::operand;
+using ::warpline::kernels::gemm::operands;
+using ::warpline::kernels::gemm::piece;
+using ::warpline::kernels::gemm::piece_width;
+using ::warpline::kernels::gemm::problem;
+using ::warpline::kernels::gemm::result;
+using ::warpline::kernels::gemm::simplified;
+using ::warpline::kernels::gemm::write;
+using ::warpline::kernels::gemm::write_by_tma;
+// NOLINTEND(misc-unused-using-decls)
 
 }  // namespace gemm

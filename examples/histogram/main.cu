@@ -2,9 +2,10 @@
 #include <random>
 #include <vector>
 
-#include "histogram.cuh"
+#include <warpline/kernels/histogram.cuh>
 
 namespace wl = warpline;
+namespace histogram = wl::kernels::histogram;
 
 int main() try {
   constexpr int64_t count = 10'000'003;

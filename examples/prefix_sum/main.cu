@@ -3,9 +3,10 @@
 #include <random>
 #include <vector>
 
-#include "prefix_sum.cuh"
+#include <warpline/kernels/prefix_sum.cuh>
 
 namespace wl = warpline;
+namespace prefix_sum = wl::kernels::prefix_sum;
 
 int main() try {
   constexpr int64_t count = 10'000'003;

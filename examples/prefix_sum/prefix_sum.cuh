@@ -1,116 +1,24 @@
-// Prefix sums in a single pass. A tile waits for its predecessors in shared memory, which holds far
-// more than registers could, so the other blocks of the SM keep memory busy meanwhile.
+// This kernel is in <warpline/kernels/prefix_sum.cuh>. This header gives it its first names.
 #pragma once
 
-#include <warpline/warpline.cuh>
+#include <warpline/kernels/prefix_sum.cuh>
 
 namespace prefix_sum {
 
 namespace wl = ::warpline;
 namespace cg = ::cooperative_groups;
 
-constexpr int threads = 256;
-constexpr int vectors = 9;       // In a row, per thread. An odd number has no bank conflicts.
-constexpr size_t l2_share = 11;  // Prefetching runs this fraction of L2 ahead.
+// NOLINTBEGIN(misc-unused-using-decls)
+using ::warpline::kernels::prefix_sum::exclusive;
+using ::warpline::kernels::prefix_sum::inclusive;
+using ::warpline::kernels::prefix_sum::scratch_bytes;
+using ::warpline::kernels::prefix_sum::detail::kernel;
+using ::warpline::kernels::prefix_sum::detail::scan;
+using ::warpline::kernels::prefix_sum::detail::threads;
+using ::warpline::kernels::prefix_sum::detail::tile_size;
+using ::warpline::kernels::prefix_sum::detail::vectors;
+// NOLINTEND(misc-unused-using-decls)
 
-template <class T>
-constexpr int tile_size = threads * vectors * wl::vec<T>::size;
-
-template <class T>
-__global__ void __launch_bounds__(threads)
-    kernel(const T* in, T* out, int64_t count, bool inclusive, int64_t ahead,
-           wl::look_back<T> chain) {
-  using vector = wl::vec<T>;
-  constexpr wl::plus add;
-  __shared__ __align__(128) vector tile[threads * vectors];
-  __shared__ wl::barrier landed;
-  __shared__ T before_tile;
-  const auto block = cg::this_thread_block();
-  const auto warp = cg::tiled_partition<32>(block);
-  T* const elements = reinterpret_cast<T*>(tile);
-
-  landed.init(block);
-  const unsigned index = chain.next_tile(block);
-  const int64_t first = int64_t{index} * tile_size<T>;
-  const wl::copy_count size(count - first, tile_size<T>);
-  wl::copy_async(block, elements, in + first, size, landed);
-  // A tile that is slow to load holds up all later ones, so each is brought into L2 ahead of time.
-  if (const int64_t later = first + (ahead * tile_size<T>); later + tile_size<T> <= count)
-    wl::prefetch(block, in + later, tile_size<T>);
-  landed.arrive_and_wait();
-
-  vector* const mine = tile + (threadIdx.x * vectors);
-  T sum{};
-  for (int v = 0; v < vectors; ++v) {
-    for (const T x : vector(mine[v])) sum = add(sum, x);
-  }
-  const auto scanned = wl::exclusive_scan_with_total(block, sum, T{}, add);
-  if (warp.meta_group_rank() == 0) {
-    const T found = chain.exclusive(warp, index, scanned.total, T{}, add);
-    if (threadIdx.x == 0) before_tile = found;
-  }
-  sum = scanned.value;
-  for (int v = 0; v < vectors; ++v) {
-    vector sums = mine[v];
-    for (T& x : sums) {
-      const T next = add(sum, x);
-      x = inclusive ? next : sum;
-      sum = next;
-    }
-    mine[v] = sums;
-  }
-  block.sync();  // The tile is read across threads from here on, and so is `before_tile`.
-
-  const T before = before_tile;
-  if (size.valid == size.total && wl::row_skew(out) == 0) {
-    for (int v = 0; v < vectors; ++v) {
-      vector sums = tile[(v * threads) + threadIdx.x];
-      for (T& x : sums) x = add(before, x);
-      reinterpret_cast<vector*>(out + first)[(v * threads) + threadIdx.x] = sums;
-    }
-  } else {
-    wl::for_each(block, size.valid, [&](int i) { out[first + i] = add(before, elements[i]); });
-  }
-}
-
-/// The scratch that a sum of `count` elements needs. Its contents do not matter.
-template <class T>
-size_t scratch_bytes(int64_t count) {
-  wl::require(count >= 0 && count <= int64_t{0x7fffffff} * tile_size<T>, "count is ", count,
-              "; it must be 0 to ", int64_t{0x7fffffff} * tile_size<T>);
-  return count > 0 ? wl::look_back<T>::bytes(wl::ceil_div(count, tile_size<T>)) : 0;
-}
-
-template <class T>
-void scan(const T* in, T* out, int64_t count, bool inclusive, void* scratch, size_t scratch_size,
-          cudaStream_t stream) {
-  static_assert(::cuda::std::is_arithmetic_v<T> && sizeof(T) >= 4,
-                "warpline: a prefix sum takes numbers of 32 bits or more");
-  const auto input = wl::require_array("in", in, count);
-  const auto output = wl::require_array("out", out, count);
-  const size_t needed = prefix_sum::scratch_bytes<T>(count);
-  const auto state = wl::require_scratch(scratch, scratch_size, needed);
-  wl::require_apart(input, state);
-  if (in != out) wl::require_apart(output, input, state);
-  if (count == 0) return;
-  const auto how = wl::config(stream).grid(wl::ceil_div(count, tile_size<T>)).block(threads);
-  const auto ahead = static_cast<int64_t>(wl::facts().l2 / l2_share / (tile_size<T> * sizeof(T)));
-  wl::check(cudaMemsetAsync(scratch, 0, needed, stream), "clearing the scratch");
-  wl::launch(how, kernel<T>, in, out, count, inclusive, ahead, wl::look_back<T>(scratch));
-}
-
-/// `out[i] = in[0] + ... + in[i]`. Integers wrap. `out` may be `in`.
-template <class T>
-void inclusive(const T* in, T* out, int64_t count, void* scratch, size_t scratch_size,
-               cudaStream_t stream) {
-  prefix_sum::scan(in, out, count, true, scratch, scratch_size, stream);
-}
-
-/// The same without `in[i]`.
-template <class T>
-void exclusive(const T* in, T* out, int64_t count, void* scratch, size_t scratch_size,
-               cudaStream_t stream) {
-  prefix_sum::scan(in, out, count, false, scratch, scratch_size, stream);
-}
+using ::warpline::kernels::detail::l2_share;  // NOLINT(misc-unused-using-decls)
 
 }  // namespace prefix_sum

@@ -3,9 +3,10 @@
 #include <random>
 #include <vector>
 
-#include "row_norms.cuh"
+#include <warpline/kernels/row_norms.cuh>
 
 namespace wl = warpline;
+namespace row_norms = wl::kernels::row_norms;
 
 /// Whether the mean of `term(x)` over each row is `want`.
 template <class Term>

@@ -2,9 +2,10 @@
 #include <random>
 #include <vector>
 
-#include "stencil.cuh"
+#include <warpline/kernels/stencil.cuh>
 
 namespace wl = warpline;
+namespace stencil = wl::kernels::stencil;
 
 int main() try {
   constexpr int64_t rows = 3000;

@@ -2,9 +2,10 @@
 #include <numeric>
 #include <vector>
 
-#include "transpose.cuh"
+#include <warpline/kernels/transpose.cuh>
 
 namespace wl = warpline;
+namespace transpose = wl::kernels::transpose;
 
 int main() try {
   constexpr int64_t rows = 3000;

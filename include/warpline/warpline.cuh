@@ -1,4 +1,4 @@
-// All of warpline. Under NVRTC, all of its device side.
+// All the primitives, or under NVRTC their device side. Each kernel has its own header.
 #pragma once
 
 #include <warpline/collective/atomic.cuh>
@@ -11,6 +11,7 @@
 #include <warpline/collective/shuffle.cuh>
 #include <warpline/collective/statistics.cuh>
 #include <warpline/collective/vote.cuh>
+#include <warpline/group/for_each.cuh>
 #include <warpline/memory/cache.cuh>
 #include <warpline/memory/copy.cuh>
 #include <warpline/memory/peer.cuh>
@@ -18,6 +19,7 @@
 #include <warpline/memory/shared.cuh>
 #include <warpline/mma/accumulator.cuh>
 #include <warpline/pipeline/bands.cuh>
+#include <warpline/pipeline/every_nth.cuh>
 #include <warpline/pipeline/multistage.cuh>
 #include <warpline/pipeline/pipeline.cuh>
 #include <warpline/pipeline/rotation.cuh>
@@ -39,6 +41,7 @@
 #include <warpline/host/l2.cuh>
 #include <warpline/host/launch.cuh>
 #include <warpline/host/occupancy.cuh>
+#include <warpline/host/scratch_layout.cuh>
 #include <warpline/host/source.cuh>
 #include <warpline/host/timing.cuh>
 #include <warpline/host/workspace.cuh>

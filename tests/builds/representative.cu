@@ -1,16 +1,22 @@
 // One use of each kind of primitive and kernel, to be built with each unusual flag. Every test runs
 // on the whole GPU and on a green context's stream. The data are small whole numbers, so that
 // approximate arithmetic has no excuse.
-#include <attention/attention.cuh>
-#include <gemm/gemm.cuh>
-#include <histogram/histogram.cuh>
-#include <prefix_sum/prefix_sum.cuh>
-#include <row_norms/row_norms.cuh>
+#include <warpline/kernels/attention.cuh>
+#include <warpline/kernels/gemm.cuh>
+#include <warpline/kernels/histogram.cuh>
+#include <warpline/kernels/prefix_sum.cuh>
+#include <warpline/kernels/row_norms.cuh>
 
 #include "support/green_context.cuh"
 #include "support/matrices.cuh"
 
 namespace {
+
+namespace attention = wl::kernels::attention;
+namespace gemm = wl::kernels::gemm;
+namespace histogram = wl::kernels::histogram;
+namespace prefix_sum = wl::kernels::prefix_sum;
+namespace row_norms = wl::kernels::row_norms;
 
 class Build : public gpu_test, public testing::WithParamInterface<bool> {
  protected:

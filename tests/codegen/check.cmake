@@ -4,7 +4,7 @@ file(REMOVE_RECURSE ${WORK})
 file(MAKE_DIRECTORY ${WORK})
 execute_process(
   COMMAND ${NVCC} -std=c++17 -I${ROOT}/include -I${ROOT}/examples -gencode arch=compute_${ARCH},code=sm_${ARCH}
-          -Werror all-warnings -Xptxas -v ${FLAGS} --keep --keep-dir ${WORK} -cubin ${SOURCE} -o ${WORK}/out.cubin
+          -DWARPLINE_NO_ARCH_WARNING -Werror all-warnings -Xptxas -v ${FLAGS} --keep --keep-dir ${WORK} -cubin ${SOURCE} -o ${WORK}/out.cubin
   RESULT_VARIABLE failed OUTPUT_VARIABLE log ERROR_VARIABLE log)
 if(failed OR log MATCHES "C75[0-9][0-9]|Advisory")
   message(FATAL_ERROR "${log}")
@@ -25,7 +25,7 @@ if(FLAGS MATCHES WARPLINE_CHECKED)
   foreach(file IN LISTS files)
     string(REGEX MATCHALL "[0-9]+" codes "${file}")
     string(ASCII ${codes} path)
-    if(NOT path MATCHES "/(mutex|rotation|run|stage|turns).cuh|/examples/")
+    if(NOT path MATCHES "/(mutex|rotation|run|stage|turns).cuh|/examples/|/kernels/")
       message(SEND_ERROR "a report would name ${path}, not the caller")
     endif()
   endforeach()

@@ -49,20 +49,20 @@ extern "C" __global__ void eight_sums(cuda::std::array<float, 8>* x) {
   x[threadIdx.x] = wl::reduce(this_warp(), x[threadIdx.x], wl::elementwise(wl::plus{}));
 }
 
-// 75 80 90a 120: atom.acq_rel.gpu.add.u64 1, st.relaxed.gpu.b128 1, barrier.sync 6
+// 75 80 90a 120: atom.add.acq_rel.gpu.u64 1, st.relaxed.gpu.b128 1, barrier.sync 6
 extern "C" __global__ void last_block_float(wl::grid_scratch<float>* scratch, float* x) {
   if (const auto total = scratch->reduce_to_last_block(x[threadIdx.x], wl::plus{})) *x = *total;
 }
 
-// 75 80 90a 120: atom.acq_rel.gpu.add.u64 1
+// 75 80 90a 120: atom.add.acq_rel.gpu.u64 1
 extern "C" __global__ void last_block_integer(wl::grid_scratch<int>* scratch, int* x) {
   if (const auto total = scratch->reduce_to_last_block(x[threadIdx.x], wl::plus{})) *x = *total;
 }
 
-// 75 80 90a 120: atom.release.gpu 1, ld.acquire.gpu 1, bar.sync 2
+// 75 80 90a 120: atom.add.release.gpu 1, ld.acquire.gpu 1, bar.sync 2
 extern "C" __global__ void grid_sync(wl::grid_barrier* bar) { bar->open(cg::this_grid()).sync(); }
 
-// 75 80 90a 120: ld.acquire.gpu 1, red.release.gpu 1, ld.acquire.sys 1, st.release.sys 1
+// 75 80 90a 120: ld.acquire.gpu 1, atom.add.release.gpu 1, ld.acquire.sys 1, st.release.sys 1
 extern "C" __global__ void lock_and_flag(wl::mutex<wl::scope::device>* lock,
                                          wl::flag<wl::scope::system>* flag) {
   flag->await(cg::this_thread_block(), 1);
@@ -103,7 +103,7 @@ extern "C" __global__ void copies(float* x) {
 // 90a: cp.async.bulk.shared 1, mbarrier.expect_tx 1, mbarrier.try_wait 1
 // 90a: mbarrier.inval 1, barrier.sync 3, cp.async.mbarrier.arrive 1
 // 80: cp.async.mbarrier.arrive 1, mbarrier.test_wait 1, cp.async.bulk 0
-// 75: mbarrier 0, atom.acq_rel.cta 1, red.release.cta 1, ld.acquire.cta 1
+// 75: mbarrier 0, atom.add.acq_rel.cta 1, atom.add.release.cta 1, ld.acquire.cta 1
 // 90a: fence.proxy.async.shared 1, fence.proxy.async.global 1
 extern "C" __global__ void copy_on_barrier(float* x) {
   __shared__ __align__(16) float to[512];

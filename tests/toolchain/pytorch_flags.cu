@@ -1,11 +1,15 @@
 // Half and bfloat16 without their operators and conversions, as PyTorch builds its extensions.
 // The values are small integers, which both types hold exactly.
-#include "compact/compact.cuh"
-#include "row_norms/row_norms.cuh"
+#include <warpline/kernels/compact.cuh>
+#include <warpline/kernels/row_norms.cuh>
+#include <warpline/kernels/transpose.cuh>
 #include "support/test.cuh"
-#include "transpose/transpose.cuh"
 
 namespace {
+
+namespace compact = wl::kernels::compact;
+namespace row_norms = wl::kernels::row_norms;
+namespace transpose = wl::kernels::transpose;
 
 template <class T>
 class PyTorchFlags : public gpu_test {};

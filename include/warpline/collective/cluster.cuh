@@ -1,7 +1,7 @@
 // The scratch that carries collectives across the blocks of a cluster.
 #pragma once
 
-#include <warpline/collective/dispatch.cuh>
+#include <warpline/collective/detail/dispatch.cuh>
 #include <warpline/memory/peer.cuh>
 
 WARPLINE_BEGIN

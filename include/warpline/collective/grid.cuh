@@ -3,7 +3,7 @@
 
 #include <cuda/std/optional>
 
-#include <warpline/collective/dispatch.cuh>
+#include <warpline/collective/detail/dispatch.cuh>
 #include <warpline/sync/grid_barrier.cuh>
 
 WARPLINE_BEGIN
@@ -107,7 +107,8 @@ class alignas(256) grid_scratch {
       }
       // Release publishes this block's partial, and acquire sees the others.
       round& current = rounds_[call % rounds];
-      const uint64_t tally = ptx::fetch_add_acq_rel<scope::device>(&current.tally, share) + share;
+      const uint64_t tally =
+          ptx::atomic<scope::device>(current.tally).fetch_add(share, ptx::acq_rel) + share;
       next_calls()[detail::block_in_grid()] = call + 1;
       seen = {static_cast<unsigned>(tally >> 32), static_cast<unsigned short>(call % rounds),
               static_cast<unsigned>(tally) == detail::grid_blocks()};
@@ -188,7 +189,9 @@ class alignas(256) grid_scratch {
   WARPLINE_DEVICE void wait_for_round(uint64_t call, detail::call_site site) const {
     detail::poll<detail::pace::back_off>(
         [&] {
-          return ptx::load_relaxed<scope::device>(&rounds_[call % rounds].ended) + rounds > call;
+          return ptx::atomic<scope::device>(rounds_[call % rounds].ended).load(ptx::relaxed) +
+                     rounds >
+                 call;
         },
         [&] {
           detail::fail(

@@ -90,7 +90,8 @@ class look_back {
     const detail::words<T> w(value);
 #pragma unroll
     for (int i = 0; i < cells; ++i)
-      ptx::store_relaxed<scope::device>(cells_of(tile) + i, (uint64_t{state} << 32) | w.at[i]);
+      ptx::atomic<scope::device>(cells_of(tile)[i])
+          .store((uint64_t{state} << 32) | w.at[i], ptx::relaxed);
   }
 
   /// Cells that disagree were caught between two publications, and count as nothing.
@@ -99,7 +100,7 @@ class look_back {
     unsigned state = own_total | running_total;
 #pragma unroll
     for (int i = 0; i < cells; ++i) {
-      const uint64_t cell = ptx::load_relaxed<scope::device>(cells_of(tile) + i);
+      const uint64_t cell = ptx::atomic<scope::device>(cells_of(tile)[i]).load(ptx::relaxed);
       words[i] = static_cast<unsigned>(cell);
       state &= static_cast<unsigned>(cell >> 32);
     }

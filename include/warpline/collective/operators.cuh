@@ -1,7 +1,7 @@
 // The operators that collectives know, and adaptors for the user's own.
 #pragma once
 
-#include <warpline/collective/order.cuh>
+#include <warpline/collective/detail/order.cuh>
 
 WARPLINE_BEGIN
 

@@ -1,7 +1,7 @@
 // Prefix scans over any group.
 #pragma once
 
-#include <warpline/collective/dispatch.cuh>
+#include <warpline/collective/detail/dispatch.cuh>
 
 WARPLINE_BEGIN
 

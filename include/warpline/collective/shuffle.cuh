@@ -1,7 +1,7 @@
 // Passing values between the members of a group.
 #pragma once
 
-#include <warpline/collective/dispatch.cuh>
+#include <warpline/collective/detail/dispatch.cuh>
 
 WARPLINE_BEGIN
 namespace detail {

@@ -3,7 +3,7 @@
 
 #include <cuda/std/utility>
 
-#include <warpline/core/types.cuh>
+#include <warpline/core/detail/types.cuh>
 
 WARPLINE_BEGIN
 namespace detail {

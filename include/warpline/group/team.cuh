@@ -1,7 +1,7 @@
 // Teams: consecutive warps of a block with a named barrier of their own.
 #pragma once
 
-#include <warpline/group/block.cuh>
+#include <warpline/group/detail/block.cuh>
 #include <warpline/ptx/barrier.cuh>
 #include <warpline/ptx/warp.cuh>
 

@@ -3,7 +3,7 @@
 
 #include <chrono>
 
-#include <warpline/core/check.cuh>
+#include <warpline/core/detail/check.cuh>
 #include <warpline/host/device.cuh>
 
 WARPLINE_BEGIN

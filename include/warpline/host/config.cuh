@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include <warpline/host/held_needs.cuh>
+#include <warpline/host/detail/held_needs.cuh>
 #include <warpline/host/l2_window.cuh>
 #include <warpline/memory/shared.cuh>
 

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <stdexcept>
 
-#include <warpline/host/report.cuh>
+#include <warpline/host/detail/report.cuh>
 
 WARPLINE_BEGIN
 

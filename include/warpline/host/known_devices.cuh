@@ -1,6 +1,7 @@
 // The facts of GPUs that are not at hand.
 #pragma once
 
+#include <cctype>
 #include <vector>
 
 #include <warpline/host/device.cuh>
@@ -48,6 +49,7 @@ inline ::std::vector<device_facts> known_devices() {
           chip("sm_120", 120, 1536, 24, 100),
           card(ampere, "A100", 108, 40 * mib, 30 * mib),
           card(hopper, "H100", 132, 50 * mib, 32'768'000),
+          card(hopper, "H200", 132, 60 * mib, 39'321'600),  // Assumed: the H100's 62.5%.
           slice("A100 1g", 14, 1),
           slice("A100 2g", 28, 2),
           slice("A100 3g", 42, 4),
@@ -55,14 +57,23 @@ inline ::std::vector<device_facts> known_devices() {
           slice("A100 7g", 98, 8)};
 }
 
+/// In lower case, without a MIG slice's memory size or an architecture's `a` or `f`.
+inline ::std::string plain_gpu_name(::std::string name) {
+  for (char& c : name) c = static_cast<char>(::std::tolower(static_cast<unsigned char>(c)));
+  if (name.rfind("sm_", 0) == 0 && (name.back() == 'a' || name.back() == 'f')) name.pop_back();
+  if (const size_t dot = name.find("g."); dot != ::std::string::npos) name.resize(dot + 1);
+  return name;
+}
+
 }  // namespace detail
 
-/// The facts of "A100", "H100" (SXM), a MIG slice such as "A100 3g" or "A100 3g.20gb", or one SM
-/// of an architecture such as "sm_86". An unknown name is refused with the list of known ones.
+/// The facts of "A100", "H100" or "H200" (SXM), a MIG slice such as "A100 3g" or "A100 3g.20gb", or
+/// one SM of an architecture such as "sm_86" or "sm_90a", in either case. An unknown name is
+/// refused with the list of known ones.
 inline device_facts facts(const ::std::string& name) {
   ::std::string names;
   for (const device_facts& known : detail::known_devices()) {
-    if (known.name == (known.mig ? name.substr(0, name.find('.')) : name)) return known;
+    if (detail::plain_gpu_name(known.name) == detail::plain_gpu_name(name)) return known;
     names += (names.empty() ? "" : ", ") + known.name;
   }
   detail::raise(cudaErrorInvalidValue,

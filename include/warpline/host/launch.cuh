@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include <warpline/host/capacity.cuh>
+#include <warpline/host/detail/capacity.cuh>
 
 WARPLINE_BEGIN
 

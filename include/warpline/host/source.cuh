@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include <warpline/host/tensor_map.cuh>
+#include <warpline/host/detail/tensor_map.cuh>
 
 WARPLINE_BEGIN
 

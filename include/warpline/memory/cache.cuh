@@ -1,7 +1,7 @@
 // Per-access L2 hints and prefetch. None of them changes a result or orders memory.
 #pragma once
 
-#include <warpline/group/traits.cuh>
+#include <warpline/group/for_each.cuh>
 #include <warpline/ptx/cache.cuh>
 #include <warpline/ptx/copy.cuh>
 

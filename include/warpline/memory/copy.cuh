@@ -1,7 +1,7 @@
 // Asynchronous copies from global to shared memory by a group.
 #pragma once
 
-#include <warpline/core/options.cuh>
+#include <warpline/core/detail/options.cuh>
 #include <warpline/memory/cache.cuh>
 #include <warpline/sync/barrier.cuh>
 

@@ -209,13 +209,21 @@ WARPLINE_DEVICE row_part<T, Vectors> load_row(row_share share, const T* row, det
   return part;
 }
 
+namespace detail {
+
+template <class Group, class Result>
+using if_group = ::cuda::std::enable_if_t<!::cuda::std::is_same_v<Group, row_share>, Result>;
+
+}  // namespace detail
+
 /// Each member of `group` loads its part of `row`. The vectors follow the row's alignment, so the
 /// first and last may be partly filled. Nothing is synchronised.
 template <int Vectors, class Group, class T>
-WARPLINE_DEVICE ::cuda::std::enable_if_t<!::cuda::std::is_same_v<Group, row_share>,
-                                         row_part<T, Vectors>>
-load_row(const Group& group, const T* row, int length, detail::same<T> fill,
-         const cache_hint& hint = {}, WARPLINE_SITE) {
+WARPLINE_DEVICE detail::if_group<Group, row_part<T, Vectors>> load_row(const Group& group,
+                                                                       const T* row, int length,
+                                                                       detail::same<T> fill,
+                                                                       const cache_hint& hint = {},
+                                                                       WARPLINE_SITE) {
   const row_share share{
       (static_cast<int>(group.thread_rank()) * vec<T>::size) - warpline::row_skew(row),
       static_cast<int>(group.num_threads()) * vec<T>::size, length};

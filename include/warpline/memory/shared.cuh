@@ -3,7 +3,7 @@
 
 #include <cuda/ptx>
 
-#include <warpline/core/check.cuh>
+#include <warpline/core/detail/check.cuh>
 #include <warpline/ptx/barrier.cuh>
 
 WARPLINE_BEGIN

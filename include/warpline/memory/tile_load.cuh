@@ -1,7 +1,7 @@
 // Loading one tile: by TMA on sm_90, cp.async on sm_80 and plain loads on sm_75.
 #pragma once
 
-#include <warpline/memory/tile_walk.cuh>
+#include <warpline/memory/detail/tile_walk.cuh>
 
 WARPLINE_BEGIN
 

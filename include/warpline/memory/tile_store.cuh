@@ -3,7 +3,7 @@
 
 #include <cuda/ptx>
 
-#include <warpline/memory/tile_walk.cuh>
+#include <warpline/memory/detail/tile_walk.cuh>
 
 WARPLINE_BEGIN
 namespace detail {

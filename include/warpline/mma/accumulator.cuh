@@ -1,8 +1,9 @@
 // Sums of matrix products on the tensor cores.
 #pragma once
 
-#include <warpline/mma/product.cuh>
+#include <warpline/mma/detail/product.cuh>
 #include <warpline/ptx/copy.cuh>
+#include <warpline/ptx/target_warning.cuh>
 
 WARPLINE_BEGIN
 
@@ -29,17 +30,23 @@ class accumulator {
  public:
   /// Starts from zero.
   template <class Group>
-  WARPLINE_DEVICE explicit accumulator(const Group& group) : sum_(group) {}
+  WARPLINE_DEVICE explicit accumulator(const Group& group) : sum_(group) {
+    ptx::warn_of_slow_target<Fragment::warps == 4>();
+  }
+
+  /// The same, for one of several accumulators whose products are in flight together.
   template <class Group>
-  WARPLINE_DEVICE accumulator(const Group& group, mma_order& order) : sum_(group), order_(&order) {}
+  WARPLINE_DEVICE accumulator(const Group& group, mma_order& order) : accumulator(group) {
+    order_ = &order;
+  }
 
   accumulator(const accumulator&) = delete;
   accumulator& operator=(const accumulator&) = delete;
-  WARPLINE_DEVICE ~accumulator() { settle(); }
+  WARPLINE_DEVICE ~accumulator() { wait_if_in_flight(); }
 
   /// Goes on from `values`.
   WARPLINE_DEVICE accumulator& operator=(const Fragment& values) {
-    settle();
+    wait_if_in_flight();
     sum_ = values;
     return *this;
   }
@@ -47,8 +54,8 @@ class accumulator {
   /// Adds `a` times `b`, and has read both when it returns.
   template <class A, class B>
   WARPLINE_DEVICE void add(const A& a, const B& b, WARPLINE_SITE) {
-    start(a, b, true, site);
-    land();
+    start_product(a, b, true, site);
+    wait_for_products();
   }
 
   /// Starts adding `a` times `b`, and holds `stage` until they have been read: at the latest until
@@ -56,33 +63,33 @@ class accumulator {
   /// An `a` in registers waits for the product when it is assigned to or destroyed.
   template <class A, class B>
   WARPLINE_DEVICE void add(const A& a, const B& b, Stage&& stage, WARPLINE_SITE) {
-    start(a, b, true, site);
-    hold(a, stage);
+    start_product(a, b, true, site);
+    leave_in_flight(a, stage);
   }
 
   /// The same two, but the product replaces the sum.
   template <class A, class B>
   WARPLINE_DEVICE void set(const A& a, const B& b, WARPLINE_SITE) {
-    settle();
-    start(a, b, false, site);
-    land();
+    wait_if_in_flight();
+    start_product(a, b, false, site);
+    wait_for_products();
   }
   template <class A, class B>
   WARPLINE_DEVICE void set(const A& a, const B& b, Stage&& stage, WARPLINE_SITE) {
-    settle();
-    start(a, b, false, site);
-    hold(a, stage);
+    wait_if_in_flight();
+    start_product(a, b, false, site);
+    leave_in_flight(a, stage);
   }
 
   /// Waits for this accumulator's products, releases their stage, and returns the sum.
   [[nodiscard]] WARPLINE_DEVICE Fragment wait() {
-    land();
+    wait_for_products();
     return sum_;
   }
 
  private:
   template <class A, class B>
-  WARPLINE_DEVICE void start(const A& a, const B& b, bool add, detail::call_site site) {
+  WARPLINE_DEVICE void start_product(const A& a, const B& b, bool add, detail::call_site site) {
     const auto left = detail::as_matrix(a);
     const auto right = warpline::transposed(b);
     using L = ::cuda::std::remove_const_t<decltype(left)>;
@@ -111,7 +118,7 @@ class accumulator {
   }
 
   template <class A>
-  WARPLINE_DEVICE void hold([[maybe_unused]] const A& a, Stage& stage) {
+  WARPLINE_DEVICE void leave_in_flight([[maybe_unused]] const A& a, Stage& stage) {
     if constexpr (asynchronous && detail::in_registers<A>) detail::fragment_access::lend(a);
     if constexpr (!::cuda::std::is_same_v<Stage, no_stage>) {
       if constexpr (asynchronous) {
@@ -127,7 +134,7 @@ class accumulator {
     in_flight_ = asynchronous;
   }
 
-  WARPLINE_DEVICE void land() {
+  WARPLINE_DEVICE void wait_for_products() {
     if constexpr (asynchronous) {
       // The compiler works this out wherever the same products lie between a start and its wait.
       if (order_ != nullptr && order_->started_ != ticket_) {
@@ -141,8 +148,8 @@ class accumulator {
     }
   }
 
-  WARPLINE_DEVICE void settle() {
-    if (in_flight_) land();
+  WARPLINE_DEVICE void wait_if_in_flight() {
+    if (in_flight_) wait_for_products();
   }
 
   Fragment sum_;

@@ -3,7 +3,7 @@
 
 #include <cuda/std/array>
 
-#include <warpline/group/traits.cuh>
+#include <warpline/group/for_each.cuh>
 
 WARPLINE_BEGIN
 namespace detail {

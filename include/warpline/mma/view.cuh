@@ -1,7 +1,7 @@
 // Matrices in shared memory: a swizzled tile or a part of one, as it is or transposed.
 #pragma once
 
-#include <warpline/core/check.cuh>
+#include <warpline/core/detail/check.cuh>
 #include <warpline/memory/tile.cuh>
 #include <warpline/ptx/barrier.cuh>
 #include <warpline/ptx/mma.cuh>

@@ -1,12 +1,13 @@
 // The order of a matrix product's tiles that keeps its operands in L2.
 #pragma once
 
-#include <warpline/group/traits.cuh>
+#include <warpline/group/for_each.cuh>
 #include <warpline/memory/tile.cuh>
 
 WARPLINE_BEGIN
 
-/// The calling block's `TileRows` x `TileColumns` tiles of a matrix. The grid goes down a band of
+/// A schedule of the calling block's `TileRows` x `TileColumns` tiles of a matrix, each as the
+/// coordinates of its first element. The grid goes down a band of
 /// rows before it moves to the next column, so the tiles in progress form a patch that shares few
 /// rows and columns. Every other band runs backwards, and starts with the columns still in L2.
 ///
@@ -23,12 +24,25 @@ class banded_tiles {
     return warpline::ceil_div(rows, height) * Blocks * warpline::ceil_div(columns, TileColumns);
   }
 
+  /// For a matrix of that size.
   WARPLINE_DEVICE banded_tiles(int rows, int columns, WARPLINE_SITE)
       : down_(warpline::ceil_div<unsigned>(rows, height)),
         across_(warpline::ceil_div<unsigned>(columns, TileColumns)) {
     detail::expect(detail::grid_blocks() % Blocks == 0, site,
                    "the grid has {} blocks, but its tiles go to {} blocks together",
                    detail::grid_blocks(), Blocks);
+  }
+
+  struct sentinel {};
+  class iterator;
+
+  WARPLINE_DEVICE iterator begin() const { return iterator(*this); }
+  WARPLINE_DEVICE sentinel end() const { return {}; }
+
+  /// How many tiles the block has.
+  WARPLINE_DEVICE int64_t size() const {
+    const unsigned total = down_ * across_;
+    return has(0) ? warpline::ceil_div(total - number(0), detail::grid_blocks() / Blocks) : 0;
   }
 
   /// Whether the block has a tile number `i`.
@@ -52,6 +66,21 @@ class banded_tiles {
 
   unsigned down_;  // Counting what `Blocks` blocks cover as one.
   unsigned across_;
+};
+
+template <int TileRows, int TileColumns, int Blocks>
+class banded_tiles<TileRows, TileColumns, Blocks>::iterator {
+ public:
+  WARPLINE_DEVICE coord<2> operator*() const { return tiles_[index_]; }
+  WARPLINE_DEVICE void operator++() { ++index_; }
+  WARPLINE_DEVICE bool operator!=(sentinel) const { return tiles_.has(index_); }
+
+ private:
+  friend class banded_tiles;
+  WARPLINE_DEVICE explicit iterator(const banded_tiles& tiles) : tiles_(tiles) {}
+
+  banded_tiles tiles_;
+  int index_ = 0;
 };
 
 WARPLINE_END

@@ -1,8 +1,8 @@
 // The multi-stage loop, in which every thread both copies and computes.
 #pragma once
 
-#include <warpline/core/needs.cuh>
-#include <warpline/pipeline/position.cuh>
+#include <warpline/core/detail/needs.cuh>
+#include <warpline/pipeline/detail/position.cuh>
 #include <warpline/pipeline/schedule.cuh>
 #include <warpline/pipeline/slot.cuh>
 

@@ -1,21 +1,12 @@
 // The producer/consumer ring.
 #pragma once
 
+#include <warpline/pipeline/options.cuh>
 #include <warpline/pipeline/slot.cuh>
 #include <warpline/pipeline/stage.cuh>
 #include <warpline/pipeline/turns.cuh>
 
 WARPLINE_BEGIN
-
-/// Options for a pipeline: the roles, by position, that fill it (default 0) and read it (default
-/// 1).
-template <int Role>
-struct filled_by {};
-template <int Role>
-struct read_by {};
-
-/// Option for a pipeline: each stage goes to the one consumer team that holds the turn, not to all.
-struct in_turns {};
 
 /// A ring of `Stages` stages in shared memory that one role fills and another reads, in order.
 /// `Stage` is a tile, or a trivially constructible struct of tiles and payloads.

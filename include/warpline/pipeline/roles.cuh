@@ -3,8 +3,8 @@
 
 #include <cuda/std/tuple>
 
-#include <warpline/core/needs.cuh>
-#include <warpline/core/options.cuh>
+#include <warpline/core/detail/needs.cuh>
+#include <warpline/core/detail/options.cuh>
 #include <warpline/group/team.cuh>
 
 WARPLINE_BEGIN

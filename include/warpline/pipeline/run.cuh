@@ -1,8 +1,8 @@
 // Runs a block's roles around the rings and turns that connect them.
 #pragma once
 
-#include <warpline/core/poll.cuh>
-#include <warpline/group/traits.cuh>
+#include <warpline/core/detail/poll.cuh>
+#include <warpline/group/for_each.cuh>
 #include <warpline/pipeline/roles.cuh>
 
 WARPLINE_BEGIN

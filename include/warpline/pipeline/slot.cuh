@@ -1,7 +1,7 @@
 // A stage while it is being filled.
 #pragma once
 
-#include <warpline/memory/gather.cuh>
+#include <warpline/memory/detail/gather.cuh>
 #include <warpline/memory/tile_load.cuh>
 
 WARPLINE_BEGIN

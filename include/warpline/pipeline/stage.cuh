@@ -3,7 +3,7 @@
 
 #include <warpline/group/cluster.cuh>
 #include <warpline/ptx/copy.cuh>
-#include <warpline/sync/mbarrier.cuh>
+#include <warpline/sync/detail/mbarrier.cuh>
 
 WARPLINE_BEGIN
 
@@ -21,14 +21,15 @@ struct stage_note {
   unsigned bits;
 
   WARPLINE_DEVICE bool is_end() const {
-    return (shaken ? ptx::load_relaxed<scope::block>(&bits) % 2 : bits) != 0;
+    return (shaken ? ptx::atomic<scope::block>(bits).load(ptx::relaxed) % 2 : bits) != 0;
   }
 
   /// All lanes call it. True in the last of `readers` warps, which then follows all their reads.
   WARPLINE_DEVICE bool is_last_to_release(unsigned readers) {
     __syncwarp();  // One lane counts for all, so all must have finished reading.
     bool last = false;
-    if (ptx::lane() == 0) last = ptx::fetch_add_acq_rel<scope::block>(&bits, 2) / 2 == readers - 1;
+    if (ptx::lane() == 0)
+      last = ptx::atomic<scope::block>(bits).fetch_add(2, ptx::acq_rel) / 2 == readers - 1;
     if (last) ::atomicExch(&bits, 0);
     __syncwarp();  // Passes the acquire on.
     return __any_sync(all_lanes, static_cast<int>(last)) != 0;

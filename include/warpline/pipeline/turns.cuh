@@ -1,9 +1,9 @@
 // Turn-taking between the teams of one role.
 #pragma once
 
-#include <warpline/pipeline/position.cuh>
+#include <warpline/pipeline/detail/position.cuh>
 #include <warpline/pipeline/run.cuh>
-#include <warpline/sync/mbarrier.cuh>
+#include <warpline/sync/detail/mbarrier.cuh>
 
 WARPLINE_BEGIN
 

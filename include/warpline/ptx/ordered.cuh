@@ -1,98 +1,60 @@
-// Loads, stores and atomics with a memory order. `cuda::atomic_ref` has no cluster scope.
+// Atomics with a memory order: `cuda::atomic_ref`, and the cluster scope that it lacks.
 #pragma once
 
-#include <warpline/core/config.cuh>
+#include <cuda/atomic>
+
+#include <warpline/core/scope.cuh>
 
 WARPLINE_BEGIN
-
-/// The threads that take part in a synchronisation.
-enum class scope : unsigned char { block, cluster, device, system };
-
 namespace ptx {
 
-#if WARPLINE_ARCH >= 900
-#define WARPLINE_CLUSTER_SCOPE ".cluster"
-#else
-#define WARPLINE_CLUSTER_SCOPE ".cta"
-#endif
+inline constexpr auto relaxed = ::cuda::std::memory_order_relaxed;
+inline constexpr auto acquire = ::cuda::std::memory_order_acquire;
+inline constexpr auto release = ::cuda::std::memory_order_release;
+inline constexpr auto acq_rel = ::cuda::std::memory_order_acq_rel;
 
-#define WARPLINE_AT_SCOPE(head, tail, ...)                      \
-  if constexpr (Scope == scope::block) {                        \
-    asm volatile(head ".cta" tail __VA_ARGS__);                 \
-  } else if constexpr (Scope == scope::cluster) {               \
-    asm volatile(head WARPLINE_CLUSTER_SCOPE tail __VA_ARGS__); \
-  } else if constexpr (Scope == scope::device) {                \
-    asm volatile(head ".gpu" tail __VA_ARGS__);                 \
-  } else {                                                      \
-    asm volatile(head ".sys" tail __VA_ARGS__);                 \
+/// What a lock and a flag need of an `atomic_ref` (sm_90). An order other than `relaxed` is an
+/// acquire for a load, and a release for the others.
+struct cluster_atomic_ref {
+  unsigned* at;
+
+  WARPLINE_DEVICE unsigned load(::cuda::std::memory_order order) const {
+    unsigned value;
+    if (order == relaxed) {
+      asm volatile("ld.relaxed.cluster.u32 %0, [%1];" : "=r"(value) : "l"(at) : "memory");
+    } else {
+      asm volatile("ld.acquire.cluster.u32 %0, [%1];" : "=r"(value) : "l"(at) : "memory");
+    }
+    return value;
   }
 
-template <scope Scope>
-WARPLINE_DEVICE unsigned load_acquire(const unsigned* at) {
-  unsigned value;
-  WARPLINE_AT_SCOPE("ld.acquire", ".u32 %0, [%1];", : "=r"(value) : "l"(at) : "memory")
-  return value;
-}
+  WARPLINE_DEVICE void store(unsigned value, ::cuda::std::memory_order) const {
+    asm volatile("st.release.cluster.u32 [%0], %1;" ::"l"(at), "r"(value) : "memory");
+  }
 
-template <scope Scope>
-WARPLINE_DEVICE unsigned load_relaxed(const unsigned* at) {
-  unsigned value;
-  WARPLINE_AT_SCOPE("ld.relaxed", ".u32 %0, [%1];", : "=r"(value) : "l"(at) : "memory")
-  return value;
-}
+  WARPLINE_DEVICE unsigned fetch_add(unsigned n, ::cuda::std::memory_order order) const {
+    if (order == relaxed) {
+      asm volatile("atom.relaxed.cluster.add.u32 %0, [%1], %0;" : "+r"(n) : "l"(at) : "memory");
+    } else {
+      asm volatile("atom.release.cluster.add.u32 %0, [%1], %0;" : "+r"(n) : "l"(at) : "memory");
+    }
+    return n;
+  }
+};
 
-template <scope Scope>
-WARPLINE_DEVICE uint64_t load_relaxed(const uint64_t* at) {
-  uint64_t value;
-  WARPLINE_AT_SCOPE("ld.relaxed", ".u64 %0, [%1];", : "=l"(value) : "l"(at) : "memory")
-  return value;
-}
-
-template <scope Scope>
-WARPLINE_DEVICE void store_relaxed(uint64_t* at, uint64_t value) {
-  WARPLINE_AT_SCOPE("st.relaxed", ".u64 [%0], %1;", : : "l"(at), "l"(value) : "memory")
-}
-
-template <scope Scope>
-WARPLINE_DEVICE void store_release(unsigned* at, unsigned value) {
-  WARPLINE_AT_SCOPE("st.release", ".u32 [%0], %1;", : : "l"(at), "r"(value) : "memory")
-}
-
-template <scope Scope>
-WARPLINE_DEVICE void add_release(unsigned* at, unsigned n) {
-  WARPLINE_AT_SCOPE("red.release", ".add.u32 [%0], %1;", : : "l"(at), "r"(n) : "memory")
-}
-
-template <scope Scope>
-WARPLINE_DEVICE unsigned fetch_add_relaxed(unsigned* at, unsigned n) {
-  unsigned old;
-  WARPLINE_AT_SCOPE("atom.relaxed", ".add.u32 %0, [%1], %2;", : "=r"(old) : "l"(at),
-                    "r"(n) : "memory")
-  return old;
-}
-
-template <scope Scope>
-WARPLINE_DEVICE unsigned fetch_add_acq_rel(unsigned* at, unsigned n) {
-  unsigned old;
-  WARPLINE_AT_SCOPE("atom.acq_rel", ".add.u32 %0, [%1], %2;", : "=r"(old) : "l"(at),
-                    "r"(n) : "memory")
-  return old;
-}
-
-template <scope Scope>
-WARPLINE_DEVICE unsigned fetch_add_release(unsigned* at, unsigned n) {
-  unsigned old;
-  WARPLINE_AT_SCOPE("atom.release", ".add.u32 %0, [%1], %2;", : "=r"(old) : "l"(at),
-                    "r"(n) : "memory")
-  return old;
-}
-
-template <scope Scope>
-WARPLINE_DEVICE uint64_t fetch_add_acq_rel(uint64_t* at, uint64_t n) {
-  uint64_t old;
-  WARPLINE_AT_SCOPE("atom.acq_rel", ".add.u64 %0, [%1], %2;", : "=l"(old) : "l"(at),
-                    "l"(n) : "memory")
-  return old;
+/// `word` as an atomic among the threads of `Scope`. Below sm_90 a cluster is one block.
+template <scope Scope, class T>
+WARPLINE_DEVICE auto atomic(const T& word) {
+  T& shared = const_cast<T&>(word);  // CCCL 2.7 cannot load through an atomic_ref of a const.
+  if constexpr (Scope == scope::system) {
+    return ::cuda::atomic_ref<T, ::cuda::thread_scope_system>(shared);
+  } else if constexpr (Scope == scope::device) {
+    return ::cuda::atomic_ref<T, ::cuda::thread_scope_device>(shared);
+  } else if constexpr (Scope == scope::cluster && WARPLINE_ARCH >= 900) {
+    return cluster_atomic_ref{&shared};
+  } else {
+    return ::cuda::atomic_ref<T, ::cuda::thread_scope_block>(shared);
+  }
 }
 
 /// Two neighbouring words of global memory, 16-byte aligned, in one relaxed store.
@@ -102,9 +64,6 @@ WARPLINE_DEVICE void store_pair(uint64_t* at, uint64_t first, uint64_t second) {
       "l"(first), "l"(second)
       : "memory");
 }
-
-#undef WARPLINE_AT_SCOPE
-#undef WARPLINE_CLUSTER_SCOPE
 
 }  // namespace ptx
 WARPLINE_END

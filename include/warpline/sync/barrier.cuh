@@ -1,8 +1,8 @@
 // The split arrive/wait barrier.
 #pragma once
 
-#include <warpline/group/traits.cuh>
-#include <warpline/sync/mbarrier.cuh>
+#include <warpline/group/for_each.cuh>
+#include <warpline/sync/detail/mbarrier.cuh>
 
 WARPLINE_BEGIN
 namespace detail {

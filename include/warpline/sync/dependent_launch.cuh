@@ -1,7 +1,7 @@
 // The device side of programmatic dependent launch.
 #pragma once
 
-#include <warpline/core/shake.cuh>
+#include <warpline/core/detail/shake.cuh>
 #include <warpline/ptx/grid.cuh>
 
 WARPLINE_BEGIN

@@ -1,8 +1,8 @@
 // A value that one side publishes and the other awaits.
 #pragma once
 
-#include <warpline/core/poll.cuh>
-#include <warpline/group/traits.cuh>
+#include <warpline/core/detail/poll.cuh>
+#include <warpline/group/for_each.cuh>
 #include <warpline/ptx/ordered.cuh>
 
 WARPLINE_BEGIN
@@ -21,7 +21,7 @@ class flag {
 
   WARPLINE_DEVICE void publish(unsigned value = 1) {
     detail::shake();
-    ptx::store_release<Scope>(&value_, value);
+    ptx::atomic<Scope>(value_).store(value, ptx::release);
     detail::shake();
   }
 
@@ -34,7 +34,7 @@ class flag {
 
   /// Whether the flag has reached `value`, counting modulo 2^32. True orders as `await` does.
   WARPLINE_DEVICE bool try_await(unsigned value = 1) const {
-    return static_cast<int>(ptx::load_acquire<Scope>(&value_) - value) >= 0;
+    return static_cast<int>(ptx::atomic<Scope>(value_).load(ptx::acquire) - value) >= 0;
   }
 
   /// Waits until it has. The publisher must be running, or sure to start.
@@ -44,9 +44,9 @@ class flag {
         [&] {
           detail::fail(site, "",
                        "flag wait timed out|awaited {}, but the last value published is {}", value,
-                       ptx::load_relaxed<Scope>(&value_));
+                       ptx::atomic<Scope>(value_).load(ptx::relaxed));
         },
-        [&] { return ptx::load_relaxed<Scope>(&value_); });
+        [&] { return ptx::atomic<Scope>(value_).load(ptx::relaxed); });
   }
 
   /// Collective. One thread polls for the group.

@@ -1,8 +1,8 @@
 // A split barrier for all blocks of a grid.
 #pragma once
 
-#include <warpline/core/poll.cuh>
-#include <warpline/group/traits.cuh>
+#include <warpline/core/detail/poll.cuh>
+#include <warpline/group/for_each.cuh>
 #include <warpline/ptx/ordered.cuh>
 
 WARPLINE_BEGIN
@@ -29,7 +29,7 @@ class alignas(128) grid_barrier {
         // are zero between phases, whatever the grid's size and however often the counter wraps.
         const unsigned share =
             detail::block_in_grid() == 0 ? phase_bit - (detail::grid_blocks() - 1) : 1;
-        found_ = ptx::fetch_add_release<scope::device>(count_, share);
+        found_ = ptx::atomic<scope::device>(*count_).fetch_add(share, ptx::release);
       }
     }
 
@@ -62,7 +62,7 @@ class alignas(128) grid_barrier {
       unsigned seen = 0;
       detail::poll<detail::pace::spin>(
           [&] {
-            seen = ptx::load_acquire<scope::device>(count_);
+            seen = ptx::atomic<scope::device>(*count_).load(ptx::acquire);
             return ((seen ^ found_) & phase_bit) != 0;
           },
           [&] {
@@ -103,7 +103,7 @@ namespace detail {
 struct grid_barrier_access {
   /// Of the phase in which the block will arrive next, which cannot end without it.
   WARPLINE_DEVICE static unsigned parity(const grid_barrier::handle& opened) {
-    return ptx::load_relaxed<scope::device>(opened.count_) >> 31;
+    return ptx::atomic<scope::device>(*opened.count_).load(ptx::relaxed) >> 31;
   }
 
   /// `sync`, which tells every thread the parity of the phase that it ended.

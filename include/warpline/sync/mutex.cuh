@@ -1,8 +1,8 @@
 // A fair lock.
 #pragma once
 
-#include <warpline/core/poll.cuh>
-#include <warpline/group/traits.cuh>
+#include <warpline/core/detail/poll.cuh>
+#include <warpline/group/for_each.cuh>
 #include <warpline/ptx/ordered.cuh>
 
 WARPLINE_BEGIN
@@ -21,11 +21,11 @@ class mutex {
 
   WARPLINE_DEVICE void lock(WARPLINE_SITE) {
     detail::shake();
-    const unsigned ticket = ptx::fetch_add_relaxed<Scope>(&next_, 1);
+    const unsigned ticket = ptx::atomic<Scope>(next_).fetch_add(1, ptx::relaxed);
     unsigned ahead = 0;
     detail::poll<detail::pace::spin>(
         [&] {
-          ahead = ticket - ptx::load_acquire<Scope>(&serving_);
+          ahead = ticket - ptx::atomic<Scope>(serving_).load(ptx::acquire);
           // Those far back stay off the line that the holder has to write.
           if (ahead > 1) __nanosleep(detail::smaller(ahead - 1, 2048U) * nap_ns);
           return ahead == 0;
@@ -42,10 +42,11 @@ class mutex {
   /// Publishes what the holder wrote to the next holder.
   WARPLINE_DEVICE void unlock(WARPLINE_SITE) {
     if constexpr (detail::checked) {
-      detail::expect(ptx::load_relaxed<Scope>(&next_) != ptx::load_relaxed<Scope>(&serving_), site,
-                     "unlock of a mutex that is not locked");
+      detail::expect(ptx::atomic<Scope>(next_).load(ptx::relaxed) !=
+                         ptx::atomic<Scope>(serving_).load(ptx::relaxed),
+                     site, "unlock of a mutex that is not locked");
     }
-    ptx::add_release<Scope>(&serving_, 1);
+    ptx::atomic<Scope>(serving_).fetch_add(1, ptx::release);
     detail::shake();
   }
 

@@ -1,12 +1,16 @@
 // The histogram, prefix_sum and compact examples.
 #include <cmath>
 
-#include "compact/compact.cuh"
-#include "guarded.cuh"
-#include "histogram/histogram.cuh"
-#include "prefix_sum/prefix_sum.cuh"
+#include <warpline/kernels/compact.cuh>
+#include <warpline/kernels/histogram.cuh>
+#include <warpline/kernels/prefix_sum.cuh>
+#include "support/guarded.cuh"
 
 namespace {
+
+namespace compact = wl::kernels::compact;
+namespace histogram = wl::kernels::histogram;
+namespace prefix_sum = wl::kernels::prefix_sum;
 
 using Histogram = gpu_test;
 using PrefixSum = gpu_test;
@@ -174,11 +178,11 @@ void expect_sums(const std::vector<T>& values, int from, int to) {
 }
 
 TEST_F(PrefixSum, AnySizeAndAlignment) {
-  for (const int count : sizes_around(prefix_sum::tile_size<unsigned>)) {
+  for (const int count : sizes_around(prefix_sum::detail::tile_size<unsigned>)) {
     const auto values = random_bits<unsigned>(count, 1);
     for (const auto& [from, to] : {std::pair{0, 0}, {1, 0}, {2, 3}}) expect_sums(values, from, to);
   }
-  for (const int count : sizes_around(prefix_sum::tile_size<uint64_t>))
+  for (const int count : sizes_around(prefix_sum::detail::tile_size<uint64_t>))
     expect_sums(random_bits<uint64_t>(count, 2), count % 2, 0);
 }
 
@@ -257,7 +261,7 @@ void expect_compacted(int count, unsigned limit, int from, int to) {
 }
 
 TEST_F(Compact, KeepsNoneSomeOrAllInOrder) {
-  for (const int count : sizes_around(compact::tile_size<unsigned>)) {
+  for (const int count : sizes_around(compact::detail::tile_size<unsigned>)) {
     for (const unsigned limit : {0, 1, 130, 256})
       expect_compacted<unsigned>(count, limit, limit % 4, count % 4);
   }

@@ -1,8 +1,8 @@
 // The calling thread's place in its block and its grid, and the barrier of the whole block.
 #pragma once
 
-#include <warpline/core/check.cuh>
-#include <warpline/core/shake.cuh>
+#include <warpline/core/detail/check.cuh>
+#include <warpline/core/detail/shake.cuh>
 #include <warpline/ptx/grid.cuh>
 
 WARPLINE_BEGIN

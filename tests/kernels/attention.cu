@@ -1,10 +1,12 @@
 // Attention against its definition in double precision.
-#include <attention/attention.cuh>
+#include <warpline/kernels/attention.cuh>
 
-#include "examples/guarded.cuh"
+#include "support/guarded.cuh"
 #include "support/matrices.cuh"
 
 namespace {
+
+namespace attention = wl::kernels::attention;
 
 using Attention = hopper_sized_test;
 using bfloat = __nv_bfloat16;

@@ -1,16 +1,22 @@
 // Results that must be exact, or the same bit for bit, whatever lies beside them.
-#include <attention/attention.cuh>
-#include <compact/compact.cuh>
 #include <gemm/gemm.cuh>
 #include <gemm/ping_pong.cuh>
 #include <gemm/specialized.cuh>
-#include <prefix_sum/prefix_sum.cuh>
-#include <row_norms/row_norms.cuh>
-#include <transpose/transpose.cuh>
+#include <warpline/kernels/attention.cuh>
+#include <warpline/kernels/compact.cuh>
+#include <warpline/kernels/prefix_sum.cuh>
+#include <warpline/kernels/row_norms.cuh>
+#include <warpline/kernels/transpose.cuh>
 
 #include "support/matrices.cuh"
 
 namespace {
+
+namespace attention = wl::kernels::attention;
+namespace compact = wl::kernels::compact;
+namespace prefix_sum = wl::kernels::prefix_sum;
+namespace row_norms = wl::kernels::row_norms;
+namespace transpose = wl::kernels::transpose;
 
 using Exact = gpu_test;
 using ExactProducts = hopper_sized_test;

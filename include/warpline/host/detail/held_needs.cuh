@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <warpline/core/needs.cuh>
+#include <warpline/core/detail/needs.cuh>
 
 WARPLINE_BEGIN
 namespace detail {

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include <warpline/core/finding.cuh>
+#include <warpline/core/detail/finding.cuh>
 
 WARPLINE_BEGIN
 namespace detail {

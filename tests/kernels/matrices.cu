@@ -1,12 +1,16 @@
 // The row_norms, transpose and stencil examples.
 #include <cmath>
 
-#include "guarded.cuh"
-#include "row_norms/row_norms.cuh"
-#include "stencil/stencil.cuh"
-#include "transpose/transpose.cuh"
+#include <warpline/kernels/row_norms.cuh>
+#include <warpline/kernels/stencil.cuh>
+#include <warpline/kernels/transpose.cuh>
+#include "support/guarded.cuh"
 
 namespace {
+
+namespace row_norms = wl::kernels::row_norms;
+namespace stencil = wl::kernels::stencil;
+namespace transpose = wl::kernels::transpose;
 
 using RowNorms = gpu_test;
 using Transpose = gpu_test;

@@ -3,7 +3,7 @@
 #include <gemm/ping_pong.cuh>
 #include <gemm/specialized.cuh>
 
-#include "examples/guarded.cuh"
+#include "support/guarded.cuh"
 #include "support/matrices.cuh"
 
 namespace {

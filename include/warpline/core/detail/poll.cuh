@@ -1,8 +1,8 @@
 // The one loop in which the library waits: it backs off, and a checked build bounds it.
 #pragma once
 
-#include <warpline/core/check.cuh>
-#include <warpline/core/shake.cuh>
+#include <warpline/core/detail/check.cuh>
+#include <warpline/core/detail/shake.cuh>
 
 WARPLINE_BEGIN
 namespace detail {

@@ -3,7 +3,7 @@
 
 #include <tuple>
 
-#include <warpline/host/launch_rules.cuh>
+#include <warpline/host/detail/launch_rules.cuh>
 #include <warpline/host/occupancy.cuh>
 
 WARPLINE_BEGIN

@@ -1,0 +1,253 @@
+// Reductions and scans of packed words within one warp.
+#pragma once
+
+#include <warpline/collective/detail/lowering.cuh>
+#include <warpline/group/for_each.cuh>
+
+WARPLINE_BEGIN
+namespace detail {
+
+template <class Word, class Op>
+inline constexpr bool has_redux =
+    WARPLINE_ARCH >= 800 && is_one_of<Word, int, unsigned, long long, unsigned long long> &&
+    is_one_of<Op, plus, minimum, maximum, bit_and, bit_or, bit_xor>;
+template <class Key, class Index, bool Max>
+inline constexpr bool has_redux<indexed<Key, Index>, arg_extremum<Max>> = has_redux<Key, maximum>;
+template <class Word, size_t N, class Op>
+inline constexpr bool has_redux<::cuda::std::array<Word, N>, elementwise_op<Op>> =
+    has_redux<Word, Op>;
+
+/// Whether swapping the operands leaves every bit of the unpacked result alone. That a user's
+/// operator is commutative does not promise it: the compiler may fuse a multiply with an add.
+template <class Word, class Op>
+inline constexpr bool is_symmetric =
+    (::cuda::std::is_integral_v<Word> || is_float<Word>) &&
+    is_one_of<Op, plus, minimum, maximum, bit_and, bit_or, bit_xor>;
+template <class Key, class Index, bool Max>
+inline constexpr bool is_symmetric<indexed<Key, Index>, arg_extremum<Max>> = is_integer<Key>;
+template <class Word, size_t N, class Op>
+inline constexpr bool is_symmetric<::cuda::std::array<Word, N>, elementwise_op<Op>> =
+    is_symmetric<Word, Op>;
+
+template <class Word, class Op>
+WARPLINE_DEVICE Word redux([[maybe_unused]] unsigned mask, Word w, [[maybe_unused]] Op op) {
+#if WARPLINE_ARCH >= 800
+  if constexpr (sizeof(Word) == 8) {
+    using half = ::cuda::std::conditional_t<::cuda::std::is_signed_v<Word>, int, unsigned>;
+    const auto low = static_cast<unsigned>(w);
+    const auto high = static_cast<half>(w >> 32);
+    const half top = detail::redux(mask, high, op);
+    const auto base = static_cast<unsigned long long>(top) << 32;
+    if constexpr (::cuda::std::is_same_v<Op, plus>) {
+      // The upper 27 bits of 32 low words sum without a carry out, and the wrapped sum of the
+      // whole low words tells what the other 5 bits added.
+      const unsigned coarse = detail::redux(mask, low >> 5, op);
+      const unsigned fine = detail::redux(mask, low, op) - (coarse << 5);
+      return static_cast<Word>(base + (static_cast<unsigned long long>(coarse) << 5) + fine);
+    } else if constexpr (is_one_of<Op, minimum, maximum>) {
+      const unsigned loser = ::cuda::std::is_same_v<Op, minimum> ? ~0U : 0U;
+      return static_cast<Word>(base | detail::redux(mask, high == top ? low : loser, op));
+    } else {
+      return static_cast<Word>(base | detail::redux(mask, low, op));
+    }
+  } else if constexpr (::cuda::std::is_same_v<Op, plus>) {
+    return __reduce_add_sync(mask, w);
+  } else if constexpr (::cuda::std::is_same_v<Op, minimum>) {
+    return __reduce_min_sync(mask, w);
+  } else if constexpr (::cuda::std::is_same_v<Op, maximum>) {
+    return __reduce_max_sync(mask, w);
+  } else if constexpr (::cuda::std::is_same_v<Op, bit_and>) {
+    return static_cast<Word>(__reduce_and_sync(mask, static_cast<unsigned>(w)));
+  } else if constexpr (::cuda::std::is_same_v<Op, bit_or>) {
+    return static_cast<Word>(__reduce_or_sync(mask, static_cast<unsigned>(w)));
+  } else {
+    return static_cast<Word>(__reduce_xor_sync(mask, static_cast<unsigned>(w)));
+  }
+#else
+  return w;  // Not reached: `has_redux` is false.
+#endif
+}
+
+template <class Key, class Index, bool Max>
+WARPLINE_DEVICE indexed<Key, Index> redux(unsigned mask, indexed<Key, Index> w, arg_extremum<Max>) {
+  const Key best = detail::redux(mask, w.value, extremum<Max, true>{});
+  return {best, detail::redux(
+                    mask, w.value == best ? w.index : (::cuda::std::numeric_limits<Index>::max)(),
+                    minimum{})};
+}
+
+template <class Word, size_t N, class Op>
+WARPLINE_DEVICE ::cuda::std::array<Word, N> redux(unsigned mask, ::cuda::std::array<Word, N> w,
+                                                  elementwise_op<Op> each) {
+#pragma unroll
+  for (size_t i = 0; i < N; ++i) w[i] = detail::redux(mask, w[i], each.op);
+  return w;
+}
+
+/// `first ? a : b`, in registers. The compiler would choose between addresses, in local memory.
+template <class Word>
+WARPLINE_DEVICE Word choose(bool first, const Word& a, const Word& b) {
+  words<Word> chosen(a);
+  const words<Word> other(b);
+#pragma unroll
+  for (int i = 0; i < words<Word>::count; ++i)
+    chosen.at[i] = ptx::select(first, chosen.at[i], other.at[i]);
+  return chosen.value();
+}
+
+/// One butterfly step. Both lanes compute the same bits: the lower lane's word goes first.
+template <class Lanes, class Word, class Op>
+WARPLINE_DEVICE Word combine_with_partner(Lanes lanes, const Word& w, Op op, int distance) {
+  const Word other = detail::from_partner(lanes, w, distance);
+  if constexpr (is_symmetric<Word, Op>) {
+    return op(w, other);
+  } else {
+    const bool upper = (ptx::lane() & distance) != 0;
+    return op(detail::choose(upper, other, w), detail::choose(upper, w, other));
+  }
+}
+
+/// Reduces over lane distances from `Distance` up.
+template <int Distance = 1, int Size, class Word, class Op>
+WARPLINE_DEVICE Word butterfly(aligned_lanes<Size> lanes, Word w, Op op) {
+#pragma unroll
+  for (int d = Distance; d < Size; d *= 2) w = detail::combine_with_partner(lanes, w, op, d);
+  return w;
+}
+
+/// At each step a lane keeps half of its elements and gives its partner the rest, so 8 elements
+/// take 9 shuffles and not 40. Returns the total of the one element that the lane ends up with.
+template <int Distance, int Size, class Word, size_t N, class Op>
+WARPLINE_DEVICE auto halve(aligned_lanes<Size> lanes, const ::cuda::std::array<Word, N>& w, Op op) {
+  if constexpr (Distance == Size) {
+    return w;
+  } else if constexpr (N == 1) {
+    return ::cuda::std::array<Word, 1>{detail::butterfly<Distance>(lanes, w[0], op)};
+  } else {
+    const bool upper = (ptx::lane() & Distance) != 0;
+    const auto kept = detail::array_of<(N + 1) / 2>([&](size_t i) -> Word {
+      const Word& even = w[2 * i];
+      const Word& odd = w[detail::smaller((2 * i) + 1, N - 1)];
+      return op(detail::choose(upper, odd, even),
+                detail::from_partner(lanes, detail::choose(upper, even, odd), Distance));
+    });
+    return detail::halve<Distance * 2>(lanes, kept, op);
+  }
+}
+
+template <class Word, class Op>
+inline constexpr bool halves_well = false;
+template <class Word, size_t N, class Op>
+inline constexpr bool halves_well<::cuda::std::array<Word, N>, elementwise_op<Op>> =
+    N > 2 && is_commutative<Op>;
+
+/// Rank 0 gets its own word back.
+template <int Size, class Word>
+WARPLINE_DEVICE Word from_previous(aligned_lanes<Size> lanes, const Word& w, int distance = 1) {
+  return detail::each_word(
+      w, [&](unsigned x) { return __shfl_up_sync(lanes.mask(), x, distance, Size); });
+}
+
+WARPLINE_DEVICE unsigned previous_lane(some_lanes lanes) {
+  const unsigned below = lanes.mask() & ptx::lanes_below();
+  return below == 0 ? ptx::lane() : detail::last_lane(some_lanes{below});
+}
+
+template <class Word>
+WARPLINE_DEVICE Word from_previous(some_lanes lanes, const Word& w) {
+  return detail::from_lane(lanes, w, detail::previous_lane(lanes));
+}
+
+/// The steps of an inclusive scan at distances from `From` up to, but not including, `To`.
+template <int From = 1, int To = warp_size, int Size, class Word, class Op>
+WARPLINE_DEVICE Word scan_lanes(aligned_lanes<Size> lanes, Word w, Op op) {
+#pragma unroll
+  for (int d = From; d < detail::smaller(To, Size); d *= 2) {
+    if constexpr (Size == warp_size && is_one_of<Word, int, unsigned> &&
+                  ::cuda::std::is_same_v<Op, plus>) {
+      w = static_cast<Word>(ptx::add_from_below(w, d));
+    } else {
+      const Word before = detail::from_previous(lanes, w, d);
+      if (static_cast<int>(lanes.rank()) >= d) w = op(before, w);
+    }
+  }
+  return w;
+}
+
+/// Lanes may be any distance apart, so each step also doubles the reach of a link to the member
+/// below.
+template <class Word, class Op>
+WARPLINE_DEVICE Word scan_lanes(some_lanes lanes, Word w, Op op) {
+  unsigned link = detail::previous_lane(lanes);
+#pragma unroll 1
+  for (unsigned d = 1; d < lanes.size(); d *= 2) {
+    const Word before = detail::from_lane(lanes, w, link);
+    link = detail::from_lane(lanes, link, link);
+    if (lanes.rank() >= d) w = op(before, w);
+  }
+  return w;
+}
+
+template <int Size, class Word, class Op>
+WARPLINE_DEVICE Word reduce_lanes(aligned_lanes<Size> lanes, Word w, Op op) {
+  // Tiles of one warp would run redux one after another; they shuffle all at once.
+  if constexpr (has_redux<Word, Op> && Size == warp_size) {
+    return detail::redux(all_lanes, w, op);
+  } else if constexpr (halves_well<Word, Op>) {
+    const auto totals = detail::halve<1>(lanes, w, op.op);
+#pragma unroll
+    for (unsigned i = 0; i < w.size(); ++i)
+      w[i] = detail::from_lane(lanes, totals[i / Size], lanes.lane_of(i % Size));
+    return w;
+  } else {
+    return detail::butterfly(lanes, w, op);
+  }
+}
+
+template <class Word, class Op>
+WARPLINE_DEVICE Word reduce_lanes(some_lanes lanes, const Word& w, Op op) {
+  if constexpr (has_redux<Word, Op>) {
+    return detail::redux(lanes.mask(), w, op);
+  } else {
+    return detail::from_lane(lanes, detail::scan_lanes(lanes, w, op), detail::last_lane(lanes));
+  }
+}
+
+/// A scan's result for one thread. An exclusive `value` means nothing at rank 0.
+template <class Word>
+struct scanned {
+  Word value;
+  Word total;
+};
+
+/// What a scan has to produce. Shuffles cannot be optimised away, so unused ones are never issued.
+template <bool Inclusive, bool Total>
+struct scan_kind {
+  static constexpr bool inclusive = Inclusive;
+  static constexpr bool total = Total;
+};
+
+/// The result of `Kind` for a thread that gave `own` and whose inclusive scan is `inclusive`.
+template <class Kind, class Op, class Lanes, class Word>
+WARPLINE_DEVICE Word scan_value(Lanes lanes, const Word& own, const Word& inclusive) {
+  if constexpr (Kind::inclusive) {
+    return inclusive;
+  } else if constexpr (is_integer<Word> && ::cuda::std::is_same_v<Op, plus>) {
+    using bits = unsigned_of<sizeof(Word)>;
+    return static_cast<Word>(static_cast<bits>(inclusive) - static_cast<bits>(own));
+  } else {
+    return detail::from_previous(lanes, inclusive);
+  }
+}
+
+/// Puts the total of all earlier parts before a scan within one part, where the thread has `rank`.
+template <class Kind, class Word, class Op>
+WARPLINE_DEVICE Word after_prefix(const Word& prefix, const Word& value, unsigned rank, Op op) {
+  // An exclusive integer sum is zero at rank 0, so it needs no exception.
+  constexpr bool always = Kind::inclusive || (is_integer<Word> && ::cuda::std::is_same_v<Op, plus>);
+  if (always || rank != 0) return op(prefix, value);
+  return prefix;
+}
+
+}  // namespace detail
+WARPLINE_END

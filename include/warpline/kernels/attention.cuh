@@ -1,0 +1,46 @@
+// The forward pass of attention, in the manner of FlashAttention-3: softmax(Q K^T * scale) V, with
+// the scores never leaving registers.
+#pragma once
+
+#include <warpline/kernels/attention/forward.cuh>
+#include <warpline/kernels/attention/plan.cuh>
+
+WARPLINE_BEGIN
+namespace kernels::attention {
+
+/// `forward` by a given plan.
+template <class P, class T>
+void forward_by(tensor<const T> q, tensor<const T> k, tensor<const T> v, tensor<T> out,
+                float* log_sum_exp, const problem& p, cudaStream_t stream) {
+  attention::require_valid(p);
+  wl::require(p.head_size == P::head_size, "head_size is ", p.head_size, ", but the plan's is ",
+              P::head_size);
+  wl::require(wl::facts(detail::kernel<P, T>).arch >= 80,
+              "attention needs a build for sm_80 or newer");
+  const auto qs =
+      wl::make_source<typename P::q_tile>(q.data, detail::shape_of("q", q, p, p.heads, p.queries));
+  const auto ks =
+      wl::make_source<typename P::kv_tile>(k.data, detail::shape_of("k", k, p, p.kv_heads, p.keys));
+  const auto vs =
+      wl::make_source<typename P::kv_tile>(v.data, detail::shape_of("v", v, p, p.kv_heads, p.keys));
+  const auto outs = wl::make_sink<typename P::out_tile>(
+      out.data, detail::shape_of("out", out, p, p.heads, p.queries));
+  const int64_t jobs = int64_t{P::jobs_per_head(p)} * p.batches * p.heads;
+  if (jobs == 0) return;
+  wl::config how(stream);
+  how.roles<typename P::roles>();
+  how.shared<typename P::shared>();
+  wl::launch(how.fill_evenly(jobs), detail::kernel<P, T>, qs, ks, vs, outs, log_sum_exp, p);
+}
+
+/// `T` is `__half` or `__nv_bfloat16`. `log_sum_exp`, if not null, gets the natural logarithm of
+/// each row's sum of exponentials, packed as [batch, head, query]. `out` must not overlap an input.
+template <class T>
+void forward(tensor<const T> q, tensor<const T> k, tensor<const T> v, tensor<T> out,
+             float* log_sum_exp, const problem& p, cudaStream_t stream) {
+  const auto run = p.head_size == 64 ? forward_by<plan<T, 64>, T> : forward_by<plan<T, 128>, T>;
+  run(q, k, v, out, log_sum_exp, p, stream);
+}
+
+}  // namespace kernels::attention
+WARPLINE_END

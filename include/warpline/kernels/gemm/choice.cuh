@@ -1,0 +1,26 @@
+// The cost model that chooses a tile.
+#pragma once
+
+#include <warpline/kernels/gemm/persistent.cuh>
+
+WARPLINE_BEGIN
+namespace kernels::gemm {
+namespace detail {
+
+template <class T>
+struct candidate {
+  double cost;
+  void (*multiply)(const problem<T>&, cudaStream_t, bool);
+};
+
+/// The time of plan `P` goes with its rounds of tiles. `speed` is its rate beside the largest
+/// tile's: smaller ones load more for each product.
+template <class P, class T>
+candidate<T> rate(const problem<T>& p, double speed, int sms = wl::facts().sms) {
+  const int64_t rounds = wl::ceil_div(P::tiles::count(p.m, p.n), sms);
+  return {static_cast<double>(rounds * P::rows * P::columns) / speed, persistent::multiply<T, P>};
+}
+
+}  // namespace detail
+}  // namespace kernels::gemm
+WARPLINE_END

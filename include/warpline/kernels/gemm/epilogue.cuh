@@ -1,0 +1,50 @@
+// From sums to C: scaling, adding the old C, rounding and storing.
+#pragma once
+
+#include <warpline/kernels/gemm/problem.cuh>
+
+WARPLINE_BEGIN
+namespace kernels::gemm {
+
+/// The columns of C that one TMA store takes.
+inline constexpr int piece_width = 64;
+
+/// The tile in which those columns wait for the store.
+template <class T, int Rows>
+using piece = wl::swizzled_tile<T, 128, Rows, piece_width>;
+
+/// The part of C at (row, column), from the same part of A * B^T that `group` holds.
+template <class Group, class T, class Fragment>
+__device__ __forceinline__ Fragment result(const Group& group, const problem<T>& p, Fragment part,
+                                           int row, int column) {
+  if (p.alpha != 1) part.each([&](float& x, wl::cell) { x *= p.alpha; });
+  if (p.beta != 0) {
+    const wl::packed_fragment<T, Fragment> old(group, p.c + (row * p.c_pitch) + column, p.m - row,
+                                               p.n - column, p.c_pitch);
+    part.each([&](float& x, wl::cell at) { x += p.beta * old[at]; });
+  }
+  return part;
+}
+
+/// Writes that result straight from registers.
+template <class Group, class T, class Fragment>
+__device__ __forceinline__ void write(const Group& group, const problem<T>& p, const Fragment& part,
+                                      int row, int column) {
+  wl::pack<T>(gemm::result(group, p, part, row, column))
+      .store(p.c + (row * p.c_pitch) + column, p.m - row, p.n - column, p.c_pitch);
+}
+
+/// Writes a result piece by piece through `out`, an open store ring.
+template <class Writer, class T, class Fragment>
+__device__ __forceinline__ void write_by_tma(Writer& out,
+                                             const wl::sink<piece<T, Fragment::rows>>& c,
+                                             const Fragment& part, int row, int column) {
+#pragma unroll
+  for (int j = 0; j < Fragment::columns / piece_width; ++j) {
+    wl::pack<T>(wl::column_piece<piece_width>(part, j)).store(out.acquire());
+    out.store(c, {row, column + (j * piece_width)});
+  }
+}
+
+}  // namespace kernels::gemm
+WARPLINE_END

@@ -1,0 +1,91 @@
+// One matrix product as instructions: wgmma for a warpgroup on sm_90a, and mma.sync otherwise.
+#pragma once
+
+#include <warpline/mma/packed.cuh>
+#include <warpline/ptx/wgmma.cuh>
+
+WARPLINE_BEGIN
+namespace detail {
+
+template <class Matrix>
+inline constexpr bool in_registers = false;
+template <class T, class Fragment>
+inline constexpr bool in_registers<packed_fragment<T, Fragment>> = true;
+
+template <class Matrix>
+inline constexpr bool is_bfloat =
+    ::cuda::std::is_same_v<typename Matrix::value_type, __nv_bfloat16>;
+
+template <class Fragment>
+WARPLINE_DEVICE void pin_registers(Fragment& f) {
+  auto& values = fragment_access::values(f);
+  // nvcc does not always unroll a range-based loop, and the values would then live in memory.
+#pragma unroll
+  for (size_t i = 0; i < sizeof(values) / 4; ++i) ptx::pin(values[i]);
+}
+
+/// The registers of `a` for one slab and the 16 columns from `k`.
+template <class A>
+WARPLINE_DEVICE const unsigned* registers_at(const A& a, int slab, int k) {
+  return fragment_access::values(a) + (((slab * A::columns) + k) / 4);
+}
+
+// In both, `b` is the right operand transposed, so that K runs along the rows of either.
+
+template <class Sum, class A, class B>
+WARPLINE_DEVICE void product_by_warps(Sum& sum, const A& a, B b) {
+  constexpr int slabs = Sum::own_rows / 2;
+  const unsigned lane = fragment_access::lane(sum);
+#pragma unroll
+  for (int k = 0; k < A::columns; k += 16) {
+    unsigned left[slabs][4];
+#pragma unroll
+    for (int slab = 0; slab < slabs; ++slab) {
+      if constexpr (in_registers<A>) {
+#pragma unroll
+        for (int i = 0; i < 4; ++i) left[slab][i] = detail::registers_at(a, slab, k)[i];
+      } else {
+        view_access::load_left(left[slab], a, fragment_access::slab_row(sum, slab), k, lane);
+      }
+    }
+#pragma unroll
+    for (int n = 0; n < Sum::columns; n += 16) {
+      unsigned right[4];
+      view_access::load_right(right, b, n, k, lane);
+#pragma unroll
+      for (int slab = 0; slab < slabs; ++slab) {
+        float* const d = fragment_access::values(sum) + (((slab * Sum::columns) + n) / 2);
+        ptx::mma<is_bfloat<B>>(d, left[slab], right[0], right[1]);
+        if (n + 8 < Sum::columns) ptx::mma<is_bfloat<B>>(d + 4, left[slab], right[2], right[3]);
+      }
+    }
+  }
+}
+
+/// Issues the product as one batch, and leaves it in flight.
+template <class Sum, class A, class B>
+WARPLINE_DEVICE void product_by_warpgroup(Sum& sum, A a, B b, bool add, call_site site) {
+  using instruction = ptx::wgmma<Sum::columns>;
+  if constexpr (in_registers<A>) detail::pin_registers(a);
+  if (add) detail::pin_registers(sum);
+  ptx::wgmma_fence();  // It must not overtake ordinary writes to its registers.
+#pragma unroll
+  for (int k = 0; k < A::columns; k += 16) {
+    const uint64_t right = view_access::descriptor(b, 0, k, site);
+#pragma unroll
+    for (int slab = 0; slab < Sum::own_rows / 2; ++slab) {
+      float* const d = fragment_access::values(sum) + (slab * Sum::columns / 2);
+      if constexpr (in_registers<A>) {
+        instruction::template issue<is_bfloat<B>, false, B::is_transposed>(
+            d, detail::registers_at(a, slab, k), right, add || k > 0);
+      } else {
+        instruction::template issue<is_bfloat<B>, A::is_transposed, B::is_transposed>(
+            d, view_access::descriptor(a, 64 * slab, k, site), right, add || k > 0);
+      }
+    }
+  }
+  ptx::wgmma_commit();
+}
+
+}  // namespace detail
+WARPLINE_END
