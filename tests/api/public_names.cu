@@ -542,3 +542,18 @@ void launch_queries(cudaStream_t stream) {
   are<int64_t>(wl::capacity(wl::config(), queues_of_groups));
   are<int>(wl::sms_of(stream));
 }
+
+__global__ void schedules_are_ranges(int64_t* out) {
+  const wl::banded_tiles<64, 64> tiles(100, 100);
+  for (const wl::coord<2> at : tiles) *out += at[0] + tiles.size();
+  for (const wl::coord<2> at : wl::every_nth(tiles, 2, 1)) *out += at[1];
+}
+
+size_t scratch_of_a_launcher(void* scratch, cudaStream_t stream) {
+  wl::scratch_layout layout;
+  const wl::scratch_layout::array<wl::work_queue> queue = layout.add_zeroed<wl::work_queue>();
+  const size_t offset = layout.add<float>(100).offset;
+  const wl::byte_span span = layout.require(queue.in(scratch), layout.bytes());
+  layout.clear(scratch, stream);
+  return span.end + offset;
+}
