@@ -2,7 +2,7 @@ option(WARPLINE_BENCH_WITHOUT_GPU "Let the bench presets build the benchmarks wh
 
 set(BENCHMARK_ENABLE_TESTING OFF)
 set(BENCHMARK_ENABLE_INSTALL OFF)
-warpline_find_or_fetch(benchmark google/benchmark v1.9.1)
+warpline_find_or_fetch(benchmark google/benchmark v1.9.1 libbenchmark-dev benchmark)
 warpline_own_flags()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cu support/*.cu support/*.cpp)
@@ -20,10 +20,14 @@ endif()
 
 # Whoever names the architectures is building for another machine.
 if(CMAKE_CUDA_ARCHITECTURES_NATIVE MATCHES "^[0-9]" OR WARPLINE_ARCHITECTURES OR WARPLINE_BENCH_WITHOUT_GPU)
-  add_custom_target(run_benchmarks USES_TERMINAL
-    COMMAND warpline_benchmarks --out=${PROJECT_BINARY_DIR}/results.json)
-  add_custom_target(run_sweeps USES_TERMINAL
-    COMMAND warpline_benchmarks --sweeps --out=${PROJECT_BINARY_DIR}/sweeps.json)
+  warpline_add_parallel_target(build_benchmarks warpline_benchmarks)
+  # By its path: naming the target would also have the outer, serial build compile it.
+  set(program ${CMAKE_CURRENT_BINARY_DIR}/warpline_benchmarks)
+  set_target_properties(warpline_benchmarks PROPERTIES RUNTIME_OUTPUT_DIRECTORY $<1:${CMAKE_CURRENT_BINARY_DIR}>)
+  add_custom_target(run_benchmarks USES_TERMINAL COMMAND ${program} --out=${PROJECT_BINARY_DIR}/results.json)
+  add_custom_target(run_sweeps USES_TERMINAL COMMAND ${program} --sweeps --out=${PROJECT_BINARY_DIR}/sweeps.json)
+  add_dependencies(run_benchmarks build_benchmarks)
+  add_dependencies(run_sweeps build_benchmarks)
 else()
   foreach(target run_benchmarks run_sweeps)
     add_custom_target(${target} USES_TERMINAL VERBATIM COMMENT "No GPU was found, so nothing is built or measured."

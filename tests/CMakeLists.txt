@@ -1,6 +1,6 @@
 set(INSTALL_GTEST OFF)
 set(BUILD_GMOCK OFF)
-warpline_find_or_fetch(GTest google/googletest v1.15.2)
+warpline_find_or_fetch(GTest google/googletest v1.15.2 libgtest-dev gtest)
 warpline_own_flags()
 include(GoogleTest)
 
@@ -14,7 +14,7 @@ target_include_directories(warpline_test_support INTERFACE . ${PROJECT_SOURCE_DI
 target_link_libraries(warpline_test_support INTERFACE warpline::warpline GTest::gtest_main)
 
 file(GLOB sources CONFIGURE_DEPENDS
-  builds/*.cu collective/*.cu examples/*.cu host/*.cu memory/*.cu mma/*.cu pipeline/*.cu sync/*.cu)
+  builds/*.cu collective/*.cu examples/*.cu host/*.cu kernels/*.cu memory/*.cu mma/*.cu pipeline/*.cu sync/*.cu)
 add_executable(warpline_tests ${sources})
 target_link_libraries(warpline_tests PRIVATE warpline_test_support)
 gtest_discover_tests(warpline_tests DISCOVERY_TIMEOUT 60)
@@ -39,19 +39,12 @@ target_compile_definitions(warpline_mistakes PRIVATE WARPLINE_CHECKED)
 # When several processes trap on one GPU at once, one may wait for ever. Such tests take turns.
 gtest_discover_tests(warpline_mistakes DISCOVERY_TIMEOUT 60 PROPERTIES RESOURCE_LOCK trap)
 
-set(pytorch_flags -D__CUDA_NO_HALF_OPERATORS__ -D__CUDA_NO_HALF_CONVERSIONS__
-  -D__CUDA_NO_HALF2_OPERATORS__ -D__CUDA_NO_BFLOAT16_CONVERSIONS__ --expt-relaxed-constexpr)
-add_executable(warpline_pytorch_flags toolchain/pytorch_flags.cu)
-target_link_libraries(warpline_pytorch_flags PRIVATE warpline_test_support)
-target_compile_options(warpline_pytorch_flags PRIVATE ${pytorch_flags})
-gtest_discover_tests(warpline_pytorch_flags DISCOVERY_TIMEOUT 60)
-
 add_executable(with_gpu support/with_gpu.cpp)
 target_include_directories(with_gpu PRIVATE .)
 target_link_libraries(with_gpu PRIVATE CUDA::cudart_static)
 get_directory_property(examples DIRECTORY ${PROJECT_SOURCE_DIR}/examples DEFINITION examples)
 if(WARPLINE_UNITY_BUILD)
-  warpline_batch_sources(warpline_tests 2)
+  warpline_batch_sources(warpline_tests ${warpline_cores})
   warpline_batch_sources(warpline_mistakes 1)
   warpline_batch_programs(warpline_examples ${examples})
 endif()
@@ -59,6 +52,12 @@ list(REMOVE_ITEM examples occupancy)
 add_test(NAME Example.occupancy COMMAND occupancy A100 256 64 48 512 32 0)
 set_tests_properties(Example.occupancy PROPERTIES
   PASS_REGULAR_EXPRESSION "3 blocks.*limited by shared memory.*beside them: 1")
+add_test(NAME Example.occupancy.OtherSpellings COMMAND occupancy h200 256 64 49152 512 32 0B)
+add_test(NAME Example.occupancy.Architecture COMMAND occupancy sm_90a 256 64 48KB 512 32 0)
+set_tests_properties(Example.occupancy.OtherSpellings Example.occupancy.Architecture PROPERTIES
+  PASS_REGULAR_EXPRESSION "4 blocks.*beside them: 0")
+add_test(NAME Example.occupancy.BadSize COMMAND occupancy H100 256 64 48MB)
+set_tests_properties(Example.occupancy.BadSize PROPERTIES PASS_REGULAR_EXPRESSION "48MB. is not a size")
 foreach(example IN LISTS examples)
   add_test(NAME Example.${example} COMMAND with_gpu $<TARGET_FILE:${example}>)
   set_tests_properties(Example.${example} PROPERTIES SKIP_RETURN_CODE 77)
@@ -66,13 +65,17 @@ endforeach()
 
 set_tests_properties(Example.deadlock PROPERTIES RESOURCE_LOCK trap)
 
-add_subdirectory(libraries)
+foreach(check Layout.Rules:layout/check Layout.TheChecksSeeEveryDepth:layout/catches Api.NoNameIsMissing:api/check)
+  string(REGEX MATCH "(.*):(.*)" matched ${check})
+  add_test(NAME ${CMAKE_MATCH_1} COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}
+    -DWORK=${CMAKE_CURRENT_BINARY_DIR}/faulty_tree -P ${CMAKE_CURRENT_SOURCE_DIR}/${CMAKE_MATCH_2}.cmake)
+endforeach()
 
-# These name their own architectures, so the builds for other paths need not repeat them.
-if(NOT WARPLINE_ARCHITECTURES AND NOT WARPLINE_CHECKED AND NOT WARPLINE_SHAKEN)
+if(WARPLINE_THOROUGH_TESTS)
   include(compiler_tests.cmake)
   add_subdirectory(builds)
   add_subdirectory(hygiene)
+  add_subdirectory(libraries)
   add_subdirectory(package)
   add_subdirectory(toolchain)
 endif()

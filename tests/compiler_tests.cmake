@@ -4,11 +4,10 @@ set(work ${CMAKE_CURRENT_BINARY_DIR}/compiled)
 file(MAKE_DIRECTORY ${work})
 set(to_ptx ${CMAKE_CUDA_COMPILER} -std=c++17 -I${root}/include -arch=compute_90 -x cu -ptx)
 
-add_test(NAME Layout COMMAND ${CMAKE_COMMAND} -DROOT=${root} -P ${CMAKE_CURRENT_SOURCE_DIR}/layout/check.cmake)
-
 add_test(NAME Api.EveryNameCompiles COMMAND ${CMAKE_CUDA_COMPILER} -std=c++17 -I${root}/include -arch=compute_90a -ptx -Werror all-warnings
   ${CMAKE_CURRENT_SOURCE_DIR}/api/public_names.cu -o ${work}/public_names.ptx)
-add_test(NAME Api.NoNameIsMissing COMMAND ${CMAKE_COMMAND} -DROOT=${root} -P ${CMAKE_CURRENT_SOURCE_DIR}/api/check.cmake)
+add_test(NAME Api.EveryKernelCompiles COMMAND ${CMAKE_CUDA_COMPILER} -std=c++17 -I${root}/include -gencode arch=compute_90a,code=compute_90a
+  -fdevice-syntax-only -Xcompiler=-fsyntax-only -Werror all-warnings -c ${CMAKE_CURRENT_SOURCE_DIR}/api/kernels.cu -o ${work}/kernels.o)
 
 # Each header must compile alone. After a header that it includes anyway, it sees nothing it would
 # not see alone, so one compile serves a chain of them. A test is named after the last of its chain.

@@ -7,6 +7,7 @@ function(add_package_test name script)
 endfunction()
 
 add_package_test(Install install)
+set_tests_properties(Package.Install PROPERTIES COST 100)
 add_package_test(Archive archive)
 add_package_test(FetchContent fetch_content)
 add_package_test(IncludePath include_path)

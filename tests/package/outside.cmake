@@ -23,6 +23,7 @@ endfunction()
 function(configure source build)
   run(${CMAKE_COMMAND} -S ${source} -B ${build} -G ${GENERATOR} --no-warn-unused-cli
     -DCMAKE_CXX_COMPILER=${CXX} -DCMAKE_CUDA_COMPILER=${NVCC} ${ARGN})
+  set(output "${output}" PARENT_SCOPE)
 endfunction()
 
 # Copies the library as it is now, committed or not, to `work`/source.

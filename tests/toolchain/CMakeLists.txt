@@ -2,6 +2,13 @@
 set(root ${PROJECT_SOURCE_DIR})
 set(work ${CMAKE_CURRENT_BINARY_DIR})
 
+set(pytorch_flags -D__CUDA_NO_HALF_OPERATORS__ -D__CUDA_NO_HALF_CONVERSIONS__
+  -D__CUDA_NO_HALF2_OPERATORS__ -D__CUDA_NO_BFLOAT16_CONVERSIONS__ --expt-relaxed-constexpr)
+add_executable(warpline_pytorch_flags pytorch_flags.cu)
+target_link_libraries(warpline_pytorch_flags PRIVATE warpline_test_support)
+target_compile_options(warpline_pytorch_flags PRIVATE ${pytorch_flags})
+gtest_discover_tests(warpline_pytorch_flags DISCOVERY_TIMEOUT 60)
+
 function(includes_of result)
   list(TRANSFORM ARGN REPLACE ".+" "#include \"\\0\"\n")
   string(JOIN "" text ${ARGN})
@@ -44,8 +51,22 @@ add_toolchain_test(OldestCudaWithPyTorchFlags "${WARPLINE_OLDEST_NVCC}"
 add_toolchain_test(OldestCudaCxx20CheckedAmpere "${WARPLINE_OLDEST_NVCC}"
   -std=c++20 -DWARPLINE_CHECKED -gencode arch=compute_80,code=compute_80 -fdevice-syntax-only)
 
+# The warning for a target on which products are slow, as a user of an installed package gets it.
+function(add_warning_test name expected)
+  add_test(NAME ArchWarning.${name} COMMAND ${CMAKE_CUDA_COMPILER} -std=c++17 -isystem=${root}/include ${ARGN}
+    -fatbin ${CMAKE_CURRENT_SOURCE_DIR}/one_product.cu -o ${work}/${name}.fatbin)
+  if(expected)
+    set_tests_properties(ArchWarning.${name} PROPERTIES FAIL_REGULAR_EXPRESSION error
+      PASS_REGULAR_EXPRESSION "warning[^\n]*warpline: [^\n]*${expected}.*-arch=sm_90a.*WARPLINE_NO_ARCH_WARNING")
+  endif()
+endfunction()
+add_warning_test(PlainSm90 "half speed" -arch=sm_90)
+add_warning_test(DefaultTarget "cannot run" -arch=sm_75)
+add_warning_test(Silenced "" -arch=sm_90 -DWARPLINE_NO_ARCH_WARNING -Werror all-warnings)
+add_warning_test(NoneForSm90a "" -arch=sm_90a -Werror all-warnings)
+
 # NVRTC gets the umbrella header, every device header, and the codegen tests' kernels.
-list(FILTER headers EXCLUDE REGEX "/include/warpline/host/")
+list(FILTER headers EXCLUDE REGEX "/include/warpline/(host|kernels)/")
 list(TRANSFORM headers REPLACE "^.*/include/(warpline/.*)" "#include <\\1>\n")
 string(JOIN "" device_side ${headers} "#include <codegen/kernels.cu>\n")
 file(CONFIGURE OUTPUT ${work}/device_side.cu CONTENT "${device_side}")
