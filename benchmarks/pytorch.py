@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "examples" / "pytorch"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
 
 import warpline_torch
 from pytorch_suite.cases import Skipped, all_cases

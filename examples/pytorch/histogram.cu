@@ -1,14 +1,2 @@
-// The histogram. Python asks for the size of the scratch, and takes it from PyTorch's allocator.
-#include "binding.cuh"
-#include "histogram/histogram.cuh"
-
-BINDING warpline_histogram_scratch(int device, cudaStream_t /*stream*/, int64_t count, int64_t bins,
-                                   size_t* bytes) {
-  return binding::on_device(device, [&] { *bytes = histogram::scratch_bytes(count, bins); });
-}
-
-BINDING warpline_histogram(int device, cudaStream_t stream, const unsigned* keys, int64_t count,
-                           unsigned* counts, int64_t bins, void* scratch, size_t scratch_size) {
-  return binding::on_device(
-      device, [&] { histogram::count(keys, count, counts, bins, scratch, scratch_size, stream); });
-}
+// The C interface of this operator, which is part of the Python package.
+#include "../../python/warpline_torch/ops/histogram.cu"

@@ -1,16 +1,2 @@
-// RMSNorm of rows that start `pitch` elements apart, into packed rows.
-#include "binding.cuh"
-#include "row_norms/row_norms.cuh"
-
-BINDING warpline_rms_norm(int device, cudaStream_t stream, int dtype, const void* in, int64_t pitch,
-                          void* out, int64_t rows, int64_t columns, const void* weight,
-                          float epsilon) {
-  return binding::on_device(device, [&] {
-    binding::with_float_type(dtype, [&](auto element) {
-      using T = decltype(element);
-      row_norms::rms_norm<T>(
-          {static_cast<const T*>(in), pitch, static_cast<T*>(out), columns, rows, columns},
-          static_cast<const T*>(weight), epsilon, stream);
-    });
-  });
-}
+// The C interface of this operator, which is part of the Python package.
+#include "../../python/warpline_torch/ops/rms_norm.cu"

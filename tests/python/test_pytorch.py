@@ -1,6 +1,7 @@
 """The PyTorch operators on a GPU, against PyTorch's own results."""
 
 import ctypes
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -186,8 +187,16 @@ def test_compiles_without_a_graph_break(call, make):
     assert torch.equal(compiled(x), call(x + 1) * 2)
 
 
+def test_calls_a_c_function_by_name():
+    keys, size = random_keys(100, 0, 4), ctypes.c_size_t(1)
+    counts = keys.new_empty(4)
+    wt.native.call("histogram_scratch", 0, 100, 4, size)
+    wt.native.call("histogram", 0, keys.data_ptr(), 100, counts.data_ptr(), 4, None, size.value)
+    assert torch.equal(counts, torch.bincount(keys, minlength=4).int())
+
+
 def test_sharded_histogram():
-    script = Path(wt.__file__).parents[1] / "sharded_histogram.py"
+    script = Path(__file__).resolve().parents[2] / "examples/pytorch/sharded_histogram.py"
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=gpu"]
     command = [*torchrun, "--master-addr=127.0.0.1", script, "--keys=200000001"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
@@ -216,3 +225,18 @@ def test_leaves_the_callers_green_context_current():
     finally:
         green.pop_context()
     torch.testing.assert_close(y, torch.softmax(x, -1))
+
+
+def test_a_variant_may_first_be_loaded_during_a_capture(tmp_path, monkeypatch):
+    x = normal(64, 1024, dtype=torch.float16)
+    wanted = wt.softmax(x)
+    # To the loader, a copy is a library that it has not seen.
+    for library in wt.compiler.cache_folder().glob("softmax-float16-*.so"):
+        shutil.copy(library, tmp_path)
+    monkeypatch.setenv("WARPLINE_TORCH_CACHE", str(tmp_path))
+    wt.ops.softmax._binding.function.cache_clear()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        out = wt.softmax(x)
+    graph.replay()
+    assert torch.equal(out, wanted)

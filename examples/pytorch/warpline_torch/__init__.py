@@ -1,10 +1,12 @@
-"""warpline's example kernels as PyTorch operators, in `torch.ops.warpline`.
+"""Stands for this checkout's python/warpline_torch, so that it works with nothing installed."""
 
-They run on the current stream, can be captured in a CUDA graph and traced by `torch.compile`, and
-have no backward pass. Each is compiled by nvcc on its first use; `build` compiles all at once.
-"""
+import sys
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
 
-from .native import build
-from .operators import attention, attention_with_lse, histogram, rms_norm, softmax
+_here = Path(__file__).resolve().parents[1]
+_package = _here.parents[1] / "python" / "warpline_torch"
 
-__all__ = ["attention", "attention_with_lse", "build", "histogram", "rms_norm", "softmax"]
+__path__ = [str(_package)]
+SourceFileLoader(__name__, str(_package / "__init__.py")).exec_module(sys.modules[__name__])
+vars(sys.modules[f"{__name__}.compiler"])["SOURCES"] = _here

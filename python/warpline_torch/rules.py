@@ -1,4 +1,4 @@
-"""The operators' rules. They read only metadata, so they hold while tracing too."""
+"""The rules that operators share. They read only metadata, so they hold while tracing too."""
 
 import itertools
 from collections.abc import Collection
@@ -60,54 +60,3 @@ def row_pitch(x: Tensor) -> int:
             "contiguous, evenly spaced and apart, as after x.contiguous()"
         )
     return outer[-1][1]
-
-
-def softmax(x: Tensor) -> int:
-    tensors(FLOATS, x=x)
-    return row_pitch(x)
-
-
-def rms_norm(x: Tensor, weight: Tensor, eps: float) -> int:
-    tensors(FLOATS, x=x, weight=weight)
-    pitch = row_pitch(x)
-    if weight.shape != x.shape[-1:]:
-        raise ValueError(
-            f"warpline: weight has shape {tuple(weight.shape)}; it must have ({x.shape[-1]},)"
-        )
-    contiguous("weight", weight)
-    if not eps >= 0:
-        raise ValueError(f"warpline: eps is {eps}; it must be 0 or more")
-    return pitch
-
-
-def histogram(keys: Tensor, bins: int) -> None:
-    tensors((torch.int32,), keys=keys)
-    contiguous("keys", keys)
-    # The kernel reads keys as unsigned, so more bins would count the negative ones.
-    if not 0 <= bins <= 2**31:
-        raise ValueError(f"warpline: bins is {bins}; it must be 0 to 2^31")
-
-
-def attention(q: Tensor, k: Tensor, v: Tensor) -> None:
-    tensors(FLOATS[:2], q=q, k=k, v=v)
-    for name, x in (("q", q), ("k", k), ("v", v)):
-        if x.dim() != 4 or x.shape[3] not in (64, 128) or any(n >= 2**31 for n in x.shape):
-            raise ValueError(
-                f"warpline: {name} has shape {tuple(x.shape)}; it must be "
-                "[batch, head, row, 64 or 128], each below 2^31"
-            )
-        steps = [step for n, step in zip(x.shape[:3], x.stride(), strict=False) if n > 1]
-        if x.stride(3) != 1 or any(step % 8 != 0 for step in steps):
-            raise ValueError(
-                f"warpline: {name} has strides {x.stride()}; the last must be 1, and the others "
-                "multiples of 8"
-            )
-    if k.shape != v.shape or k.shape[0] != q.shape[0] or k.shape[3] != q.shape[3]:
-        raise ValueError(
-            f"warpline: q, k and v have shapes {tuple(q.shape)}, {tuple(k.shape)} and "
-            f"{tuple(v.shape)}; k and v must be alike, with the batch and head size of q"
-        )
-    if k.shape[1] == 0 or q.shape[1] % k.shape[1] != 0:
-        raise ValueError(
-            f"warpline: q has {q.shape[1]} heads; it must have a multiple of k's {k.shape[1]}"
-        )

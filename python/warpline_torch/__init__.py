@@ -1,0 +1,11 @@
+"""warpline's kernels as PyTorch operators, in `torch.ops.warpline`.
+
+They run on the current stream, can be captured in a CUDA graph and traced by `torch.compile`, and
+have no backward pass. nvcc compiles what a call needs on first use; `build` compiles all at once.
+"""
+
+from . import checks as checks
+from .native import build
+from .operators import attention, attention_with_lse, histogram, rms_norm, softmax
+
+__all__ = ["attention", "attention_with_lse", "build", "histogram", "rms_norm", "softmax"]

@@ -1,0 +1,19 @@
+"""Each operator's check of its arguments, and the rules that they share, in one place."""
+
+from .ops.attention import check as attention
+from .ops.histogram import check as histogram
+from .ops.rms_norm import check as rms_norm
+from .ops.softmax import check as softmax
+from .rules import FLOATS, contiguous, no_derivative, row_pitch, tensors
+
+__all__ = [
+    "FLOATS",
+    "attention",
+    "contiguous",
+    "histogram",
+    "no_derivative",
+    "rms_norm",
+    "row_pitch",
+    "softmax",
+    "tensors",
+]

@@ -1,0 +1,101 @@
+"""Calls the C functions of the .cu files."""
+
+import ctypes
+import functools
+import itertools
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import torch
+
+from . import sources
+from .compiler import BINDINGS, Variant, compile_variant, shared_library
+from .sources import Strided
+
+__all__ = ["DTYPES", "Binding", "Strided", "build", "call", "shared_library"]
+
+DTYPES = {torch.float16: 0, torch.bfloat16: 1, torch.float32: 2}
+
+_bindings: list["Binding"] = []
+
+
+class Binding:
+    """An operator's .cu file, with one variant for each of its dtypes and head sizes.
+
+    If it is `meant_for` one compute capability, `build` leaves it out for any other.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        dtypes: Sequence[torch.dtype | None] = (None,),
+        head_sizes: Sequence[int | None] = (None,),
+        meant_for: tuple[int, int] | None = None,
+    ) -> None:
+        self.name = name
+        self.meant_for = meant_for
+        self.source = BINDINGS / f"{name}.cu"
+        self.signatures = sources.signatures(self.source)
+        choices = itertools.product(dtypes, head_sizes)
+        self.variants = {choice: self._variant(*choice) for choice in choices}
+        self.function = functools.cache(self._function)
+        _bindings.append(self)
+
+    def _variant(self, dtype: torch.dtype | None, head_size: int | None) -> Variant:
+        words, macros = [self.name], []
+        if dtype is not None:
+            words.append(str(dtype).removeprefix("torch."))
+            macros.append(f"BINDING_DTYPE={DTYPES[dtype]}")
+        if head_size is not None:
+            words.append(f"head{head_size}")
+            macros.append(f"BINDING_HEAD_SIZE={head_size}")
+        return Variant("-".join(words), self.source, tuple(macros))
+
+    def _function(
+        self, name: str, device: int, dtype: torch.dtype | None = None, head_size: int | None = None
+    ) -> Callable[..., None]:
+        """A variant's function. It takes what follows the device, the stream and any dtype."""
+        capability = torch.cuda.get_device_capability(device)
+        library = compile_variant(self.variants[dtype, head_size], capability)
+        return self.load(library, name, device, *([] if dtype is None else [DTYPES[dtype]]))
+
+    def load(self, library: Path, name: str, device: int, *leading: int) -> Callable[..., None]:
+        """Function `name` of `library`, to run on the current stream of GPU number `device`."""
+        function = ctypes.CDLL(str(library))[f"warpline_{name}"]
+        function.argtypes = self.signatures[name]
+        function.restype = ctypes.c_char_p
+
+        def run(*arguments: object) -> None:
+            # As torch.compile's own code gets it: `current_stream` would make a Python object.
+            stream = torch._C._cuda_getCurrentRawStream(device)
+            failure = function(device, stream, *leading, *arguments)
+            if failure is not None:
+                raise RuntimeError(failure.decode())
+
+        return run
+
+
+@functools.cache
+def _for_every_variant(name: str, device: int) -> Callable[..., None]:
+    binding = {function: each for each in _bindings for function in each.signatures}[name]
+    library = shared_library(binding.name, torch.cuda.get_device_capability(device))
+    return binding.load(library, name, device)
+
+
+def call(name: str, device: int, *arguments: object) -> None:
+    """Runs a function on the current stream of GPU number `device`, whatever its arguments.
+
+    That takes a library with all the operator's variants, which `build` does not compile.
+    """
+    _for_every_variant(name, device)(*arguments)
+
+
+def build() -> None:
+    """Compiles, in parallel, every variant that the current GPU can run and the cache lacks."""
+    capability = torch.cuda.get_device_capability()
+    runnable = [binding for binding in _bindings if binding.meant_for in (None, capability)]
+    variants = [variant for binding in runnable for variant in binding.variants.values()]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        list(pool.map(lambda variant: compile_variant(variant, capability), variants))

@@ -1,0 +1,8 @@
+"""Every operator's function. Importing an operator's module registers it with PyTorch."""
+
+from .ops.attention import attention, attention_with_lse
+from .ops.histogram import histogram
+from .ops.rms_norm import rms_norm
+from .ops.softmax import softmax
+
+__all__ = ["attention", "attention_with_lse", "histogram", "rms_norm", "softmax"]

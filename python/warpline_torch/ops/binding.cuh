@@ -1,0 +1,91 @@
+// What the operators' C functions share. They need no PyTorch header, so they compile in seconds
+// and one build serves every version of PyTorch.
+//
+// Python reads each function's parameters from its `BINDING` line. It compiles one variant of a
+// file at a time, by defining BINDING_DTYPE and BINDING_HEAD_SIZE. Without them, all are compiled.
+#pragma once
+
+#include <string>
+#include <type_traits>
+
+#include <warpline/warpline.cuh>
+
+/// Starts a function for Python to call. It returns null, or the message of its failure.
+#define BINDING extern "C" __attribute__((visibility("default"))) const char*
+
+namespace binding {
+
+namespace wl = warpline;
+
+/// Numbered as in `warpline_torch/native.py`.
+enum dtype : unsigned char { float16, bfloat16, float32 };
+
+#ifdef BINDING_DTYPE
+template <dtype Code>
+inline constexpr bool has_dtype = Code == BINDING_DTYPE;
+#else
+template <dtype Code>
+inline constexpr bool has_dtype = true;
+#endif
+
+#ifdef BINDING_HEAD_SIZE
+template <int Size>
+inline constexpr bool has_head_size = Size == BINDING_HEAD_SIZE;
+#else
+template <int Size>
+inline constexpr bool has_head_size = true;
+#endif
+
+/// Calls `body` with a `T` if that is part of this variant, and otherwise does not compile it.
+template <bool InVariant, class T, class Body>
+void in_variant([[maybe_unused]] Body body, const char* name, int value) {
+  wl::require(InVariant, name, " is ", value, ", but this library was compiled for another");
+  if constexpr (InVariant) body(T{});
+}
+
+template <dtype Code, class T, class Body>
+void with_type(Body body) {
+  in_variant<has_dtype<Code>, T>(body, "the dtype's code", Code);
+}
+
+/// Calls `body` with `device` current, and keeps its exceptions from reaching Python's C frames.
+template <class Body>
+const char* on_device(int device, Body body) {
+  thread_local std::string message;
+  const char* failure = nullptr;
+  try {
+    const wl::device_guard on(device);
+    body();
+  } catch (const std::exception& e) {
+    message = e.what();
+    failure = message.c_str();
+  }
+  return failure;
+}
+
+/// Calls `body` with a value of the 16-bit type that `code` names.
+template <class Body>
+void with_half_type(int code, Body body) {
+  wl::require(code == float16 || code == bfloat16, "the dtype's code is ", code,
+              ", which this operator does not take");
+  return code == float16 ? with_type<float16, __half>(body)
+                         : with_type<bfloat16, __nv_bfloat16>(body);
+}
+
+/// The same, or with a float.
+template <class Body>
+void with_float_type(int code, Body body) {
+  return code == float32 ? with_type<float32, float>(body) : with_half_type(code, body);
+}
+
+/// Calls `body` with a `std::integral_constant` of `size`.
+template <class Body>
+void with_head_size(int size, Body body) {
+  wl::require(size == 64 || size == 128, "head_size is ", size, "; it must be 64 or 128");
+  if (size == 64)
+    in_variant<has_head_size<64>, std::integral_constant<int, 64>>(body, "head_size", size);
+  else
+    in_variant<has_head_size<128>, std::integral_constant<int, 128>>(body, "head_size", size);
+}
+
+}  // namespace binding

@@ -1,0 +1,37 @@
+"""The histogram of 32-bit keys."""
+
+import ctypes
+
+import torch
+from torch import Tensor
+
+from .. import native, registration, rules
+
+_binding = native.Binding("histogram")
+
+
+def check(keys: Tensor, bins: int) -> None:
+    rules.tensors((torch.int32,), keys=keys)
+    rules.contiguous("keys", keys)
+    # The kernel reads keys as unsigned, so more bins would count the negative ones.
+    if not 0 <= bins <= 2**31:
+        raise ValueError(f"warpline: bins is {bins}; it must be 0 to 2^31")
+
+
+@registration.operator
+def _histogram(launch: bool, keys: Tensor, bins: int) -> Tensor:
+    check(keys, bins)
+    counts = keys.new_empty(bins)
+    if launch:
+        device, count, size = keys.get_device(), keys.numel(), ctypes.c_size_t()
+        _binding.function("histogram_scratch", device)(count, bins, size)
+        # Freed on return, which is safe: the allocator reuses it only later on this same stream.
+        scratch = keys.new_empty(size.value, dtype=torch.uint8)
+        run = _binding.function("histogram", device)
+        run(keys.data_ptr(), count, counts.data_ptr(), bins, scratch.data_ptr(), size.value)
+    return counts
+
+
+def histogram(keys: Tensor, bins: int) -> Tensor:
+    """How often each of 0 to `bins` - 1 is among the keys, as int32. Other keys are ignored."""
+    return torch.ops.warpline.histogram.default(keys, bins)

@@ -1,0 +1,38 @@
+"""Makes one annotated function an operator in `torch.ops.warpline`."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from . import rules
+
+# `torch.library.custom_op` would wrap every call in something costlier than `refuse_derivatives`.
+_library = torch.library.Library("warpline", "DEF")
+
+
+def operator(body: Callable[..., object]) -> Callable[..., object]:
+    """Registers `_NAME(launch: bool, ...)` as NAME, with a schema from its other parameters.
+
+    `body` checks the arguments and makes the outputs. It fills them only if `launch` is true, which
+    it is not while PyTorch traces.
+    """
+    name = body.__name__.removeprefix("_")
+    schema = torch.library.infer_schema(body, mutates_args=()).replace("(bool launch, ", "(")
+    _library.define(name + schema, tags=(torch.Tag.pt2_compliant_tag,))
+    # For every device, so that a tensor on the wrong one meets our message.
+    _library.impl(name, partial(body, True), "CompositeExplicitAutograd")
+    torch.library.register_fake(f"warpline::{name}", partial(body, False), lib=_library)
+    overload = getattr(torch.ops.warpline, name).default
+    parameters = [argument.name for argument in overload._schema.arguments]
+
+    # Only this layer sees what `torch.func` and dual tensors ask for. Without it they get zeros.
+    def refuse_derivatives(keys: torch.DispatchKeySet, *arguments: object) -> object:
+        for parameter, value in zip(parameters, arguments, strict=False):
+            if isinstance(value, Tensor):
+                rules.no_derivative(parameter, value)
+        return overload.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
+
+    _library.impl(name, refuse_derivatives, "Autograd", with_keyset=True)
+    return body
