@@ -1,0 +1,102 @@
+"""What the operators compile and pass to C, with the libraries replaced. These need no GPU."""
+
+import ctypes
+
+import pytest
+
+torch = pytest.importorskip("torch")
+
+import warpline_torch as wt  # noqa: E402
+
+STREAM = 2**40 + 8
+
+
+@pytest.fixture
+def compiled(monkeypatch):
+    """The variants that are asked for, on what seems to be an H100."""
+    variants = []
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device=None: (9, 0))
+    monkeypatch.setattr(wt.native, "compile_variant", lambda variant, _: variants.append(variant))
+    return variants
+
+
+@pytest.fixture
+def calls(compiled, monkeypatch):
+    """The arguments of each C call, as ctypes has converted them. Tensors may be on the CPU."""
+    seen = []
+
+    def record(*arguments):
+        plain = list(arguments)
+        for i, value in enumerate(arguments):
+            if isinstance(value, ctypes.POINTER(wt.native.Strided)):
+                plain[i] = tuple(getattr(value[0], name) for name, _ in value[0]._fields_)
+            elif isinstance(value, ctypes.POINTER(ctypes.c_size_t)):
+                plain[i] = value[0] = 48
+        seen.append(plain)
+
+    library = {
+        f"warpline_{name}": ctypes.CFUNCTYPE(ctypes.c_void_p, *types)(record)
+        for binding in wt.native._bindings
+        for name, types in binding.signatures.items()
+    }
+    monkeypatch.setattr(ctypes, "CDLL", lambda _: library)
+    monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda _: STREAM, raising=False)
+    monkeypatch.setattr(wt.rules, "tensors", lambda *_, **__: None)
+    yield seen
+    for binding in wt.native._bindings:
+        binding.function.cache_clear()
+
+
+def test_row_operators(compiled, calls):
+    x, weight = torch.zeros(2, 3, 8)[..., :5], torch.zeros(5)
+    outs = [wt.softmax(x), wt.softmax(x), wt.rms_norm(x, weight, 0.25)]
+    rows = [[-1, STREAM, 2, x.data_ptr(), 8, out.data_ptr(), 6, 5] for out in outs]
+    assert calls == [*rows[:2], [*rows[2], weight.data_ptr(), 0.25]]
+    assert [(variant.name, variant.macros) for variant in compiled] == [
+        ("softmax-float32", ("BINDING_DTYPE=2",)),
+        ("rms_norm-float32", ("BINDING_DTYPE=2",)),
+    ]
+
+
+def test_histogram(calls):
+    keys = torch.zeros(7, dtype=torch.int32)
+    counts = wt.histogram(keys, 3)
+    scratch = calls[1].pop(6)
+    assert scratch is not None
+    assert calls == [
+        [-1, STREAM, 7, 3, 48],
+        [-1, STREAM, keys.data_ptr(), 7, counts.data_ptr(), 3, 48],
+    ]
+
+
+def test_attention(compiled, calls):
+    q = torch.zeros(2, 6, 5, 64, dtype=torch.bfloat16)
+    k, v = torch.zeros(2, 2, 3, 7, 64, dtype=torch.bfloat16)
+    out, lse = wt.attention_with_lse(q, k, v, causal=True)
+    tensors = [(x.data_ptr(), *x.stride()[:3]) for x in (q, k, v, out)]
+    assert calls == [[-1, STREAM, 1, *tensors, lse.data_ptr(), 2, 6, 3, 5, 7, 64, True, 0.125]]
+    assert [variant.macros for variant in compiled] == [("BINDING_DTYPE=1", "BINDING_HEAD_SIZE=64")]
+
+
+def test_an_empty_tensor_compiles_nothing(compiled, calls):
+    assert wt.softmax(torch.zeros(0, 4)).shape == (0, 4)
+    assert (compiled, calls) == ([], [])
+
+
+@pytest.mark.parametrize(("capability", "count"), [((9, 0), 11), ((8, 0), 7)])
+def test_build_compiles_what_the_gpu_can_run(compiled, monkeypatch, capability, count):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
+    wt.build()
+    assert len({variant.name for variant in compiled}) == len(compiled) == count
+
+
+def test_the_schemas_are_the_released_ones():
+    for schema in (
+        "softmax(Tensor x) -> Tensor",
+        "rms_norm(Tensor x, Tensor weight, float eps) -> Tensor",
+        "histogram(Tensor keys, SymInt bins) -> Tensor",
+        "attention(Tensor q, Tensor k, Tensor v, bool causal, float? scale, bool with_lse)"
+        " -> (Tensor, Tensor)",
+    ):
+        operator = getattr(torch.ops.warpline, schema.partition("(")[0]).default
+        assert str(operator._schema) == f"warpline::{schema}"
