@@ -1,4 +1,4 @@
-// This kernel is in <warpline/kernels/attention.cuh>. This header gives it its first names.
+// Makes the names of <warpline/kernels/attention.cuh> available in namespace `attention`.
 #pragma once
 
 #include <warpline/kernels/attention.cuh>

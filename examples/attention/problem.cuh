@@ -1,4 +1,4 @@
-// The problem is in <warpline/kernels/attention/problem.cuh>. This header gives it its first names.
+// Makes the names of <warpline/kernels/attention/problem.cuh> available in namespace `attention`.
 #pragma once
 
 #include <warpline/kernels/attention/problem.cuh>

@@ -1,5 +1,4 @@
-// The running softmax is in <warpline/kernels/attention/softmax.cuh>. This header gives it its
-// first names.
+// Makes the names of <warpline/kernels/attention/softmax.cuh> available in namespace `attention`.
 #pragma once
 
 #include <warpline/kernels/attention/softmax.cuh>

@@ -1,4 +1,4 @@
-// This kernel is in <warpline/kernels/compact.cuh>. This header gives it its first names.
+// Makes the names of <warpline/kernels/compact.cuh> available in namespace `compact`.
 #pragma once
 
 #include <warpline/kernels/compact.cuh>

@@ -1,4 +1,4 @@
-// This kernel is in <warpline/kernels/gemm.cuh>. This header gives it its first names.
+// Makes the names of <warpline/kernels/gemm.cuh> available in namespace `gemm`.
 #pragma once
 
 #include <warpline/kernels/gemm.cuh>

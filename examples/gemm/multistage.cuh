@@ -1,5 +1,5 @@
-// Step 1, for Ampere, is in <warpline/kernels/gemm/multistage.cuh>. This header gives it its first
-// names.
+// Step 1, for Ampere, is <warpline/kernels/gemm/multistage.cuh>. This header makes its names
+// available in namespace `gemm::multistage`.
 #pragma once
 
 #include <warpline/kernels/gemm/multistage.cuh>

@@ -1,5 +1,5 @@
-// Step 3, the persistent kernel, is in <warpline/kernels/gemm/persistent.cuh>. This header gives it
-// its first names.
+// Step 3, the persistent kernel, is <warpline/kernels/gemm/persistent.cuh>. This header makes its
+// names available in namespace `gemm::persistent`.
 #pragma once
 
 #include <warpline/kernels/gemm/persistent.cuh>

@@ -1,5 +1,5 @@
-// What the steps of the ladder share is in <warpline/kernels/gemm/epilogue.cuh>. This header gives
-// it its first names.
+// What the steps of the ladder share is in <warpline/kernels/gemm/epilogue.cuh> and problem.cuh
+// beside it. This header makes those names available in namespace `gemm`.
 #pragma once
 
 #include <warpline/kernels/gemm/epilogue.cuh>

@@ -8,7 +8,8 @@ namespace gemm::specialized {
 constexpr int rows = 128;
 constexpr int columns = 256;
 
-// The producer gives its registers to the consumers, each of which sums 64 x 256 in 128 of them.
+// The producer gives its registers to the consumers. Each team sums 64 x 256 elements of C, which
+// takes 128 registers in each thread.
 using roles = wl::roles<wl::producer<1, wl::registers<40>>,
                         wl::consumer<4, wl::teams<2>, wl::registers<232>>>;
 

@@ -1,4 +1,4 @@
-// This kernel is in <warpline/kernels/histogram.cuh>. This header gives it its first names.
+// Makes the names of <warpline/kernels/histogram.cuh> available in namespace `histogram`.
 #pragma once
 
 #include <warpline/kernels/histogram.cuh>

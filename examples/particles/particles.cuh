@@ -53,13 +53,13 @@ static __global__ void __launch_bounds__(threads)
   wl::for_each(grid, w.count, [&](int i) { move_and_count(w, i, dt); });
   opened.sync();  // Every cell is counted.
 
-  // Each thread takes a run of cells.
-  const int share = wl::ceil_div(cells + 1, static_cast<int>(grid.num_threads()));
-  const int first = static_cast<int>(grid.thread_rank()) * share;
+  // Each thread takes consecutive cells.
+  const int per_thread = wl::ceil_div(cells + 1, static_cast<int>(grid.num_threads()));
+  const int first = static_cast<int>(grid.thread_rank()) * per_thread;
   int mine = 0;
-  for (int c = first; c < min(first + share, cells); ++c) mine += w.population[c];
+  for (int c = first; c < min(first + per_thread, cells); ++c) mine += w.population[c];
   int start = wl::exclusive_scan(grid, mine, 0, wl::plus{}, opened);
-  for (int c = first; c < min(first + share, cells + 1); ++c) {
+  for (int c = first; c < min(first + per_thread, cells + 1); ++c) {
     w.start[c] = start;
     if (c < cells) start += cuda::std::exchange(w.population[c], 0);
   }

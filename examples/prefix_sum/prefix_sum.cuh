@@ -1,4 +1,4 @@
-// This kernel is in <warpline/kernels/prefix_sum.cuh>. This header gives it its first names.
+// Makes the names of <warpline/kernels/prefix_sum.cuh> available in namespace `prefix_sum`.
 #pragma once
 
 #include <warpline/kernels/prefix_sum.cuh>

@@ -1,4 +1,4 @@
-// This kernel is in <warpline/kernels/row_norms.cuh>. This header gives it its first names.
+// Makes the names of <warpline/kernels/row_norms.cuh> available in namespace `row_norms`.
 #pragma once
 
 #include <warpline/kernels/row_norms.cuh>

@@ -1,4 +1,4 @@
-// This kernel is in <warpline/kernels/stencil.cuh>. This header gives it its first names.
+// Makes the names of <warpline/kernels/stencil.cuh> available in namespace `stencil`.
 #pragma once
 
 #include <warpline/kernels/stencil.cuh>

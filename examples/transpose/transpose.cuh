@@ -1,4 +1,4 @@
-// This kernel is in <warpline/kernels/transpose.cuh>. This header gives it its first names.
+// Makes the names of <warpline/kernels/transpose.cuh> available in namespace `transpose`.
 #pragma once
 
 #include <warpline/kernels/transpose.cuh>

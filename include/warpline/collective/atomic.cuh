@@ -18,11 +18,11 @@ WARPLINE_DEVICE T atomic_update(T* at, Update update, WARPLINE_SITE) {
   detail::expect(detail::is_aligned(at, sizeof(T)), site,
                  "an atomic of {} bytes must be aligned to that", sizeof(T));
   using bits = detail::unsigned_of<sizeof(T)>;
-  auto* cell = reinterpret_cast<bits*>(at);
-  bits seen = *static_cast<volatile bits*>(cell);
+  auto* as_bits = reinterpret_cast<bits*>(at);
+  bits seen = *static_cast<volatile bits*>(as_bits);
   for (;;) {
     const T next = update(detail::from_bits<T>(seen));
-    const bits found = atomicCAS(cell, seen, detail::from_bits<bits>(next));
+    const bits found = atomicCAS(as_bits, seen, detail::from_bits<bits>(next));
     if (found == seen) return detail::from_bits<T>(seen);  // As bits, or a NaN would loop for ever.
     seen = found;
   }
@@ -52,9 +52,9 @@ WARPLINE_DEVICE T fetch_add(T* at, T x) {
   }
 }
 
-template <bool Max, class Cell>
-WARPLINE_DEVICE Cell fetch_extremum_of_bits(void* at, Cell x) {
-  return Max ? atomicMax(static_cast<Cell*>(at), x) : atomicMin(static_cast<Cell*>(at), x);
+template <bool Max, class Bits>
+WARPLINE_DEVICE Bits fetch_extremum_of_bits(void* at, Bits x) {
+  return Max ? atomicMax(static_cast<Bits*>(at), x) : atomicMin(static_cast<Bits*>(at), x);
 }
 
 template <bool Max, class T>
@@ -68,8 +68,8 @@ WARPLINE_DEVICE T fetch_extremum(T* at, T x) {
   } else if constexpr (is_integer<T>) {
     return static_cast<T>(detail::fetch_extremum_of_bits<Max, wide_integer<T>>(at, x));
   } else {
-    // Positive floats sort as signed integers, and negative ones backwards as unsigned. A NaN is
-    // given the sign at the winning end.
+    // Positive floats sort as signed integers do, and negative ones in reverse as unsigned
+    // integers. A NaN gets the sign that makes it win.
     const auto bits = detail::flip_negative(detail::to_key<Max>(x));
     return bits >= 0 ? detail::from_bits<T>(detail::fetch_extremum_of_bits<Max>(at, bits))
                      : detail::from_bits<T>(detail::fetch_extremum_of_bits<!Max>(
@@ -77,8 +77,8 @@ WARPLINE_DEVICE T fetch_extremum(T* at, T x) {
   }
 }
 
-/// False only if all active lanes have different addresses. `match` takes a step per distinct
-/// value, so where they rarely repeat a few votes on a hash are much cheaper.
+/// False only if all active lanes have different addresses. `__match_any_sync` takes a step for
+/// each distinct value, so where addresses rarely repeat, a few votes on a hash are much cheaper.
 WARPLINE_DEVICE bool may_collide(unsigned active, const void* at) {
   constexpr int hash_bits = 14;  // 32 random addresses then raise a false alarm 3% of the time.
   const unsigned hash =
@@ -95,39 +95,43 @@ WARPLINE_DEVICE bool may_collide(unsigned active, const void* at) {
 
 }  // namespace detail
 
-/// Keeps the larger or smaller, as `maximum` and `minimum` do, and returns the old value. For
-/// numbers of 2, 4 or 8 bytes. Start a floating-point cell at a number or an infinity.
+/// Sets `*at` to the `maximum` of itself and `x`, and returns the old value. For numbers of 2, 4 or
+/// 8 bytes. A floating-point `*at` must start as a number or an infinity.
 template <class T>
 WARPLINE_DEVICE T atomic_max(T* at, detail::same<T> x) {
   return detail::fetch_extremum<true>(at, x);
 }
 
+/// Like `atomic_max`, with `minimum`.
 template <class T>
 WARPLINE_DEVICE T atomic_min(T* at, detail::same<T> x) {
   return detail::fetch_extremum<false>(at, x);
 }
 
-/// Collective: reduces the members' `x` and makes one atomic update. All pass the same `at`.
+/// Collective, up to a block. Sums the members' `x`, and adds that to `*at` with one atomic. All
+/// pass the same `at`.
 template <class Group, class T>
 WARPLINE_DEVICE void atomic_add(const Group& group, T* at, detail::same<T> x, WARPLINE_SITE) {
   x = reduce(group, x, plus{}, detail::no_scratch{}, site);
   if (group.thread_rank() == 0) detail::fetch_add(at, x);
 }
 
+/// Collective, up to a block. One `atomic_max` with the largest of the members' `x`.
 template <class Group, class T>
 WARPLINE_DEVICE void atomic_max(const Group& group, T* at, detail::same<T> x, WARPLINE_SITE) {
   x = reduce(group, x, maximum{}, detail::no_scratch{}, site);
   if (group.thread_rank() == 0) warpline::atomic_max(at, x);
 }
 
+/// Collective, up to a block. One `atomic_min` with the smallest of the members' `x`.
 template <class Group, class T>
 WARPLINE_DEVICE void atomic_min(const Group& group, T* at, detail::same<T> x, WARPLINE_SITE) {
   x = reduce(group, x, minimum{}, detail::no_scratch{}, site);
   if (group.thread_rank() == 0) warpline::atomic_min(at, x);
 }
 
-/// Adds 1 and returns the old value, the caller's own slot. Any threads may call it; lanes that do
-/// so together on one counter share one atomic.
+/// Adds 1 and returns the old value, an index that no other caller gets. Any threads may call it;
+/// lanes that do so together on one counter share one atomic.
 template <class T>
 WARPLINE_DEVICE T atomic_increment(T* counter) {
   static_assert(detail::is_integer<T>, "warpline: a counter is an integer of 32 or 64 bits");
@@ -137,7 +141,8 @@ WARPLINE_DEVICE T atomic_increment(T* counter) {
   return detail::from_lane(lanes, first, lanes.lane_of(0)) + static_cast<T>(lanes.rank());
 }
 
-/// Collective: each member takes `n` slots, in rank order, with one atomic. Returns its first.
+/// Collective, up to a block. Reserves `n` consecutive indices for each member, in rank order, with
+/// one atomic on `counter`. Returns the first of the caller's.
 template <class Group, class T>
 WARPLINE_DEVICE T atomic_reserve(const Group& group, T* counter, detail::same<T> n, WARPLINE_SITE) {
   static_assert(detail::is_integer<T>, "warpline: a counter is an integer of 32 or 64 bits");
@@ -154,7 +159,8 @@ WARPLINE_DEVICE void atomic_add_keyed(T* at, detail::same<T> x) {
   const unsigned active = __activemask();
   bool adds = true;
   if (detail::may_collide(active, at)) {
-    // All sets of equal addresses are summed at once, each along its own chain of lanes.
+    // Each lane links to the next lane with its address. Pointer jumping along the links sums all
+    // the lists at once, each into its lowest lane.
     const unsigned equal = detail::lanes_at(active, at).mask();
     const unsigned above = equal & ptx::lanes_above();
     const detail::some_lanes lanes{active};

@@ -17,10 +17,12 @@ class cluster_scratch {
     handle(const handle&) = delete;
     handle& operator=(const handle&) = delete;
 
+    /// Synchronises the block, and frees the scratch for other uses or another `open`.
     WARPLINE_DEVICE ~handle() {
-      // No peer is left to wait for: a call returns only once everything sent here has arrived. But
-      // one that makes a call too many must find this block alive, to time out and say so.
-      if constexpr (detail::checked) outlast_peers();
+      // The peers need no wait, since a call returns only once all that was sent here has arrived.
+      // A checked build does wait: a peer that makes one call too many must find this block still
+      // running, so that it can time out and report.
+      if constexpr (detail::checked) wait_for_peers_to_close();
       detail::sync_block();  // Nobody may still be waiting.
       if (detail::rank_in_block() == 0) {
         for (detail::mbarrier& landed : owner_.landed_) landed.destroy();
@@ -36,11 +38,12 @@ class cluster_scratch {
 
     WARPLINE_DEVICE explicit handle(cluster_scratch& owner) : owner_(owner) {}
 
+    /// The scratch has two sets of entries, its sides, which calls use alternately.
     WARPLINE_DEVICE unsigned next_side() const { return calls_ % 2; }
 
-    /// Waits until every block closes. The cluster's own barrier may be between the user's
-    /// `arrive` and `wait`.
-    WARPLINE_DEVICE void outlast_peers() {
+    /// Waits until every block has destroyed its handle. It cannot use the cluster barrier, on
+    /// which the user may have arrived without waiting yet.
+    WARPLINE_DEVICE void wait_for_peers_to_close() {
       if (detail::rank_in_block() != 0) return;
       const unsigned blocks = cluster::num_blocks();
       for (unsigned peer = 0; peer < blocks; ++peer)
@@ -57,18 +60,18 @@ class cluster_scratch {
     /// A block-wide barrier must lie between two calls.
     template <class Word>
     WARPLINE_DEVICE auto exchange(unsigned side, const Word& mine, detail::call_site site) {
-      static_assert(sizeof(Word) <= sizeof(slot) && alignof(Word) <= alignof(slot),
+      static_assert(sizeof(Word) <= sizeof(entry) && alignof(Word) <= alignof(entry),
                     "warpline: this scratch is too small for the value's type");
       // A peer writes to this side again only after it has this block's next message, which is
       // sent after all threads here have read this one.
 
       const unsigned parity = calls_++ / 2 % 2;
-      slot* cells = owner_.cells_[side];
+      entry* entries = owner_.entries_[side];
       detail::mbarrier& landed = owner_.landed_[side];
       const unsigned blocks = cluster::num_blocks();
       if (blocks == 1) {
         if (detail::rank_in_block() == 0) {
-          ::new (static_cast<void*>(cells)) Word(mine);
+          ::new (static_cast<void*>(entries)) Word(mine);
           landed.arrive();
         }
       } else {
@@ -79,7 +82,7 @@ class cluster_scratch {
 #pragma unroll 1
         for (unsigned peer = detail::rank_in_block(); peer < blocks;
              peer += detail::block_threads()) {
-          detail::store_to_peer<16>(peer, &cells[cluster::block_rank()], mine, landed);
+          detail::store_to_peer<16>(peer, &entries[cluster::block_rank()], mine, landed);
         }
       }
       detail::poll<detail::mbarrier::await_pace>(
@@ -88,7 +91,7 @@ class cluster_scratch {
             detail::fail(site, "", "cluster collective timed out|not all {} blocks made call {}",
                          blocks, calls_);
           });
-      return [cells](unsigned block) { return *reinterpret_cast<const Word*>(&cells[block]); };
+      return [entries](unsigned block) { return *reinterpret_cast<const Word*>(&entries[block]); };
     }
 
     cluster_scratch& owner_;
@@ -117,12 +120,12 @@ class cluster_scratch {
   }
 
  private:
-  struct alignas(detail::larger(alignof(T), size_t{16})) slot {
-    unsigned char bytes[detail::slot_bytes<T>];
+  struct alignas(detail::larger(alignof(T), size_t{16})) entry {
+    unsigned char bytes[detail::entry_bytes<T>];
   };
-  slot cells_[2][detail::max_cluster_blocks];
+  entry entries_[2][detail::max_cluster_blocks];
   detail::mbarrier landed_[2];
-  static constexpr uint64_t is_open = 0xc2b2ae3d27d4eb4fULL;  // Garbage will not hold it.
+  static constexpr uint64_t is_open = 0xc2b2ae3d27d4eb4fULL;  // Unlikely in garbage.
   uint64_t open_mark_;                                        // These two are for checked builds.
   unsigned closed_;
 };

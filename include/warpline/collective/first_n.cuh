@@ -7,7 +7,7 @@ WARPLINE_BEGIN
 namespace detail {
 
 template <class Group>
-struct leading {
+struct first_n_group {
   Group group;
   int64_t count;
 };
@@ -18,7 +18,7 @@ struct leading {
 /// still calls, and gets the result; the values of the rest are ignored. With no data at all the
 /// result is the identity of a built-in operator, and unspecified for any other.
 template <class Group, class Count = int64_t>
-WARPLINE_DEVICE detail::leading<Group> first_n(const Group& group, Count count) {
+WARPLINE_DEVICE detail::first_n_group<Group> first_n(const Group& group, Count count) {
   if constexpr (::cuda::std::is_integral_v<Count> && sizeof(Count) >= 8) {
     constexpr auto everyone = static_cast<Count>(int64_t{1} << 62);
     count = detail::larger<Count>(detail::smaller(count, everyone), 0);

@@ -13,7 +13,7 @@ class workspace;
 
 namespace detail {
 
-/// One thread of the block calls it. False only the first time.
+/// One thread of the block calls it. False the first time that this block does so in this launch.
 WARPLINE_DEVICE bool may_have_reduced_before() {
   __shared__ unsigned mark;
   return ::atomicExch(&mark, block_tag()) == block_tag();
@@ -29,10 +29,10 @@ class alignas(256) grid_scratch {
   static_assert(alignof(T) <= 256, "warpline: device memory is aligned to 256 bytes at most");
 
  public:
-  /// The last argument of a grid collective, each of which is also a `sync`.
+  /// The last argument of a grid collective. Every such collective is also a `sync`.
   class handle {
    public:
-    /// A barrier for the whole grid.
+    /// Every thread of the grid calls it. Afterwards all see what any wrote before.
     WARPLINE_DEVICE void sync(WARPLINE_SITE) { barrier_.sync(site); }
 
    private:
@@ -44,8 +44,9 @@ class alignas(256) grid_scratch {
                            detail::call_site site)
         : owner_(owner), barrier_(owner.barrier_.open(grid, site)) {}
 
-    /// For the block's first thread. Sides follow the barrier's phases, so a barrier lies between
-    /// reading a side and writing it again.
+    /// Which of two sets of entries, or sides, the next call uses; only the block's first thread
+    /// gets the answer. It is the parity of the barrier's phase, so a grid barrier always lies
+    /// between reading a side and writing it again.
     WARPLINE_DEVICE unsigned next_side() const {
       return detail::rank_in_block() == 0 ? detail::grid_barrier_access::parity(barrier_) : 0;
     }
@@ -55,14 +56,14 @@ class alignas(256) grid_scratch {
     WARPLINE_DEVICE auto exchange(unsigned side, const Word& mine, detail::call_site site) {
       if (detail::rank_in_block() == 0) owner_.put(side, mine);
       side = detail::grid_barrier_access::sync_and_tell_parity(barrier_, site);
-      return [cells = owner_.template area<Word>(side)](unsigned block) { return cells[block]; };
+      return [all = owner_.template area<Word>(side)](unsigned block) { return all[block]; };
     }
 
     grid_scratch& owner_;
     grid_barrier::handle barrier_;
   };
 
-  /// Every thread of a cooperative launch calls it.
+  /// Every thread of a cooperative launch calls it, and passes the result to grid collectives.
   WARPLINE_DEVICE handle open(const detail::cg::grid_group& grid, WARPLINE_SITE) {
     require_room(site);
     return handle(*this, grid, site);
@@ -76,11 +77,12 @@ class alignas(256) grid_scratch {
   template <class Op>
   WARPLINE_DEVICE ::cuda::std::optional<T> reduce_to_last_block(const T& x, const Op& op,
                                                                 WARPLINE_SITE) {
-    using part = detail::contribution<detail::cg::thread_block, T, Op>;
-    using word = typename part::low::word;
-    // An integer sum rides in the upper half of the tally, which saves the trip for the partials.
-    constexpr bool rides = detail::is_one_of<word, int, unsigned> &&
-                           ::cuda::std::is_same_v<decltype(part::op(op)), plus>;
+    using packing = detail::contribution<detail::cg::thread_block, T, Op>;
+    using word = typename packing::low::word;
+    // A 32-bit integer sum is added into the upper half of the tally, by the same atomic that
+    // counts the block. The last block then has no partial results to load.
+    constexpr bool sum_in_tally = detail::is_one_of<word, int, unsigned> &&
+                                  ::cuda::std::is_same_v<decltype(packing::op(op)), plus>;
     const auto block = detail::cg::this_thread_block();
     const bool leads = block.thread_rank() == 0;
     detail::no_scratch own;
@@ -89,26 +91,26 @@ class alignas(256) grid_scratch {
     if (leads) ended = calls_ended();
     require_room(site);
     // Its barriers also put the whole block's writes before the release below.
-    const word mine = detail::reduce_words(block, part::pack(x), part::op(op), own, site);
+    const word mine = detail::reduce_words(block, packing::pack(x), packing::op(op), own, site);
 
     outcome seen{};
     uint64_t call = ended;
     if (leads) {
-      // A counter is a miss in L2, so only later calls read it. One from an earlier launch is
-      // behind.
+      // Reading the block's call number would miss L2, so its first call uses `ended` instead. A
+      // number that an earlier launch left there is never above `ended`.
       if (detail::may_have_reduced_before())
         call = detail::larger(next_calls()[detail::block_in_grid()], ended);
       if (call - ended >= rounds) wait_for_round(call, site);
-      uint64_t share = 1;
-      if constexpr (rides) {
-        share += static_cast<uint64_t>(mine) << 32;
+      uint64_t addend = 1;
+      if constexpr (sum_in_tally) {
+        addend += static_cast<uint64_t>(mine) << 32;
       } else {
         put(sides + (call % rounds), mine);
       }
       // Release publishes this block's partial, and acquire sees the others.
       round& current = rounds_[call % rounds];
       const uint64_t tally =
-          ptx::atomic<scope::device>(current.tally).fetch_add(share, ptx::acq_rel) + share;
+          ptx::atomic<scope::device>(current.tally).fetch_add(addend, ptx::acq_rel) + addend;
       next_calls()[detail::block_in_grid()] = call + 1;
       seen = {static_cast<unsigned>(tally >> 32), static_cast<unsigned short>(call % rounds),
               static_cast<unsigned>(tally) == detail::grid_blocks()};
@@ -117,30 +119,31 @@ class alignas(256) grid_scratch {
     if (!seen.last) return {};
 
     word total = mine;
-    if constexpr (rides) {
+    if constexpr (sum_in_tally) {
       total = static_cast<word>(seen.sum);
     } else {
       const word* const partials = area<word>(sides + seen.round);
       total = detail::across_blocks::fold(
-          detail::grid_blocks(), part::op(op), [&](unsigned i) { return partials[i]; }, site);
+          detail::grid_blocks(), packing::op(op), [&](unsigned i) { return partials[i]; }, site);
     }
     // One store clears the tally and frees the round, so nobody sees one without the other.
     if (leads) ptx::store_pair(&rounds_[seen.round].tally, 0, call + 1);
-    return part::unpack(total);
+    return packing::unpack(total);
   }
 
  private:
   template <class>
   friend class workspace;
 
-  // What follows the object, with a cell for each block in each area:
+  // The memory after this object. Each area has an entry for every block:
   //
-  //   | the number of each block's next call | 2 sides, for handles | an area for each of 4 rounds
-  //   |
+  //     | next call numbers | side 0 | side 1 | round 0 | round 1 | round 2 | round 3 |
+  //                         | for handles     | for reduce_to_last_block              |
   static constexpr unsigned sides = 2;
   static constexpr unsigned rounds = 4;
 
-  /// Calls of `reduce_to_last_block` are numbered through all launches, and take rounds in turn.
+  /// Calls of `reduce_to_last_block` are numbered through all launches, and call n uses round n %
+  /// 4.
   struct alignas(16) round {
     uint64_t tally;  // The blocks that have arrived, in its lower half.
     uint64_t ended;  // One more than the number of the last call that ended here.
@@ -153,7 +156,7 @@ class alignas(256) grid_scratch {
   };
 
   WARPLINE_HOST_DEVICE size_t area_bytes() const {
-    return detail::round_up(capacity_ * detail::slot_bytes<T>, 256);
+    return detail::round_up(capacity_ * detail::entry_bytes<T>, 256);
   }
   WARPLINE_HOST_DEVICE size_t counter_bytes() const {
     return detail::round_up(capacity_ * sizeof(uint64_t), 256);
@@ -166,7 +169,7 @@ class alignas(256) grid_scratch {
 
   template <class Word>
   WARPLINE_DEVICE Word* area(unsigned index) {
-    static_assert(sizeof(Word) <= detail::slot_bytes<T> && alignof(Word) <= 256,
+    static_assert(sizeof(Word) <= detail::entry_bytes<T> && alignof(Word) <= 256,
                   "warpline: this scratch is too small for the value's type");
     return reinterpret_cast<Word*>(reinterpret_cast<unsigned char*>(this + 1) + counter_bytes() +
                                    (index * area_bytes()));
@@ -177,8 +180,8 @@ class alignas(256) grid_scratch {
     ::new (static_cast<void*>(area<Word>(index) + detail::block_in_grid())) Word(mine);
   }
 
-  /// Calls end in order, so the largest is their number. It is exact in a block's first call. Later
-  /// it may be stale, which only sends the block to `wait_for_round`.
+  /// How many calls have ended. They end in order, so that is the largest `ended`. It is exact in a
+  /// block's first call. Later it may be too low, which only sends the block to `wait_for_round`.
   WARPLINE_DEVICE uint64_t calls_ended() const {
     uint64_t most = 0;
 #pragma unroll

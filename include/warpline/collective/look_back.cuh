@@ -15,14 +15,15 @@ class look_back {
   static_assert((detail::require_value<T>(), true));
 
  public:
-  /// A negative count is none. More tiles than can be numbered need the largest `size_t`, which no
-  /// allocation grants.
+  /// The memory that `tiles` tiles need. A negative count is 0. Above 2^32 tiles it returns the
+  /// largest `size_t`, so that the allocation fails.
   WARPLINE_HOST_DEVICE static constexpr size_t bytes(int64_t tiles) {
     if (tiles > int64_t{1} << 32) return ~size_t{0};
-    return (header + (static_cast<size_t>(detail::larger<int64_t>(tiles, 0)) * cells)) *
+    return (header + (static_cast<size_t>(detail::larger<int64_t>(tiles, 0)) * entries)) *
            sizeof(uint64_t);
   }
 
+  /// Over `bytes(tiles)` of zeroed global memory, which it does not own.
   WARPLINE_HOST_DEVICE explicit look_back(void* memory) : memory_(static_cast<uint64_t*>(memory)) {}
 
   /// Collective. Numbers the tiles in the order in which their groups start, so that none waits for
@@ -48,7 +49,8 @@ class look_back {
     if (tile > 0) {
       if (lane == 0) publish(tile, own_total, total);
       for (unsigned end = tile;; end -= detail::warp_size) {
-        // Tile 0 only ever publishes a running total, so the lanes past it do not count.
+        // Lane l reads tile `end - 1 - l`. Lanes that would pass tile 0 read it again and are
+        // ignored, since it only ever publishes a running total.
         const unsigned other = end - detail::smaller(lane + 1, end);
         T value = total;
         unsigned running = 0;
@@ -74,35 +76,36 @@ class look_back {
   }
 
  private:
-  // Every 32 bits of a value travel in one cell with their state, so no fence is needed.
-  static constexpr int cells = detail::words<T>::count;
+  // Each 64-bit entry holds 32 bits of a tile's value and the tile's state, so no fence is needed.
+  static constexpr int entries = detail::words<T>::count;
   static constexpr int header = 16;  // The counter has a cache line to itself.
   static constexpr unsigned nothing = 0;
   static constexpr unsigned own_total = 1;
   static constexpr unsigned running_total = 2;
 
-  WARPLINE_DEVICE uint64_t* cells_of(unsigned tile) const {
-    return memory_ + header + (size_t{tile} * cells);
+  WARPLINE_DEVICE uint64_t* entries_of(unsigned tile) const {
+    return memory_ + header + (size_t{tile} * entries);
   }
 
   WARPLINE_DEVICE void publish(unsigned tile, unsigned state, const T& value) const {
     detail::shake();
     const detail::words<T> w(value);
 #pragma unroll
-    for (int i = 0; i < cells; ++i)
-      ptx::atomic<scope::device>(cells_of(tile)[i])
+    for (int i = 0; i < entries; ++i)
+      ptx::atomic<scope::device>(entries_of(tile)[i])
           .store((uint64_t{state} << 32) | w.at[i], ptx::relaxed);
   }
 
-  /// Cells that disagree were caught between two publications, and count as nothing.
+  /// Returns the tile's state. Entries whose states differ were read between two publications, and
+  /// count as `nothing`.
   WARPLINE_DEVICE unsigned read(unsigned tile, T& value) const {
-    unsigned words[cells];
+    unsigned words[entries];
     unsigned state = own_total | running_total;
 #pragma unroll
-    for (int i = 0; i < cells; ++i) {
-      const uint64_t cell = ptx::atomic<scope::device>(cells_of(tile)[i]).load(ptx::relaxed);
-      words[i] = static_cast<unsigned>(cell);
-      state &= static_cast<unsigned>(cell >> 32);
+    for (int i = 0; i < entries; ++i) {
+      const uint64_t entry = ptx::atomic<scope::device>(entries_of(tile)[i]).load(ptx::relaxed);
+      words[i] = static_cast<unsigned>(entry);
+      state &= static_cast<unsigned>(entry >> 32);
     }
     value = detail::from_bits<T>(words);
     return state;

@@ -10,10 +10,11 @@ template <class T, class Index = int>
 struct indexed {
   static_assert(detail::is_integer<Index> && sizeof(Index) >= 4,
                 "warpline: an index is a 32- or 64-bit integer");
-  T value;
-  Index index;
+  T value;      ///< What is compared.
+  Index index;  ///< The lowest wins a tie.
 
   indexed() = default;
+  /// An index of a type wider than `Index` does not compile.
   template <class Given>
   WARPLINE_HOST_DEVICE constexpr indexed(T v, Given i) : value(v), index(static_cast<Index>(i)) {
     static_assert(sizeof(Given) <= sizeof(Index),
@@ -143,11 +144,12 @@ struct commutative_op {
 
 }  // namespace detail
 
-/// Integers wrap, and a sum of `bool` is their "or". A collective adds half and bfloat16 in float
-/// and rounds once. Here and below, `__half2` and `__nv_bfloat162` go half by half.
+/// The sum. Integers wrap, and a sum of `bool` is their "or". A collective adds half and bfloat16
+/// in float and rounds once. `__half2` and `__nv_bfloat162` go half by half.
 struct plus {
-  static constexpr bool commutative = true;
+  static constexpr bool commutative = true;  ///< Collectives may reorder the operands.
 
+  /// `a + b`.
   template <class T>
   WARPLINE_HOST_DEVICE T operator()(const T& a, const T& b) const {
     if constexpr (detail::is_half<T>) {
@@ -169,20 +171,25 @@ struct plus {
   }
 };
 
-/// Any NaN wins, and -0 is below +0.
+/// The smaller value. Any NaN wins, and -0 is below +0. Pairs of halves go half by half.
 using minimum = detail::extremum<false, true>;
+/// The larger value, by the rules of `minimum`.
 using maximum = detail::extremum<true, true>;
 
-/// A NaN loses to any number, and -0 is below +0.
+/// Like `minimum`, but a NaN loses to any number.
 using minimum_number = detail::extremum<false, false>;
+/// Like `maximum`, but a NaN loses to any number.
 using maximum_number = detail::extremum<true, false>;
 
-/// Over `indexed` values, ordered as `minimum` and `maximum` do. The lowest index wins a tie.
+/// The `indexed` with the `minimum` value. The lowest index wins a tie.
 using arg_minimum = detail::arg_extremum<false>;
+/// The `indexed` with the `maximum` value. The lowest index wins a tie.
 using arg_maximum = detail::arg_extremum<true>;
 
+/// The bitwise "and", of any type that has `&`.
 struct bit_and {
-  static constexpr bool commutative = true;
+  static constexpr bool commutative = true;  ///< Collectives may reorder the operands.
+  /// `a & b`.
   template <class T>
   WARPLINE_HOST_DEVICE T operator()(const T& a, const T& b) const {
     static_assert(detail::has_and<T>, "warpline: bit_and needs a type with operator&");
@@ -194,8 +201,10 @@ struct bit_and {
   }
 };
 
+/// The bitwise "or", of any type that has `|`.
 struct bit_or {
-  static constexpr bool commutative = true;
+  static constexpr bool commutative = true;  ///< Collectives may reorder the operands.
+  /// `a | b`.
   template <class T>
   WARPLINE_HOST_DEVICE T operator()(const T& a, const T& b) const {
     static_assert(detail::has_or<T>, "warpline: bit_or needs a type with operator|");
@@ -207,8 +216,10 @@ struct bit_or {
   }
 };
 
+/// The bitwise "exclusive or", of any type that has `^`.
 struct bit_xor {
-  static constexpr bool commutative = true;
+  static constexpr bool commutative = true;  ///< Collectives may reorder the operands.
+  /// `a ^ b`.
   template <class T>
   WARPLINE_HOST_DEVICE T operator()(const T& a, const T& b) const {
     static_assert(detail::has_xor<T>, "warpline: bit_xor needs a type with operator^");

@@ -10,9 +10,10 @@ struct reduce_fn {
   template <class Group, class T, class Op, class Scratch = no_scratch>
   WARPLINE_DEVICE T operator()(const Group& group, const T& x, const Op& op, Scratch&& given = {},
                                WARPLINE_SITE) const {
-    using part = contribution<Group, ::cuda::std::remove_cv_t<T>, Op>;
-    return part::unpack(detail::reduce_words(
-        part::members(group), part::pack(group, detail::plain(x)), part::op(op), given, site));
+    using packing = contribution<Group, ::cuda::std::remove_cv_t<T>, Op>;
+    return packing::unpack(detail::reduce_words(packing::members(group),
+                                                packing::pack(group, detail::read_once(x)),
+                                                packing::op(op), given, site));
   }
 };
 

@@ -5,7 +5,7 @@
 
 WARPLINE_BEGIN
 
-/// A thread's own result, and the reduction of all members' values (without `init`).
+/// A thread's own `value`, and the `total` of all members' values, which leaves out `init`.
 template <class T>
 struct scan_result {
   T value;
@@ -14,13 +14,13 @@ struct scan_result {
 
 namespace detail {
 
-template <bool Total, class Part, class Word>
+template <bool Total, class Packing, class Word>
 WARPLINE_DEVICE auto unpack_scan(const scanned<Word>& s) {
   if constexpr (Total) {
-    return scan_result<decltype(Part::unpack(s.value))>{Part::unpack(s.value),
-                                                        Part::unpack(s.total)};
+    return scan_result<decltype(Packing::unpack(s.value))>{Packing::unpack(s.value),
+                                                           Packing::unpack(s.total)};
   } else {
-    return Part::unpack(s.value);
+    return Packing::unpack(s.value);
   }
 }
 
@@ -29,9 +29,10 @@ struct inclusive_scan_fn {
   template <class Group, class T, class Op, class Scratch = no_scratch>
   WARPLINE_DEVICE auto operator()(const Group& group, const T& x, const Op& op,
                                   Scratch&& given = {}, WARPLINE_SITE) const {
-    using part = contribution<Group, ::cuda::std::remove_cv_t<T>, Op>;
-    return detail::unpack_scan<Total, part>(detail::scan_words<scan_kind<true, Total>>(
-        part::members(group), part::pack(group, detail::plain(x)), part::op(op), given, site));
+    using packing = contribution<Group, ::cuda::std::remove_cv_t<T>, Op>;
+    return detail::unpack_scan<Total, packing>(detail::scan_words<scan_kind<true, Total>>(
+        packing::members(group), packing::pack(group, detail::read_once(x)), packing::op(op), given,
+        site));
   }
 };
 
@@ -41,14 +42,14 @@ struct exclusive_scan_fn {
   WARPLINE_DEVICE auto operator()(const Group& group, const T& x,
                                   const same<::cuda::std::remove_cv_t<T>>& init, const Op& op,
                                   Scratch&& given = {}, WARPLINE_SITE) const {
-    using part = contribution<Group, ::cuda::std::remove_cv_t<T>, Op>;
+    using packing = contribution<Group, ::cuda::std::remove_cv_t<T>, Op>;
     using kind = scan_kind<false, Total>;
-    const auto members = part::members(group);
-    auto s = detail::scan_words<kind>(members, part::pack(group, detail::plain(x)), part::op(op),
-                                      given, site);
-    s.value = detail::after_prefix<kind>(part::pack(init), s.value,
-                                         members.thread_rank() == 0 ? 0 : 1, part::op(op));
-    return detail::unpack_scan<Total, part>(s);
+    const auto members = packing::members(group);
+    auto s = detail::scan_words<kind>(members, packing::pack(group, detail::read_once(x)),
+                                      packing::op(op), given, site);
+    s.value = detail::after_prefix<kind>(packing::pack(init), s.value,
+                                         members.thread_rank() == 0 ? 0 : 1, packing::op(op));
+    return detail::unpack_scan<Total, packing>(s);
   }
 };
 
@@ -58,12 +59,13 @@ struct exclusive_scan_fn {
 /// the caller's, in order. The rules are those of `reduce`.
 WARPLINE_FUNCTION_OBJECT detail::inclusive_scan_fn<false> inclusive_scan{};
 
-/// `exclusive_scan(group, x, init, op[, scratch])` combines `init` and the ranks below the
-/// caller's.
+/// `exclusive_scan(group, x, init, op[, scratch])` combines `init` and the values of the ranks
+/// below the caller's, in order. The rules are those of `reduce`.
 WARPLINE_FUNCTION_OBJECT detail::exclusive_scan_fn<false> exclusive_scan{};
 
-/// The same two, returning a `scan_result`.
+/// `inclusive_scan` that returns a `scan_result`, with the total of the group.
 WARPLINE_FUNCTION_OBJECT detail::inclusive_scan_fn<true> inclusive_scan_with_total{};
+/// `exclusive_scan` that returns a `scan_result`, with the total of the group.
 WARPLINE_FUNCTION_OBJECT detail::exclusive_scan_fn<true> exclusive_scan_with_total{};
 
 WARPLINE_END

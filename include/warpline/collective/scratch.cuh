@@ -10,7 +10,7 @@ WARPLINE_BEGIN
 /// it itself. It needs no set-up, and disjoint teams may use one at the same time.
 template <class T>
 class alignas(detail::larger(alignof(T), size_t{16})) scratch {
-  [[maybe_unused]] unsigned char bytes_[detail::max_warps * detail::slot_bytes<T>];
+  [[maybe_unused]] unsigned char bytes_[detail::max_warps * detail::entry_bytes<T>];
 };
 
 WARPLINE_END

@@ -30,11 +30,11 @@ struct broadcast_fn {
     detail::expect(root < group.num_threads(), site, "rank {} is not in a group of {}", root,
                    group.num_threads());
     if constexpr (reach_of<Group> == span::lanes) {
-      return shuffle_fn{}(group, detail::plain(x), root, site);
+      return shuffle_fn{}(group, detail::read_once(x), root, site);
     } else if constexpr (reach_of<Group> == span::warps) {
-      return detail::broadcast_warps(group, detail::plain(x), root, given, site);
+      return detail::broadcast_warps(group, detail::read_once(x), root, given, site);
     } else {
-      return across_blocks::broadcast<Group>(detail::plain(x), root, given, site);
+      return across_blocks::broadcast<Group>(detail::read_once(x), root, given, site);
     }
   }
 };
@@ -64,15 +64,15 @@ struct match_fn {
 }  // namespace detail
 
 /// `shuffle(group, x, from)` returns the `x` of rank `from`, which each member chooses for itself.
-/// The group lies within a warp, and `x` may have any size.
+/// All members call it. The group lies within a warp, and `x` may have any size.
 WARPLINE_FUNCTION_OBJECT detail::shuffle_fn shuffle{};
 
-/// `broadcast(group, x[, root[, scratch]])` returns the `x` of rank `root`, the same for all
-/// members.
+/// `broadcast(group, x[, root[, scratch]])` returns the `x` of rank `root`. All members call it,
+/// with the same `root`. A cluster or grid needs its opened scratch.
 WARPLINE_FUNCTION_OBJECT detail::broadcast_fn broadcast{};
 
 /// `match(group, x)` returns the group of the members whose `x` has the same bytes, padding
-/// included. The group lies within a warp.
+/// included. All members call it. The group lies within a warp.
 WARPLINE_FUNCTION_OBJECT detail::match_fn match{};
 
 WARPLINE_END

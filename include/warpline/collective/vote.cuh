@@ -32,7 +32,7 @@ struct count_fn {
 };
 
 template <bool All>
-struct quorum_fn {
+struct any_or_all_fn {
   template <class Group>
   WARPLINE_DEVICE bool operator()(const Group& group, bool vote, WARPLINE_SITE) const {
     return (count_fn{}(group, vote != All, site) == 0) == All;
@@ -57,14 +57,16 @@ struct rank_among_true_fn {
 
 }  // namespace detail
 
-/// `count(group, vote)` is the number of members that voted true.
+/// Collective, up to a block. `count(group, vote)` is the number of members that voted true.
 WARPLINE_FUNCTION_OBJECT detail::count_fn count{};
 
-/// `any(group, vote)` and `all(group, vote)`.
-WARPLINE_FUNCTION_OBJECT detail::quorum_fn<false> any{};
-WARPLINE_FUNCTION_OBJECT detail::quorum_fn<true> all{};
+/// Collective, up to a block. `any(group, vote)` is whether any member voted true.
+WARPLINE_FUNCTION_OBJECT detail::any_or_all_fn<false> any{};
+/// Collective, up to a block. `all(group, vote)` is whether every member voted true.
+WARPLINE_FUNCTION_OBJECT detail::any_or_all_fn<true> all{};
 
-/// `rank_among_true(group, vote)`: `.value` counts the true votes below the caller, `.total` all.
+/// Collective, up to a block. In `rank_among_true(group, vote)`, `value` counts the true votes of
+/// the ranks below the caller's, and `total` those of the whole group.
 WARPLINE_FUNCTION_OBJECT detail::rank_among_true_fn rank_among_true{};
 
 WARPLINE_END

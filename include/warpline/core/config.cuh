@@ -5,12 +5,12 @@
 #include <cuda/std/cstdint>
 #include <cuda/std/type_traits>
 
-#define WARPLINE_VERSION_MAJOR 0
-#define WARPLINE_VERSION_MINOR 1
-#define WARPLINE_VERSION_PATCH 0
+#define WARPLINE_VERSION_MAJOR 0  ///< The x of version x.y.z.
+#define WARPLINE_VERSION_MINOR 1  ///< The y.
+#define WARPLINE_VERSION_PATCH 0  ///< The z.
 
-// No choice of local names could avoid every global that a user declares before the headers. And
-// extents are signed, so that GCC takes every array of them for a change of sign.
+// Two GCC warnings are off inside the library. -Wshadow fires for any global of the user's that has
+// the name of a local here, and -Wsign-conversion for every array whose size is a signed extent.
 #if defined(__GNUC__) && !defined(__CUDACC_RTC__)
 #define WARPLINE_QUIET_WARNINGS                                                 \
   _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wshadow\"") \
@@ -35,13 +35,14 @@
 #ifdef __CUDA_ARCH__
 #define WARPLINE_HOST_DEVICE __host__ __device__ __forceinline__
 #else
-// GCC at -O1 refuses a forced function that is called through a pointer, as by std::transform.
+// GCC at -O1 refuses to call a `__forceinline__` function through a pointer, as std::transform
+// does.
 #define WARPLINE_HOST_DEVICE __host__ __device__ inline
 #endif
 
-// Each shared library may link its own CUDA runtime, which knows only that library's kernels,
-// device variables and last error. The loader must not swap code that handles those for another's.
-// Function templates are static instead: nvcc warns of the attribute when an argument is local.
+// Marks host code that must not be merged between shared libraries. Each may link its own CUDA
+// runtime, which knows only that library's kernels, device variables and last error. Function
+// templates are static instead: nvcc warns about the attribute when an argument's type is local.
 #if defined(__GNUC__) && !defined(__CUDA_ARCH__)
 #define WARPLINE_LOCAL __attribute__((visibility("hidden")))
 #else
@@ -80,7 +81,7 @@ inline constexpr bool has_wgmma = true;
 inline constexpr bool has_wgmma = false;
 #endif
 
-/// From sm_120 it is a system call, so there each block loads the whole tile.
+/// From sm_120 TMA multicast becomes a system call, so there each block loads the whole tile.
 inline constexpr bool has_multicast = WARPLINE_ARCH >= 900 && WARPLINE_ARCH < 1200;
 
 /// Whether the target has setmaxnreg: those with an `a` or an `f` do.
@@ -92,13 +93,14 @@ inline constexpr bool has_setmaxnreg = true;
 inline constexpr bool has_setmaxnreg = false;
 #endif
 
-/// Whether ptxas honours it. Under -rdc and -G it drops the instruction, and says so.
+/// Whether ptxas honours setmaxnreg. Under -rdc and -G it drops the instruction, and says so.
 #if defined(__CUDACC_RDC__) || defined(__CUDACC_DEBUG__)
 inline constexpr bool keeps_budgets = false;
 #else
 inline constexpr bool keeps_budgets = has_setmaxnreg;
 #endif
 
+/// False, but only once a template is instantiated: for a `static_assert` in a discarded branch.
 template <class...>
 inline constexpr bool never = false;
 
@@ -119,7 +121,7 @@ WARPLINE_HOST_DEVICE constexpr T larger(T a, T b) {
   return a < b ? b : a;
 }
 
-/// For sizes far below the limit of their type.
+/// The next multiple of `step`. It overflows near the limit of `T`, so it is only for small sizes.
 template <class T>
 WARPLINE_HOST_DEVICE constexpr T round_up(T n, same<T> step) {
   return (n + step - 1) / step * step;
@@ -127,12 +129,12 @@ WARPLINE_HOST_DEVICE constexpr T round_up(T n, same<T> step) {
 
 }  // namespace detail
 
-/// The number of pieces of `size`, which is positive, that cover `n`. It never overflows.
+/// `n / size`, rounded up, in the type of `n`. `size` is positive. It never overflows.
 template <class T, class Size = T>
 WARPLINE_HOST_DEVICE constexpr T ceil_div(T n, Size size) {
   const auto divisor = static_cast<T>(size);
   if constexpr (::cuda::std::is_integral_v<Size> && sizeof(Size) >= sizeof(T)) {
-    if (!(T{0} < divisor) || static_cast<Size>(divisor) != size)  // It is more than any `T`.
+    if (!(T{0} < divisor) || static_cast<Size>(divisor) != size)  // `size` exceeds any `T`.
       return static_cast<T>(T{0} < n);
   }
   return static_cast<T>(T{0} < n ? ((n - 1) / divisor) + 1 : n / divisor);

@@ -9,6 +9,7 @@ WARPLINE_BEGIN
 /// The calling thread's cluster. Below sm_90, and in a launch without clusters, it is one block.
 class cluster {
  public:
+  /// How many blocks the cluster has.
   WARPLINE_DEVICE static unsigned num_blocks() {
 #if WARPLINE_ARCH >= 900
     return __clusterSizeInBlocks();
@@ -17,6 +18,7 @@ class cluster {
 #endif
   }
 
+  /// The calling block's number in the cluster, from 0.
   WARPLINE_DEVICE static unsigned block_rank() {
 #if WARPLINE_ARCH >= 900
     return __clusterRelativeBlockRank();
@@ -25,8 +27,10 @@ class cluster {
 #endif
   }
 
+  /// How many threads all its blocks have together.
   WARPLINE_DEVICE static unsigned num_threads() { return num_blocks() * detail::block_threads(); }
 
+  /// The calling thread's number in the cluster, counted block by block.
   WARPLINE_DEVICE static unsigned thread_rank() {
     return (block_rank() * detail::block_threads()) + detail::rank_in_block();
   }
@@ -40,7 +44,8 @@ class cluster {
 #endif
   }
 
-  /// The second half. Below sm_90 the whole barrier happens here.
+  /// The second half of `sync`: blocks until all have arrived, and then sees their writes. Below
+  /// sm_90 the whole barrier happens here.
   WARPLINE_DEVICE static void wait() {
 #if WARPLINE_ARCH >= 900
     ptx::cluster_wait();
@@ -50,12 +55,14 @@ class cluster {
     detail::shake();
   }
 
+  /// Every thread of the cluster calls it: `arrive`, then `wait`.
   WARPLINE_DEVICE static void sync() {
     arrive();
     wait();
   }
 };
 
+/// The calling thread's cluster. Unlike `cg::this_cluster`, it also compiles below sm_90.
 WARPLINE_DEVICE cluster this_cluster() { return {}; }
 
 namespace detail {

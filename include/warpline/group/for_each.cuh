@@ -26,7 +26,7 @@ WARPLINE_DEVICE void for_each(const Group& group, Index count, Body body) {
     if (!(0 < end) || static_cast<wide>(group.thread_rank()) >= static_cast<wide>(end)) return;
     const auto step = static_cast<counter>(
         detail::smaller(static_cast<wide>(group.num_threads()), static_cast<wide>(end)));
-    // The test comes before the step, which could pass the limit of the type.
+    // Test before stepping, since `i + step` could overflow.
     for (auto i = static_cast<counter>(group.thread_rank());; i += step) {
       visit(i);
       if (i >= end - step) break;

@@ -17,9 +17,12 @@ inline constexpr int barrier_ids = 16;
 /// A team of one warp needs no barrier.
 WARPLINE_HOST_DEVICE constexpr int barriers_of_team(int warps) { return warps > 1 ? 1 : 0; }
 
-/// In a checked build, names two different teams that wait at barrier `Id` together, before the
-/// hardware lets both through. A word of shared memory holds the block's tag, the team that is
-/// gathering, and how many of its warps have come. The last of them clears it.
+/// In a checked build, reports two different teams that wait at barrier `Id` together, before the
+/// hardware lets both through. One word of shared memory says which team is arriving, and the last
+/// of its warps clears it:
+///
+///     bits  63..32     31..16      15..8  7..0
+///           block_tag  first_warp  warps  warps that have arrived
 template <int Id>
 WARPLINE_DEVICE void claim_barrier([[maybe_unused]] unsigned first_warp,
                                    [[maybe_unused]] unsigned warps,
@@ -35,8 +38,8 @@ WARPLINE_DEVICE void claim_barrier([[maybe_unused]] unsigned first_warp,
                      "teams of {} and {} warps use barrier {} at once; put a __syncthreads between "
                      "two partitions",
                      (seen >> 8) & 0xff, warps, Id);
-      const unsigned long long come = (taken ? seen & 0xff : 0) + 1;
-      const unsigned long long was = ::atomicCAS(&word, seen, come == warps ? 0 : own + come);
+      const unsigned long long arrived = (taken ? seen & 0xff : 0) + 1;
+      const unsigned long long was = ::atomicCAS(&word, seen, arrived == warps ? 0 : own + arrived);
       if (was == seen) return;
       seen = was;
     }
@@ -58,8 +61,8 @@ class team {
                 "warpline: a block has only 16 barrier ids; use fewer teams");
 
  public:
-  static constexpr int warps = Warps;
-  static constexpr int threads = Warps * detail::warp_size;
+  static constexpr int warps = Warps;                        ///< In one team.
+  static constexpr int threads = Warps * detail::warp_size;  ///< In one team.
 
   /// Whether warp number `warp` of the block is in one of these teams.
   WARPLINE_HOST_DEVICE static constexpr bool holds(unsigned warp) {
@@ -69,8 +72,11 @@ class team {
   /// The team of the calling thread, which is in warp number `warp` of the block.
   WARPLINE_DEVICE explicit team(unsigned warp) : warp_(warp - FirstWarp) {}
 
+  /// `threads`, under the name that every group has.
   WARPLINE_HOST_DEVICE static constexpr unsigned num_threads() { return threads; }
+  /// The calling thread's number in its team, from 0.
   WARPLINE_DEVICE unsigned thread_rank() const { return (warp_rank() * detail::warp_size) + lane_; }
+  /// The calling warp's number in its team, from 0.
   WARPLINE_DEVICE unsigned warp_rank() const { return warp_ % Warps; }
 
   /// Which of the equal teams this is.
@@ -99,7 +105,8 @@ class team {
     return FirstWarp == 0 && FirstBarrier == 1 && Teams == 1 && is_block_;
   }
 
-  // A run-time id would charge the kernel all 16 barriers and cap it at 4 blocks per SM.
+  // Calls `use` with the team's barrier id as a constant. With a run-time id the kernel would count
+  // as using all 16 barriers, which caps it at 4 blocks per SM.
   template <int Index = 0, class Use>
   WARPLINE_DEVICE auto on_own_barrier(Use use, detail::call_site site) const {
     if constexpr (Index + 1 < Teams) {
@@ -112,7 +119,7 @@ class team {
   }
 
   unsigned warp_;
-  unsigned lane_ = ptx::lane();  // Read once, or nothing that depends on it could leave a loop.
+  unsigned lane_ = ptx::lane();  // Read once, so that its uses can be hoisted out of loops.
   bool is_block_ = false;
 };
 
@@ -129,6 +136,7 @@ class basic_partition {
   static constexpr int count = sizeof...(Warps);
 
  public:
+  /// The block's size, for the launch.
   static constexpr int threads = (Warps + ...) * detail::warp_size;
 
   /// The lowest barrier id left for the kernel's own use.
@@ -136,6 +144,7 @@ class basic_partition {
   static_assert(next_barrier <= detail::barrier_ids,
                 "warpline: a block has only 16 barrier ids; use fewer teams");
 
+  /// The type of team number `Index`.
   template <int Index>
   using team = warpline::team<sum_before(Index + 1, false) - sum_before(Index, false),
                               sum_before(Index, false), FirstBarrier + sum_before(Index, true)>;

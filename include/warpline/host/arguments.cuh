@@ -7,7 +7,8 @@
 
 WARPLINE_BEGIN
 
-/// The bytes from the first element of a checked argument to its last.
+/// The addresses that a checked argument covers, from `begin` up to `end`, and its `name` for
+/// messages. `require_apart` takes it.
 struct byte_span {
   const char* name;
   ::std::uintptr_t begin;
@@ -26,7 +27,7 @@ byte_span require_array(const char* name, const T* data, int64_t count) {
   return {name, begin, begin + (static_cast<size_t>(count) * sizeof(T))};
 }
 
-/// The same for rows that start `pitch` elements apart.
+/// `require_array` for a matrix whose rows start `pitch` elements apart.
 template <class T>
 byte_span require_matrix(const char* name, const T* data, int64_t rows, int64_t columns,
                          int64_t pitch) {
@@ -40,7 +41,8 @@ byte_span require_matrix(const char* name, const T* data, int64_t rows, int64_t 
   return warpline::require_array(name, data, ((rows - 1) * pitch) + columns);
 }
 
-/// The same for scratch memory of `bytes`, which must be `needed` or more and 16-byte aligned.
+/// `require_array` for scratch memory of `bytes`, which must be `needed` or more and 16-byte
+/// aligned.
 inline byte_span require_scratch(const void* data, size_t bytes, size_t needed) {
   warpline::require(bytes >= needed, "scratch has ", bytes, " bytes, but ", needed, " are needed");
   warpline::require(needed == 0 || reinterpret_cast<::std::uintptr_t>(data) % 16 == 0,

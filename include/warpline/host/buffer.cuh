@@ -15,7 +15,7 @@ class buffer {
   static_assert(alignof(T) <= 256, "warpline: device memory is aligned to 256 bytes at most");
 
  public:
-  /// Zeroed.
+  /// Allocates `count` zeroed elements.
   explicit buffer(size_t count) : size_(count) {
     warpline::require(count <= ~size_t{0} / sizeof(T), "a buffer of ", count,
                       " elements is larger than the address space");
@@ -30,15 +30,18 @@ class buffer {
 
   /// A copy of `values`.
   explicit buffer(const ::std::vector<T>& values) : buffer(values.size()) {
-    if constexpr (::std::is_same_v<T, bool>) {  // Their vector packs them into bits.
+    if constexpr (::std::is_same_v<T, bool>) {  // A vector<bool> has no `data()`.
       upload(::std::vector<unsigned char>(values.begin(), values.end()).data());
     } else {
       upload(values.data());
     }
   }
 
+  /// The address on the device, or null for no elements.
   T* data() const { return data_.get(); }
+  /// The number of elements.
   size_t size() const { return size_; }
+  /// The size in bytes.
   size_t bytes() const { return size_ * sizeof(T); }
 
   /// A copy of the elements, once all work on the device has ended.
@@ -48,12 +51,12 @@ class buffer {
       download(values.data());
       return values;
     } else {
-      struct alignas(T) cell {
+      struct alignas(T) raw_element {
         unsigned char bytes[sizeof(T)];
       };
-      ::std::vector<cell> cells(size_);
-      download(cells.data());
-      const auto* first = reinterpret_cast<const T*>(cells.data());
+      ::std::vector<raw_element> raw(size_);
+      download(raw.data());
+      const auto* first = reinterpret_cast<const T*>(raw.data());
       return ::std::vector<T>(first, first + size_);
     }
   }

@@ -29,8 +29,8 @@ struct launch_settings {
   bool large_cluster = false;
   bool cooperative = false;
   bool dependent = false;
-  launch_needs named;  // By `roles`.
-  launch_needs held;   // By the type given to `shared`.
+  launch_needs from_roles;   // Given by `config::roles`.
+  launch_needs from_shared;  // Found in the type given to `config::shared`.
   bool holds_only_a_ring = false;
 };
 
@@ -48,9 +48,9 @@ inline int64_t volume(dim3 d) { return int64_t{d.x} * d.y * d.z; }
 
 /// A struct may serve several kernels, so a ring in it counts only if the block has its size.
 inline launch_needs needs_for(const launch_settings& s) {
-  const bool counts =
-      s.holds_only_a_ring || s.held.threads == 0 || s.held.threads == detail::volume(s.block);
-  return counts ? detail::both(s.held, s.named) : s.named;
+  const bool counts = s.holds_only_a_ring || s.from_shared.threads == 0 ||
+                      s.from_shared.threads == detail::volume(s.block);
+  return counts ? detail::combined_needs(s.from_shared, s.from_roles) : s.from_roles;
 }
 
 }  // namespace detail
@@ -58,10 +58,13 @@ inline launch_needs needs_for(const launch_settings& s) {
 /// Everything about a launch but the kernel and its arguments. Setters chain, and `launch` checks.
 class config {
  public:
+  /// One block of one thread, on the stream `queue`.
   explicit config(cudaStream_t queue = nullptr) { stream(queue); }
 
+  /// The stream to launch on. It belongs to the current GPU.
   config& stream(cudaStream_t queue) { return set(settings_.stream, queue); }
 
+  /// A grid of exactly this size, in place of `fill_device` or `fill_evenly`.
   config& grid(dim3 blocks) {
     settings_.grid = blocks;
     settings_.fill_up_to = 0;
@@ -91,6 +94,7 @@ class config {
     return fill_device(items).set(settings_.evenly_by, int64_t{multiple});
   }
 
+  /// The threads of a block.
   config& block(dim3 threads) { return set(settings_.block, threads); }
 
   /// Dynamic shared memory. The opt-in above 48 KB is made for you.
@@ -100,25 +104,26 @@ class config {
   /// is a plain struct, the launch checks the needs of the pipelines in it.
   template <class T>
   config& shared() {
-    settings_.held = detail::needs_within<T>();
+    settings_.from_shared = detail::needs_within<T>();
     settings_.holds_only_a_ring = detail::needs_of<T>.threads != 0;
-    if (settings_.holds_only_a_ring && settings_.named.threads != settings_.held.threads)
-      settings_.named = {};
-    if (settings_.holds_only_a_ring) default_block(settings_.held.threads);
+    if (settings_.holds_only_a_ring &&
+        settings_.from_roles.threads != settings_.from_shared.threads)
+      settings_.from_roles = {};
+    if (settings_.holds_only_a_ring) default_block(settings_.from_shared.threads);
     return shared(dynamic_shared_bytes<T>);
   }
 
   /// Sets the block size from roles, or from a pipeline's, and has the launch check their needs.
-  /// For a kernel that runs several sets of roles, call it for each. A call after a launch starts
-  /// afresh.
+  /// For a kernel that runs several sets of roles, call it for each. The first call after a launch
+  /// forgets the roles that were given before it.
   template <class Roles>
   config& roles() {
     constexpr detail::launch_needs needs = detail::needs_of<Roles>;
     static_assert(needs.threads != 0 || needs.stages != 0,
                   "warpline: config::roles takes roles or a pipeline");
     default_block(needs.threads);
-    if (launched_.is_set.exchange(false)) settings_.named = {};
-    return set(settings_.named, detail::both(settings_.named, needs));
+    if (launched_.is_set.exchange(false)) settings_.from_roles = {};
+    return set(settings_.from_roles, detail::combined_needs(settings_.from_roles, needs));
   }
 
   /// The percentage of an SM's memory to make shared memory and not L1. Kernels run side by side on
@@ -135,6 +140,8 @@ class config {
   /// Allows clusters of up to 16 blocks, which not every GPU can run.
   config& large_cluster() { return set(settings_.large_cluster, true); }
 
+  /// How CUDA should place a cluster's blocks on SMs. It counts only with a cluster of several
+  /// blocks.
   config& cluster_scheduling(cudaClusterSchedulingPolicy policy) {
     return set(settings_.cluster_policy, policy);
   }
@@ -147,6 +154,7 @@ class config {
     return set(settings_.priority, level).set(settings_.has_priority, true);
   }
 
+  /// Gives this launch an L2 window, from an `l2_reservation`. An empty one changes nothing.
   config& l2_window(const warpline::l2_window& window) {
     return set(settings_.window, window.native());
   }

@@ -10,24 +10,25 @@
 
 WARPLINE_BEGIN
 
-/// Sizes are in bytes. Planning and checking are functions of these alone, so they need no GPU.
+/// The limits of a GPU, from `facts`. Sizes are in bytes. Planning and checking depend on these
+/// alone, so they need no GPU.
 struct device_facts {
-  ::std::string name;
-  int arch = 0;  ///< 90 for sm_90.
-  int sms = 0;
-  int threads_per_sm = 0;
-  int blocks_per_sm = 0;
-  size_t shared_per_sm = 0;
+  ::std::string name;           ///< As CUDA gives it, or as `facts(name)` knows it.
+  int arch = 0;                 ///< 90 for sm_90.
+  int sms = 0;                  ///< The SMs of the whole GPU, or of the MIG slice.
+  int threads_per_sm = 0;       ///< The most that can be resident.
+  int blocks_per_sm = 0;        ///< The most that can be resident.
+  size_t shared_per_sm = 0;     ///< With the largest carve-out.
   size_t shared_per_block = 0;  ///< With the opt-in.
   size_t shared_reserved = 0;   ///< Taken by the driver in each block.
-  size_t l2 = 0;
-  size_t max_set_aside = 0;
-  size_t max_window = 0;
-  int least_priority = 0;
-  int greatest_priority = 0;  ///< Numerically the lowest.
-  bool cooperative = true;
-  bool mig = false;
-  bool mps = false;
+  size_t l2 = 0;                ///< The size of the L2 cache.
+  size_t max_set_aside = 0;     ///< The most L2 that can hold persisting lines.
+  size_t max_window = 0;        ///< The most that one L2 window covers.
+  int least_priority = 0;       ///< Numerically the highest.
+  int greatest_priority = 0;    ///< Numerically the lowest.
+  bool cooperative = true;      ///< Whether it takes cooperative launches.
+  bool mig = false;             ///< Whether it is a MIG slice.
+  bool mps = false;             ///< Whether it runs under MPS.
 };
 
 namespace detail {
@@ -107,13 +108,13 @@ inline const device_facts& facts(int device = detail::current_device()) {
 
 namespace detail {
 
-/// The part of the current GPU on which a stream's kernels run.
-struct gpu_share {
+/// The context in which a stream's kernels run, and how many SMs it has.
+struct stream_context {
   int sms;
-  unsigned long long context;  // An id that is never used again, or 0 without a context.
+  unsigned long long id;  // Never used again by another context; 0 without a context.
 };
 
-inline gpu_share share_of(cudaStream_t stream) {
+inline stream_context context_of(cudaStream_t stream) {
   static memo<unsigned long long, int> known;
   CUcontext context = nullptr;
   unsigned long long id = 0;
@@ -133,6 +134,6 @@ inline gpu_share share_of(cudaStream_t stream) {
 }  // namespace detail
 
 /// How many SMs run the kernels of `stream`: fewer than `facts().sms` in a green context.
-inline int sms_of(cudaStream_t stream) { return detail::share_of(stream).sms; }
+inline int sms_of(cudaStream_t stream) { return detail::context_of(stream).sms; }
 
 WARPLINE_END

@@ -83,6 +83,7 @@ class device_scope {
 /// found it. If the thread is on that GPU already, in a green context too, it changes nothing.
 class [[nodiscard]] device_guard {
  public:
+  /// Throws `error` if that GPU cannot be made current.
   explicit device_guard(int device) : scope_(device) {
     warpline::require(scope_.result() == CUDA_SUCCESS, "GPU ", device,
                       " cannot be made current: driver error ", scope_.result());

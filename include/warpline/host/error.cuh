@@ -12,9 +12,11 @@ WARPLINE_BEGIN
 /// A failed CUDA call or a refused argument. `what()` names the argument, its value and the rule.
 class error : public ::std::runtime_error {
  public:
+  /// `what()` is `message` after "warpline: ".
   error(cudaError_t code, const ::std::string& message)
       : ::std::runtime_error("warpline: " + message), code_(code) {}
 
+  /// CUDA's code. For a refused argument it is usually `cudaErrorInvalidValue`.
   cudaError_t code() const noexcept { return code_; }
 
  private:
@@ -52,10 +54,11 @@ WARPLINE_LOCAL inline void check(cudaError_t code, const char* what = "a CUDA ca
                                    cudaGetErrorName(code), ")"));
 }
 
-/// Throws `error` with `cudaErrorInvalidValue` unless `holds`. The message is `pieces`, streamed.
-template <class... Pieces>
-void require(bool holds, const Pieces&... pieces) {
-  if (!holds) detail::raise(cudaErrorInvalidValue, detail::text(pieces...));
+/// Throws `error` with `cudaErrorInvalidValue` unless `holds`. The other arguments are joined into
+/// its message by `<<`.
+template <class... Message>
+void require(bool holds, const Message&... message) {
+  if (!holds) detail::raise(cudaErrorInvalidValue, detail::text(message...));
 }
 
 WARPLINE_END

@@ -7,11 +7,12 @@
 
 WARPLINE_BEGIN
 
+/// The resources of a compiled kernel, from `facts(kernel)`.
 struct kernel_facts {
-  int arch = 0;  ///< What it was compiled for, which may be older than the device.
-  int registers = 0;
-  int max_threads = 1024;
-  size_t static_shared = 0;
+  int arch = 0;                 ///< What it was compiled for, which may be older than the device.
+  int registers = 0;            ///< Per thread.
+  int max_threads = 1024;       ///< Per block, by its registers and launch bounds.
+  size_t static_shared = 0;     ///< Bytes of `__shared__` variables.
   dim3 fixed_cluster{0, 0, 0};  ///< From `__cluster_dims__`, or zeros.
 };
 

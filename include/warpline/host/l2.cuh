@@ -52,8 +52,8 @@ class l2_budget {
     // Another thread may be capturing, and in the default mode these calls would spoil its graph.
     cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
     detail::succeeded(cudaThreadExchangeStreamCaptureMode(&mode));
-    // Waiting for the device would spoil it in any mode. Kernels that are still queued mark lines
-    // again, but only within the set-aside that was there before.
+    // There is no wait for the device, which would spoil another thread's capture in any mode.
+    // Kernels that are still queued mark lines again, but only within the old set-aside.
     if (claims_.empty() && usable()) detail::succeeded(cudaCtxResetPersistingL2Cache());
     detail::succeeded(resize());
     detail::succeeded(cudaThreadExchangeStreamCaptureMode(&mode));
@@ -135,20 +135,24 @@ class l2_budget {
 /// Make one outside stream capture, and end it after the kernels that use it.
 class l2_reservation {
  public:
-  /// `limit` is the most that this reservation adds to the set-aside.
+  /// Grows the set-aside for `requests`, by `limit` bytes at most. It throws `error` during stream
+  /// capture. Getting less than was asked is no error: see `plan`.
   explicit l2_reservation(::std::vector<l2_request> requests, size_t limit = no_l2_limit)
       : budget_(detail::l2_budget::of(detail::current_device())),
         ticket_(budget_->add({::std::move(requests), limit})) {}
+  /// The same for requests in braces: `l2_reservation l2({{table, bytes}})`.
   l2_reservation(::std::initializer_list<l2_request> requests, size_t limit = no_l2_limit)
       : l2_reservation(::std::vector<l2_request>(requests), limit) {}
 
   l2_reservation(l2_reservation&&) noexcept = default;
+  /// Ends this reservation, and takes over `other`.
   l2_reservation& operator=(l2_reservation&& other) noexcept {
     l2_reservation taken(::std::move(other));
     ::std::swap(budget_, taken.budget_);
     ::std::swap(ticket_, taken.ticket_);
     return *this;
   }
+  /// Gives its bytes of the set-aside back. It does not wait for queued kernels, and never throws.
   ~l2_reservation() {
     if (budget_) budget_->remove(ticket_);
   }
@@ -177,6 +181,7 @@ class l2_reservation {
   detail::l2_budget::ticket ticket_;
 };
 
+/// Prints its `plan()`.
 inline ::std::ostream& operator<<(::std::ostream& out, const l2_reservation& reservation) {
   return out << reservation.plan();
 }

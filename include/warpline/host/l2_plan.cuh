@@ -10,19 +10,19 @@
 
 WARPLINE_BEGIN
 
-/// An array that should stay in L2.
+/// An array that should stay in L2: `bytes` of global memory from `data`.
 struct l2_request {
   const void* data = nullptr;
   size_t bytes = 0;
-  /// The share of its lines that get `hit`. By default, as many as the set-aside has room for.
+  /// The fraction of its lines that get `hit`. By default, as many as the set-aside has room for.
   ::std::optional<float> hit_ratio = ::std::nullopt;
-  cudaAccessProperty hit = cudaAccessPropertyPersisting;
-  cudaAccessProperty miss = cudaAccessPropertyStreaming;
+  cudaAccessProperty hit = cudaAccessPropertyPersisting;  ///< For those lines.
+  cudaAccessProperty miss = cudaAccessPropertyStreaming;  ///< For the rest; never persisting.
 };
 
-/// What some requests get.
+/// How the set-aside is divided among some requests.
 struct l2_plan {
-  size_t set_aside = 0;
+  size_t set_aside = 0;                           ///< Its size in bytes.
   ::std::vector<cudaAccessPolicyWindow> windows;  ///< One per request; `num_bytes` is 0 for none.
   ::std::string shortfall;  ///< What was not granted and why. Empty if nothing.
 };
@@ -99,6 +99,7 @@ inline l2_plan plan_l2(const device_facts& device, const ::std::vector<l2_reques
   return plan;
 }
 
+/// Prints the set-aside, each window, and what was not granted.
 inline ::std::ostream& operator<<(::std::ostream& out, const l2_plan& plan) {
   out << "L2 set-aside: " << plan.set_aside << " bytes\n";
   for (size_t i = 0; i < plan.windows.size(); ++i) {

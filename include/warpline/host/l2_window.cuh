@@ -11,11 +11,13 @@ WARPLINE_BEGIN
 /// outlive it.
 class [[nodiscard]] l2_guard {
  public:
+  /// Takes over from `other`, which then restores nothing.
   l2_guard(l2_guard&& other) noexcept
       : stream_(other.stream_),
         before_(other.before_),
         active_(::std::exchange(other.active_, false)) {}
   l2_guard& operator=(l2_guard&&) = delete;
+  /// Restores the stream's earlier window. It never throws.
   ~l2_guard() {
     if (active_)
       detail::succeeded(
@@ -46,10 +48,14 @@ class [[nodiscard]] l2_guard {
 class l2_window {
  public:
   l2_window() = default;
+  /// Wraps one of CUDA's own. It reserves no set-aside.
   explicit l2_window(const cudaAccessPolicyWindow& window) : window_(window) {}
 
+  /// The bytes that it covers; 0 if it is empty.
   size_t bytes() const { return window_.num_bytes; }
+  /// The fraction of its lines that get the request's `hit` property.
   float hit_ratio() const { return window_.hitRatio; }
+  /// As CUDA's own type.
   const cudaAccessPolicyWindow& native() const { return window_; }
 
   /// For the kernels launched or captured into `stream` while the guard lives.

@@ -9,7 +9,8 @@
 
 WARPLINE_BEGIN
 
-/// The four values for `<<<>>>`.
+/// The values for `<<<grid, block, shared, stream>>>`: `grid` in blocks, `block` in threads,
+/// `shared` in bytes, and `stream`.
 struct launch_shape {
   dim3 grid;
   dim3 block;
@@ -22,7 +23,8 @@ namespace detail {
 /// A launch in CUDA's terms, with the kernel's opt-ins made, or the reason why it cannot run.
 class WARPLINE_LOCAL planned_launch {
  public:
-  /// With `afresh`, it does not trust its memory of the opt-ins and the capacity.
+  /// With `afresh`, it makes the opt-ins and measures the capacity again, and ignores what is
+  /// cached.
   planned_launch(const void* kernel, const launch_settings& s, bool (*has_budgets)(), bool afresh) {
     const int device = current_device();
     const kernel_facts& code = detail::facts_of_kernel(kernel, device);
@@ -160,7 +162,7 @@ static bool can_launch(const config& how, void (*kernel)(Parameters...)) {
       .accepted();
 }
 
-/// How many blocks can be resident at once on the stream's share of the GPU, which is the grid that
+/// How many blocks can be resident at once on the stream's SMs, which is the grid that
 /// `fill_device` gives. The config's own grid does not matter. It is 0 if no block could launch.
 template <class... Parameters>
 static int64_t capacity(const config& how, void (*kernel)(Parameters...)) {

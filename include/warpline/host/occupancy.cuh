@@ -15,23 +15,27 @@ WARPLINE_BEGIN
 
 /// What one block takes.
 struct block_resources {
-  int threads = 0;
+  int threads = 0;    ///< 1 to 1024.
   int registers = 0;  ///< Per thread.
   size_t shared = 0;  ///< Static and dynamic bytes.
   int barriers = 1;   ///< The highest named barrier id, plus one.
 };
 
+/// What can limit the blocks on an SM: its `warps`, `registers` or `shared_memory`, its cap on
+/// `blocks`, or its named `barriers`.
 enum class resource : unsigned char { warps, registers, shared_memory, blocks, barriers };
 
+/// How many blocks fit on an SM, and why no more. Get it from `occupancy`; `<<` prints it.
 struct occupancy_report {
-  device_facts device;
-  block_resources block;
-  int blocks_per_sm = 0;
-  int warps_per_sm = 0;
+  device_facts device;             ///< The GPU that was asked about.
+  block_resources block;           ///< What each block takes.
+  int blocks_per_sm = 0;           ///< How many fit; 0 if not even one.
+  int warps_per_sm = 0;            ///< The warps of those blocks.
   ::std::vector<resource> limits;  ///< Every resource that forbids one more block.
   /// The largest block of which one more fits, if any. Only the limiting resources are cut.
   ::std::optional<block_resources> for_one_more;
 
+  /// Whether `r` is among `limits`.
   bool limited_by(resource r) const {
     return ::std::find(limits.begin(), limits.end(), r) != limits.end();
   }
@@ -160,7 +164,7 @@ WARPLINE_LOCAL inline occupancy_report occupancy_of(const void* kernel, int devi
 
 }  // namespace detail
 
-/// Needs no GPU.
+/// The occupancy of such blocks on such a device. It needs no GPU.
 inline occupancy_report occupancy(const device_facts& device, const block_resources& block) {
   return detail::report_occupancy(device, block, {});
 }
@@ -205,18 +209,21 @@ inline int occupancy_report::fit_beside(const block_resources& other) const {
   return fit;
 }
 
+/// Prints the resource's name in words.
 inline ::std::ostream& operator<<(::std::ostream& out, resource r) {
   constexpr const char* names[] = {"warps", "registers", "shared memory", "the cap on blocks",
                                    "named barriers"};
   return out << names[static_cast<int>(r)];
 }
 
+/// Prints the threads, registers and shared memory, and the barriers if there are several.
 inline ::std::ostream& operator<<(::std::ostream& out, const block_resources& b) {
   out << b.threads << " threads, " << b.registers << " registers, " << b.shared
       << " bytes of shared memory";
   return b.barriers > 1 ? out << ", " << b.barriers << " barriers" : out;
 }
 
+/// Prints how many blocks fit, what limits them, and what would fit one more.
 inline ::std::ostream& operator<<(::std::ostream& out, const occupancy_report& r) {
   out << r.device.name << ": " << r.block << "\n  " << r.blocks_per_sm << " blocks and "
       << r.warps_per_sm << " of " << r.device.threads_per_sm / detail::warp_size

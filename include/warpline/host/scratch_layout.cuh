@@ -1,11 +1,16 @@
 // How a launcher divides its caller's scratch memory into arrays.
+//
+// Each array starts at a multiple of 256 bytes, in the order in which they were added:
+//
+//     | add_zeroed  .. | add_zeroed .. | add           .. | add     |
+//     |<------ clear ----------->|
 #pragma once
 
 #include <warpline/host/arguments.cuh>
 
 WARPLINE_BEGIN
 
-/// The arrays that a launcher keeps in one piece of the caller's device memory. Build the same
+/// The arrays that a launcher keeps in one allocation of the caller's device memory. Build the same
 /// layout in `scratch_bytes` and in the launcher, so that the size and the use cannot disagree.
 class scratch_layout {
  public:

@@ -7,13 +7,14 @@
 
 WARPLINE_BEGIN
 
-/// An array's extents, outermost first, and its strides in elements for all but the last dimension.
+/// An array's `extents`, outermost first, and its `strides` in elements for all but the last
+/// dimension, which is contiguous.
 template <int Rank>
 struct shape {
   ::std::array<int64_t, Rank> extents;
   ::std::array<int64_t, Rank - 1> strides;
 
-  /// Without gaps.
+  /// The shape of a row-major array of these extents, without gaps.
   static shape packed(const ::std::array<int64_t, Rank>& sizes) {
     shape s{sizes, {}};
     uint64_t stride = 1;
@@ -97,13 +98,14 @@ source<Tile, Options...> make_source(const typename Tile::value_type* data,
   return detail::make_array<source, Tile, Options...>(data, s);
 }
 
+/// `make_source` for `count` elements, at rank 1.
 template <class Tile, class... Options>
 source<Tile, Options...> make_source(const typename Tile::value_type* data, int64_t count) {
   static_assert(Tile::rank == 1, "warpline: a count describes an array of rank 1");
   return warpline::make_source<Tile, Options...>(data, shape<1>{{count}, {}});
 }
 
-/// `pitch` is the distance between rows, in elements.
+/// `make_source` for a matrix. `pitch` is the distance between rows, in elements.
 template <class Tile, class... Options>
 source<Tile, Options...> make_source(const typename Tile::value_type* data, int64_t rows,
                                      int64_t columns, int64_t pitch) {
@@ -111,18 +113,20 @@ source<Tile, Options...> make_source(const typename Tile::value_type* data, int6
   return warpline::make_source<Tile, Options...>(data, shape<2>{{rows, columns}, {pitch}});
 }
 
-/// The same for a sink.
+/// Describes `data` as a sink of `Tile`s, by the rules of `make_source`. Its strides may not be 0.
 template <class Tile, class... Options>
 sink<Tile, Options...> make_sink(typename Tile::value_type* data, const shape<Tile::rank>& s) {
   return detail::make_array<sink, Tile, Options...>(data, s);
 }
 
+/// `make_sink` for `count` elements, at rank 1.
 template <class Tile, class... Options>
 sink<Tile, Options...> make_sink(typename Tile::value_type* data, int64_t count) {
   static_assert(Tile::rank == 1, "warpline: a count describes an array of rank 1");
   return warpline::make_sink<Tile, Options...>(data, shape<1>{{count}, {}});
 }
 
+/// `make_sink` for a matrix. `pitch` is the distance between rows, in elements.
 template <class Tile, class... Options>
 sink<Tile, Options...> make_sink(typename Tile::value_type* data, int64_t rows, int64_t columns,
                                  int64_t pitch) {

@@ -15,6 +15,7 @@ WARPLINE_BEGIN
 template <class State>
 class workspace {
  public:
+  /// The address on the device.
   State* get() const { return memory_.data(); }
 
  private:
@@ -25,9 +26,11 @@ class workspace {
 template <class T>
 class workspace<grid_scratch<T>> {
  public:
+  /// Allocates and synchronises, so call it outside capture. A launch with more blocks traps.
   explicit workspace(int64_t max_blocks = int64_t{facts().sms} * facts().blocks_per_sm)
       : memory_(image(max_blocks)) {}
 
+  /// The address on the device, to pass to kernels.
   grid_scratch<T>* get() const { return reinterpret_cast<grid_scratch<T>*>(memory_.data()); }
 
  private:

@@ -8,7 +8,7 @@
 WARPLINE_BEGIN
 namespace kernels::attention {
 
-/// `forward` by a given plan.
+/// `forward` with the plan `P`, whose head size must be that of the problem.
 template <class P, class T>
 void forward_by(tensor<const T> q, tensor<const T> k, tensor<const T> v, tensor<T> out,
                 float* log_sum_exp, const problem& p, cudaStream_t stream) {
@@ -33,8 +33,9 @@ void forward_by(tensor<const T> q, tensor<const T> k, tensor<const T> v, tensor<
   wl::launch(how.fill_evenly(jobs), detail::kernel<P, T>, qs, ks, vs, outs, log_sum_exp, p);
 }
 
-/// `T` is `__half` or `__nv_bfloat16`. `log_sum_exp`, if not null, gets the natural logarithm of
-/// each row's sum of exponentials, packed as [batch, head, query]. `out` must not overlap an input.
+/// Queues `out = softmax(q * k^T * scale) * v`. `T` is `__half` or `__nv_bfloat16`. `log_sum_exp`,
+/// if not null, gets the natural logarithm of each row's sum of exponentials, packed as [batch,
+/// head, query]. `out` must not overlap an input.
 template <class T>
 void forward(tensor<const T> q, tensor<const T> k, tensor<const T> v, tensor<T> out,
              float* log_sum_exp, const problem& p, cudaStream_t stream) {

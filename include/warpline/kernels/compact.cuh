@@ -1,5 +1,6 @@
-// Keeps the elements that pass a test, in order, in a single pass. Each warp packs its part of a
-// tile in shared memory; a look-back then says where the tile's survivors go.
+// Keeps the elements that pass a test, in order, in a single pass. In shared memory, each warp
+// packs together the survivors among its elements of a tile. A look-back then says where the tile's
+// survivors go.
 #pragma once
 
 #include <warpline/kernels/detail/single_pass.cuh>
@@ -75,7 +76,8 @@ __global__ void __launch_bounds__(32 * warps)
   }
   block.sync();  // Every warp must see its place.
 
-  // Starting before the first survivor makes each of the warp's stores fill whole cache lines.
+  // The loop starts `lead` elements early, with those lanes idle, so that each store of the warp is
+  // aligned and fills whole cache lines.
   T* const to = out + places[own_warp];
   const int lead = static_cast<int>(reinterpret_cast<uintptr_t>(to) / sizeof(T) % 32);
 #pragma unroll 4

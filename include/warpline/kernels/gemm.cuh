@@ -23,8 +23,9 @@ void multiply(const problem<T>& p, cudaStream_t stream) {
                                   detail::rate<plan<T, 2, 128, 1>>(p, 0.85, sms),
                                   detail::rate<plan<T, 2, 64, 1>>(p, 0.55, sms)},
                                  [](const auto& x, const auto& y) { return x.cost < y.cost; });
-  // Rows that straddle L2's lines cost twice the requests, which multicast wins back. Otherwise it
-  // saves less than a cluster costs to launch and to keep in step.
+  // Rows that are not aligned to the 128-byte lines of L2 need twice the requests, and multicast
+  // wins that back. With aligned rows it saves less than a cluster costs to launch and keep in
+  // step.
   const auto straddles = [](const T* data, int64_t pitch) {
     return (reinterpret_cast<uintptr_t>(data) | (static_cast<size_t>(pitch) * sizeof(T))) % 128 !=
            0;

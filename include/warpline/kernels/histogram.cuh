@@ -2,7 +2,7 @@
 //
 // Atomics on shared memory are some ten times faster than those on global memory. Bins that fit
 // there are counted there. More are cut into buckets that fit: one kernel sorts each tile of keys
-// by bucket, and another counts each bucket from its piece of every tile.
+// by bucket, and another counts each bucket from its segment of every sorted tile.
 #pragma once
 
 #include <warpline/kernels/histogram/count_buckets.cuh>

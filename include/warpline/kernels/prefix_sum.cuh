@@ -9,7 +9,7 @@ namespace kernels::prefix_sum {
 namespace detail {
 
 inline constexpr int threads = 256;
-inline constexpr int vectors = 9;  // In a row, per thread. An odd number has no bank conflicts.
+inline constexpr int vectors = 9;  // Consecutive in a thread. An odd number avoids bank conflicts.
 
 template <class T>
 inline constexpr int tile_size = threads * vectors * wl::vec<T>::size;
@@ -103,7 +103,7 @@ void inclusive(const T* in, T* out, int64_t count, void* scratch, size_t scratch
   detail::scan(in, out, count, true, scratch, scratch_size, stream);
 }
 
-/// The same without `in[i]`.
+/// Like `inclusive`, but `out[i]` leaves out `in[i]`, so `out[0]` is 0.
 template <class T>
 void exclusive(const T* in, T* out, int64_t count, void* scratch, size_t scratch_size,
                cudaStream_t stream) {

@@ -11,8 +11,7 @@
 WARPLINE_BEGIN
 namespace kernels::row_norms {
 
-/// `out = exp(in) / sum(exp(in))` along each row. A row of -inf gives zeros. Here and below, `out`
-/// may be `in`.
+/// Queues `out = exp(in) / sum(exp(in))` along each row. A row of -inf gives zeros.
 template <class T>
 void softmax(const matrices<T>& m, cudaStream_t stream) {
   detail::run(m, detail::softmax_op<T>{}, stream);

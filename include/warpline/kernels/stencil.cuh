@@ -7,7 +7,8 @@
 WARPLINE_BEGIN
 namespace kernels::stencil {
 
-/// What a point and each of its neighbours are multiplied by. North is the row before.
+/// What a point, the `centre`, and its neighbours are multiplied by. `north` is in the row before,
+/// `south` in the row after, `west` in the column before and `east` in the column after.
 struct weights {
   float centre, north, south, west, east;
 };

@@ -18,7 +18,8 @@ class cache_hint {
  public:
   cache_hint() = default;
 
-  /// For data that is used once. `fraction`, in (0, 1], is the share of the accesses it applies to.
+  /// For data that is used once. The hint applies to `fraction` of the accesses, which is in (0,
+  /// 1].
   WARPLINE_DEVICE static cache_hint evict_first([[maybe_unused]] float fraction = 1) {
     cache_hint hint;
     if constexpr (WARPLINE_ARCH >= 800) hint.policy_ = {ptx::evict_first(fraction), true};
@@ -58,7 +59,7 @@ struct units {
 
 }  // namespace detail
 
-/// `*at`, from global memory.
+/// Loads `*at` from global memory with an L2 hint. `T` is trivially copyable.
 template <class T>
 WARPLINE_DEVICE T load(const T* at, [[maybe_unused]] cache_hint hint) {
   static_assert(detail::is_plain_data<T>,
@@ -75,7 +76,7 @@ WARPLINE_DEVICE T load(const T* at, [[maybe_unused]] cache_hint hint) {
   return detail::from_bits<T>(u);
 }
 
-/// `*at = value`, to global memory.
+/// Stores `value` in global memory with an L2 hint. `T` is trivially copyable.
 template <class T>
 WARPLINE_DEVICE void store(T* at, const detail::same<T>& value, cache_hint hint) {
   static_assert(detail::is_plain_data<T>,
@@ -97,7 +98,7 @@ WARPLINE_DEVICE void store(T* at, const detail::same<T>& value, cache_hint hint)
 /// Starts bringing the line of global memory at `at` into L2.
 WARPLINE_DEVICE void prefetch(const void* at) { ptx::prefetch_l2(at); }
 
-/// The members of `group` share out prefetching `count` elements.
+/// Every member of `group` calls it. Together they start bringing `count` elements into L2.
 template <class Group, class T>
 WARPLINE_DEVICE void prefetch(const Group& group, const T* at, size_t count) {
   constexpr size_t step = 64;  // What one prefetch brings from memory.

@@ -22,10 +22,12 @@ struct copy_count {
   int valid;
   int total;
 
+  /// Copies `count` elements, and adds no zeros.
   // NOLINTNEXTLINE(google-explicit-constructor): a plain number is the common case.
   WARPLINE_HOST_DEVICE copy_count(int count) : valid(detail::larger(count, 0)), total(count) {}
 
-  /// `available` is clamped, so it may be what is left of a long array, or negative.
+  /// Copies at most `padded` of the `available` elements, and adds zeros up to `padded`.
+  /// `available` may be all that is left of a long array, or negative.
   WARPLINE_HOST_DEVICE copy_count(int64_t available, int padded)
       : valid(static_cast<int>(
             detail::smaller<int64_t>(detail::larger<int64_t>(available, 0), padded))),
@@ -91,7 +93,7 @@ WARPLINE_DEVICE void start_bulk(void* to, const void* from, unsigned bytes, mbar
   ptx::bulk_load(to, from, bytes, bar.native(), detail::policy_of(hint));
 }
 
-/// Starts a copy. With a barrier, TMA takes the part that it can. Like every `start_` function, it
+/// Starts a copy. With a barrier, TMA takes the whole vectors. Like every `start_` function, it
 /// returns whether the group may have used cp.async, which a barrier must be told to wait for.
 template <class... Options, class Group, class T>
 WARPLINE_DEVICE bool start_copy(const Group& group, T* to, const T* from, copy_count count,
@@ -127,8 +129,8 @@ WARPLINE_DEVICE bool start_copy(const Group& group, T* to, const T* from, copy_c
     const int bulk = valid & ~15;
     if (bar != nullptr && fits(16) && bulk > 0) {
       if (detail::is_leader(group)) {
-        ptx::fence_global_for_tma();  // It must see the stores that the group has synchronised
-                                      // with.
+        // TMA must see the stores that the group has synchronised with.
+        ptx::fence_global_for_tma();
         detail::start_bulk(dst, src, bulk, *bar, hint);
       }
       if (bulk == total) return false;

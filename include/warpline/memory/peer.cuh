@@ -34,6 +34,8 @@ WARPLINE_DEVICE void store_to_peer([[maybe_unused]] unsigned rank, [[maybe_unuse
 /// barrier.
 class [[nodiscard]] peers {
  public:
+  /// Every thread of the cluster calls it. A cluster barrier: afterwards all blocks are running,
+  /// and see what the others wrote before.
   template <class Cluster>
   WARPLINE_DEVICE explicit peers(const Cluster&, WARPLINE_SITE) {
     static_assert(detail::reach_of<Cluster> == detail::span::cluster,
@@ -41,6 +43,7 @@ class [[nodiscard]] peers {
     detail::expect_outside_roles(site);
     cluster::sync();  // Every block is running, and has set up its memory and barriers.
   }
+  /// A cluster barrier too.
   WARPLINE_DEVICE ~peers() { cluster::sync(); }  // No block exits while another may touch it.
   peers(const peers&) = delete;
   peers& operator=(const peers&) = delete;

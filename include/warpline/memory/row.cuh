@@ -1,4 +1,9 @@
 // Rows of any length and alignment, between memory and a group's registers.
+//
+// Two threads with two vectors each hold a row of 13 floats, whose skew is 1:
+//
+//     column | . 0 1 2 | 3 4 5 6 | 7 8 9 10 | 11 12 . . |
+//     thread |    0    |    1    |    0     |     1     |    shares {-1, 8, 13} and {3, 8, 13}
 #pragma once
 
 #include <cuda/std/tuple>
@@ -15,15 +20,15 @@ WARPLINE_HOST_DEVICE int row_skew(const T* row) {
   return static_cast<int>(reinterpret_cast<::cuda::std::uintptr_t>(row) % 16 / sizeof(T));
 }
 
-/// Which columns of a row one thread takes: `run` in a row from `first`, and as many again every
-/// `stride`. So it means the same for rows of any element type. It binds as `[first, stride,
-/// length]`.
+/// The columns of a row that one thread holds: `run` consecutive ones from `first`, and as many
+/// again every `stride`. It counts columns, so it serves rows of any element type.
 struct row_share {
-  int first;    ///< It may be negative.
+  int first;    ///< Negative if the first vector starts before the row.
   int stride;   ///< A multiple of `run`.
   int length;   ///< Columns below 0, and from here on, are outside the row.
-  int run = 0;  ///< 1, 2, 4, 8 or 16. A load sets 0 to the size of its own vector.
+  int run = 0;  ///< 1, 2, 4, 8 or 16. A load replaces 0 by its own vector's size.
 
+  /// For `auto [first, stride, length] = share`.
   template <size_t Field>
   WARPLINE_HOST_DEVICE constexpr int& get() & {
     return Field == 0 ? first : (Field == 1 ? stride : length);
@@ -41,24 +46,24 @@ struct row_share {
 namespace detail {
 
 struct row_access {
-  /// Puts `bits` at element `i` of the part. They are a piece: a vector, or an aligned part of one.
+  /// Puts `bits`, a vector or an aligned fraction of one, at element `i` of the row part.
   template <class Part, class Bits>
-  WARPLINE_DEVICE static void set_piece(Part& part, int i, Bits bits) {
+  WARPLINE_DEVICE static void set_unit(Part& part, int i, Bits bits) {
     part.set_bits(i, bits);
   }
 
   template <class Bits, class Part>
-  WARPLINE_DEVICE static Bits piece(const Part& part, int i) {
+  WARPLINE_DEVICE static Bits get_unit(const Part& part, int i) {
     return part.template bits<Bits>(i);
   }
 };
 
-/// Calls `move` with the number of elements that lie side by side both in a row and in one vector
-/// of a part. After inlining `run` is a constant, and one call is left.
+/// Calls `move` with the elements in a unit: as many as are consecutive both in the row and in one
+/// of the thread's vectors. After inlining `run` is a constant, and one call is left.
 template <int Elements, class Move>
-WARPLINE_DEVICE void with_piece_size(int run, Move move) {
+WARPLINE_DEVICE void with_unit_size(int run, Move move) {
   if constexpr (Elements > 1) {
-    if (run != 0 && run < Elements) return detail::with_piece_size<Elements / 2>(run, move);
+    if (run != 0 && run < Elements) return detail::with_unit_size<Elements / 2>(run, move);
   }
   move(::cuda::std::integral_constant<int, Elements>{});
 }
@@ -72,12 +77,12 @@ class row_part {
                 "warpline: a row's element is trivially copyable and has 1, 2, 4, 8 or 16 bytes");
 
  public:
-  static constexpr int per_vector = vec<T>::size;
-  static constexpr int size = Vectors * per_vector;
+  static constexpr int per_vector = vec<T>::size;    ///< Elements in a vector.
+  static constexpr int size = Vectors * per_vector;  ///< Elements in the thread.
 
-  row_share share;
+  row_share share;  ///< The columns that they are in.
 
-  /// Element i. Index with constants, as an unrolled loop does, or the part leaves its registers.
+  /// Element i. Index with constants, as an unrolled loop does, or they spill to local memory.
   WARPLINE_DEVICE T operator[](int i) const { return bits<T>(i); }
 
   /// Element i as a float, by the cheapest conversion.
@@ -89,6 +94,7 @@ class row_part {
     }
   }
 
+  /// Sets element i.
   WARPLINE_DEVICE void set(int i, T value) { set_bits(i, value); }
 
   /// Sets every element i to `value(i)`, which may read the old element i. Half and bfloat16 are
@@ -109,19 +115,21 @@ class row_part {
     }
   }
 
-  /// Where element i lies in the row, and whether it is within it.
+  /// The column of element i.
   WARPLINE_DEVICE int column(int i) const {
     const int run = share.run == 0 ? per_vector : share.run;
     return share.first + (i / run * share.stride) + (i & (run - 1));
   }
+  /// Whether element i is within the row.
   WARPLINE_DEVICE bool holds(int i) const {
     return static_cast<unsigned>(column(i)) < static_cast<unsigned>(share.length);
   }
 
-  /// Whether all of vector v is, and whether every vector is.
+  /// Whether all of vector v is within the row.
   WARPLINE_DEVICE bool holds_vector(int v) const {
     return column(v * per_vector) >= 0 && column((v * per_vector) + per_vector - 1) < share.length;
   }
+  /// Whether all the thread's elements are within the row.
   WARPLINE_DEVICE bool holds_all() const {
     return share.first >= 0 && column(size - 1) < share.length;
   }
@@ -163,7 +171,7 @@ class row_part {
   vec<unsigned> vectors_[Vectors];
 };
 
-/// Loads the columns of `share` from `row`, in whole pieces if `row + share.first` is aligned to
+/// Loads the columns of `share` from `row`, in whole units if `row + share.first` is aligned to
 /// them. Elements outside the row are `fill`, and their memory is not touched. Pass another part's
 /// `share`, of any element type, to load the weights that go with it: element i of both is then in
 /// the same column. Without a hint, `row` may be shared memory.
@@ -173,30 +181,30 @@ WARPLINE_DEVICE row_part<T, Vectors> load_row(row_share share, const T* row, det
   row_part<T, Vectors> part{};
   if (share.run == 0) share.run = vec<T>::size;
   part.share = share;
-  detail::with_piece_size<vec<T>::size>(share.run, [&](auto elements) {
+  detail::with_unit_size<vec<T>::size>(share.run, [&](auto elements) {
     constexpr int n = decltype(elements)::value;
     constexpr int size = row_part<T, Vectors>::size;
-    using piece = detail::unit<n * sizeof(T)>;
+    using unit_type = detail::unit<n * sizeof(T)>;
     const T* const start = row + share.first;
-    const bool aligned = detail::is_aligned(start, sizeof(piece));
+    const bool aligned = detail::is_aligned(start, sizeof(unit_type));
     const auto whole = [&](int i) {
       return aligned && part.column(i) >= 0 && part.column(i) + n <= share.length;
     };
-    const auto load_piece = [&](int i) {
-      const auto* at = reinterpret_cast<const piece*>(start + (part.column(i) - share.first));
-      detail::row_access::set_piece(part, i, warpline::load(at, hint));
+    const auto load_unit = [&](int i) {
+      const auto* at = reinterpret_cast<const unit_type*>(start + (part.column(i) - share.first));
+      detail::row_access::set_unit(part, i, warpline::load(at, hint));
     };
     if (aligned && part.holds_all()) {
 #pragma unroll
-      for (int i = 0; i < size; i += n) load_piece(i);
+      for (int i = 0; i < size; i += n) load_unit(i);
       return;
     }
 #pragma unroll
     for (int i = 0; i < size; ++i) part.set(i, fill);
-    // All whole pieces are on their way before a partial one makes the thread wait.
+    // All whole units are on their way before a partial one makes the thread wait.
 #pragma unroll
     for (int i = 0; i < size; i += n) {
-      if (whole(i)) load_piece(i);
+      if (whole(i)) load_unit(i);
     }
 #pragma unroll
     for (int first = 0; first < size; first += n) {
@@ -238,25 +246,25 @@ WARPLINE_DEVICE detail::if_group<Group, row_part<T, Vectors>> load_row(const Gro
 template <class T, int Vectors>
 WARPLINE_DEVICE void store_row(T* row, const row_part<T, Vectors>& part,
                                const cache_hint& hint = {}) {
-  detail::with_piece_size<vec<T>::size>(part.share.run, [&](auto elements) {
+  detail::with_unit_size<vec<T>::size>(part.share.run, [&](auto elements) {
     constexpr int n = decltype(elements)::value;
     constexpr int size = row_part<T, Vectors>::size;
-    using piece = detail::unit<n * sizeof(T)>;
+    using unit_type = detail::unit<n * sizeof(T)>;
     T* const start = row + part.share.first;
-    const bool aligned = detail::is_aligned(start, sizeof(piece));
-    const auto store_piece = [&](int i) {
-      warpline::store(reinterpret_cast<piece*>(start + (part.column(i) - part.share.first)),
-                      detail::row_access::piece<piece>(part, i), hint);
+    const bool aligned = detail::is_aligned(start, sizeof(unit_type));
+    const auto store_unit = [&](int i) {
+      warpline::store(reinterpret_cast<unit_type*>(start + (part.column(i) - part.share.first)),
+                      detail::row_access::get_unit<unit_type>(part, i), hint);
     };
     if (aligned && part.holds_all()) {
 #pragma unroll
-      for (int i = 0; i < size; i += n) store_piece(i);
+      for (int i = 0; i < size; i += n) store_unit(i);
       return;
     }
 #pragma unroll
     for (int first = 0; first < size; first += n) {
       if (aligned && part.column(first) >= 0 && part.column(first) + n <= part.share.length) {
-        store_piece(first);
+        store_unit(first);
       } else if (part.column(first) < part.share.length) {
 #pragma unroll
         for (int i = first; i < first + n; ++i) {

@@ -11,7 +11,7 @@ WARPLINE_BEGIN
 struct any_alignment {};
 
 /// Option for a source: nothing writes the array while the kernel runs. That saves a fence for each
-/// TMA load, which tells only for tiles of a few KB.
+/// TMA load, which shows only for tiles of a few KB.
 struct read_only {};
 
 /// Option for a source and for its ring: `Blocks` blocks of a cluster load the same tile, each
@@ -34,20 +34,22 @@ struct array_fields {
   bool empty;
 };
 
+/// What a `source` and a `sink` have in common: an array in global memory, seen as `Tile`s.
 template <class Tile, class... Options>
 class tiled_array {
  public:
-  using tile_type = Tile;
-  using value_type = typename Tile::value_type;
-  static constexpr int rank = Tile::rank;
+  using tile_type = Tile;                        ///< What one load or store moves.
+  using value_type = typename Tile::value_type;  ///< The type of an element.
+  static constexpr int rank = Tile::rank;        ///< The number of dimensions.
 
   /// The array's size in elements along dimension `d`, outermost first.
   WARPLINE_HOST_DEVICE int64_t extent(int d) const { return fields_.extents[d]; }
 
-  /// The number of tiles that cover dimension `d`, and that cover the array.
+  /// The number of tiles that cover dimension `d`.
   WARPLINE_HOST_DEVICE int64_t tiles(int d) const {
     return warpline::ceil_div<uint64_t>(extent(d), Tile::extent(d));
   }
+  /// The number of tiles that cover the array.
   WARPLINE_HOST_DEVICE int64_t tiles() const {
     int64_t count = 1;
     for (int d = 0; d < rank; ++d) count *= tiles(d);
@@ -72,7 +74,8 @@ struct array_access {
   }
 };
 
-/// How the tiles of an array move. One tensor copy moves a box: one slice of one panel.
+/// How the tiles of an array move. One tensor copy moves a box, which is one slice of one panel: a
+/// swizzle cuts a tile's columns into panels, and multicast cuts its rows into slices.
 template <class Tile, class... Options>
 struct transfer {
   using layout = layout_of<Tile>;
@@ -126,7 +129,7 @@ class source : public detail::tiled_array<Tile, Options...> {
 };
 
 /// An array to store tiles to; what lies past its edges is dropped. Make it with `make_sink`, and
-/// pass it in the same way.
+/// pass it to the kernel as a `const __grid_constant__` parameter.
 template <class Tile, class... Options>
 class sink : public detail::tiled_array<Tile, Options...> {
   static_assert(detail::transfer<Tile, Options...>::slices == 1,

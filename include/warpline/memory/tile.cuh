@@ -1,4 +1,16 @@
-// Tiles: boxes of elements in shared memory whose type fixes their layout.
+// Tiles: arrays of elements in shared memory whose type fixes their layout.
+//
+// A swizzle reorders the 16-byte vectors within each row, so that a column is spread over all
+// banks. With a swizzle of 128 bytes, vector v of row r is stored at position v ^ (r % 8):
+//
+//     position   0 1 2 3 4 5 6 7
+//     row 0      0 1 2 3 4 5 6 7
+//     row 1      1 0 3 2 5 4 7 6
+//     row 2      2 3 0 1 6 7 4 5
+//     ...
+//     row 7      7 6 5 4 3 2 1 0
+//
+// Rows wider than the swizzle are cut into panels of that width, stored one after another.
 #pragma once
 
 #include <warpline/core/bits.cuh>
@@ -10,9 +22,10 @@ WARPLINE_BEGIN
 template <int Rank>
 class coord {
  public:
-  using index = ::cuda::std::conditional_t<Rank == 1, int64_t, int>;
+  using index = ::cuda::std::conditional_t<Rank == 1, int64_t, int>;  ///< One coordinate.
 
   coord() = default;
+  /// From one number for each dimension, such as `{row, column}`.
   template <class First, class... Rest>
   // NOLINTNEXTLINE(google-explicit-constructor): a number is a coordinate of rank 1.
   WARPLINE_HOST_DEVICE constexpr coord(First first, Rest... rest)
@@ -20,6 +33,7 @@ class coord {
     static_assert(1 + sizeof...(Rest) == Rank, "warpline: give one coordinate for each dimension");
   }
 
+  /// The coordinate along dimension `d`.
   WARPLINE_HOST_DEVICE constexpr index& operator[](int d) { return at_[d]; }
   WARPLINE_HOST_DEVICE constexpr index operator[](int d) const { return at_[d]; }
 
@@ -29,7 +43,7 @@ class coord {
 
 namespace detail {
 
-/// Where each byte of a tile lies. A "row" is a run along the last dimension, margins included.
+/// Where each byte of a tile lies. A row is the last dimension, margins included.
 template <size_t ElementBytes, int Swizzle, int Halo, int... Extents>
 struct tile_layout {
   static constexpr int rank = sizeof...(Extents);
@@ -42,10 +56,12 @@ struct tile_layout {
     return extents[d];
   }
 
-  /// Elements kept on each side. A row's margin is widened so that its start stays 16-byte aligned.
+  /// The elements stored on each side along dimension `d`: the halo, which along a row is rounded
+  /// up to 16 bytes so that element 0 stays aligned.
   WARPLINE_HOST_DEVICE static constexpr int margin(int d) {
     return d == rank - 1 ? detail::round_up(Halo * element_bytes, 16) / element_bytes : Halo;
   }
+  /// The extent with both margins.
   WARPLINE_HOST_DEVICE static constexpr int stored(int d) { return extent(d) + (2 * margin(d)); }
 
   static constexpr int row_bytes = stored(rank - 1) * element_bytes;
@@ -76,18 +92,20 @@ using layout_of = typename tile_access<::cuda::std::remove_const_t<Tile>>::layou
 
 }  // namespace detail
 
-/// Use it as `tile`, `swizzled_tile` or `halo_tile`. The last extent is the contiguous one.
+/// An array of rank 1 to 5 in shared memory, which one load or store moves. Use it as `tile`,
+/// `swizzled_tile` or `halo_tile`. The last extent is contiguous, and a multiple of 16 bytes.
 template <class T, int Swizzle, int Halo, int... Extents>
 class alignas(Swizzle == 0 ? 128 : 8 * Swizzle) basic_tile {
   friend struct detail::tile_access<basic_tile>;
   using layout = detail::tile_layout<sizeof(T), Swizzle, Halo, Extents...>;
 
  public:
-  using value_type = T;
-  static constexpr int rank = sizeof...(Extents);
+  using value_type = T;                            ///< The type of an element.
+  static constexpr int rank = sizeof...(Extents);  ///< The number of dimensions.
 
-  /// The number of elements, and of 16-byte vectors, without the halo.
+  /// The number of elements, without the halo.
   static constexpr int size = (Extents * ...);
+  /// The number of 16-byte vectors, without the halo.
   static constexpr int vectors = size / vec<T>::size;
 
   static_assert(detail::is_plain_data<T> && 16 % sizeof(T) == 0,
@@ -102,9 +120,11 @@ class alignas(Swizzle == 0 ? 128 : 8 * Swizzle) basic_tile {
                 "warpline: a swizzled tile has a multiple of 8 rows, each a multiple of the "
                 "swizzle, and no halo");
 
+  /// The size along dimension `d`, outermost first, without the halo.
   WARPLINE_HOST_DEVICE static constexpr int extent(int d) { return layout::extent(d); }
 
-  /// One index per dimension. With a halo they run from -Halo to extent + Halo - 1.
+  /// An element, by one index for each dimension. With a halo, an index runs from `-Halo` to
+  /// `extent + Halo - 1`.
   template <class... Indices>
   WARPLINE_HOST_DEVICE T& operator()(Indices... i) {
     return *reinterpret_cast<T*>(bytes_ + offset(i...));

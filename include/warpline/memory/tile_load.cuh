@@ -8,7 +8,7 @@ WARPLINE_BEGIN
 /// Rows of the array from this coordinate on are not read, and load as zeros. Rows are the last
 /// dimension but one, or the elements of a rank-1 array.
 struct row_limit {
-  int64_t end;
+  int64_t end;  ///< The first row that is not read.
 };
 
 namespace detail {
@@ -16,44 +16,47 @@ namespace detail {
 /// What a load may take besides its coordinates: a `cache_hint` for TMA, a `row_limit`, or both in
 /// braces.
 struct load_options {
-  cache_hint hint;
-  row_limit limit = {0};
-  bool limited = false;
+  cache_hint hint;        ///< Only a load by TMA takes it.
+  row_limit limit = {0};  ///< It counts only if `limited`.
+  bool limited = false;   ///< Whether a limit was given.
 
   load_options() = default;
   // NOLINTBEGIN(google-explicit-constructor)
+  /// A hint alone.
   WARPLINE_DEVICE load_options(cache_hint h) : hint(h) {}
+  /// A row limit alone.
   WARPLINE_DEVICE load_options(row_limit rows) : limit(rows), limited(true) {}
   // NOLINTEND(google-explicit-constructor)
+  /// Both, as `{hint, limit}`.
   WARPLINE_DEVICE load_options(cache_hint h, row_limit rows)
       : hint(h), limit(rows), limited(true) {}
 };
 
 template <class Group, class Tile, class... Options>
 WARPLINE_DEVICE void load_by_threads(const Group& group, Tile& to,
-                                     const placed_tile<Tile, Options...>& from, part share) {
+                                     const placed_tile<Tile, Options...>& from, load_part part) {
   using how = transfer<Tile, Options...>;
   char* const tile = reinterpret_cast<char*>(to.data());
   constexpr bool in_columns =
-      WARPLINE_ARCH >= 800 && placed_tile<Tile, Options...>::template suits_columns<Group>();
+      WARPLINE_ARCH >= 800 && placed_tile<Tile, Options...>::template threads_keep_columns<Group>();
   if constexpr (in_columns) {
-    // A branch in every share would keep the compiler from mixing copies and arithmetic. So the
-    // copies are predicated, and an edge tile goes whole with the last share.
+    // A branch in every part would keep the compiler from interleaving copies and arithmetic. So
+    // the copies are predicated, and a tile that cannot take them is loaded whole in the last part.
     const bool done =
-        from.down_column(group, share, [&](unsigned offset, const char* at, bool wanted) {
+        from.each_in_column(group, part, [&](unsigned offset, const char* at, bool wanted) {
           ptx::cp_async<16, !how::l1>(tile + offset, at, wanted);
         });
-    if (done || share.index + 1 != share.count) return;
-    share = {};
+    if (done || part.index + 1 != part.count) return;
+    part = {};
   }
   if (from.aligned()) {
-    from.template each_piece<16, !in_columns>(
-        group, share, [&](unsigned offset, const char* at, int valid) {
+    from.template each_unit<16, !in_columns>(
+        group, part, [&](unsigned offset, const char* at, int valid) {
           detail::copy_unit<16, how::l1>(tile + offset, at, valid);
         });
   } else {
     constexpr int bytes = alignof(typename Tile::value_type);
-    from.template each_piece<bytes>(group, share, [&](unsigned offset, const char* at, int valid) {
+    from.template each_unit<bytes>(group, part, [&](unsigned offset, const char* at, int valid) {
       detail::copy_unit<bytes, how::l1>(tile + offset, at, valid);
     });
   }
@@ -65,7 +68,8 @@ WARPLINE_DEVICE void load_by_tma(Tile& to, const placed_tile<Tile, Options...>& 
                                  cache_hint hint) {
   using how = transfer<Tile, Options...>;
   char* const tile = reinterpret_cast<char*>(to.data());
-  // Zero-filled bytes count too, and those that peers send.
+  // The barrier counts the whole tile, with the zeros past an edge and the slices from other
+  // blocks.
   bar.expect_bytes(layout_of<Tile>::bytes);
   if constexpr (Tile::rank == 1) {
     ptx::bulk_load(tile, from.address(), layout_of<Tile>::bytes, bar.native(),
@@ -115,29 +119,30 @@ WARPLINE_DEVICE void load_edge(const Group& group, Tile& to,
   ptx::fence_shared_for_tma();  // The reader may be wgmma or a TMA store.
 }
 
-/// Collective. Starts `share` of a load, which TMA issues whole with the first part.
+/// Collective. Starts one part of a load, and returns whether it may have used cp.async. TMA loads
+/// the whole tile in the first part.
 template <class Group, class Tile, class... Options>
 WARPLINE_DEVICE bool start_load(const Group& group, Tile& to, placed_tile<Tile, Options...> from,
-                                load_options options, part share, [[maybe_unused]] mbarrier* bar,
-                                [[maybe_unused]] call_site site) {
+                                load_options options, load_part part,
+                                [[maybe_unused]] mbarrier* bar, [[maybe_unused]] call_site site) {
   using how = transfer<Tile, Options...>;
   detail::expect(!options.limited || how::slices == 1, site,
                  "a multicast load cannot have a row limit");
   if (options.limited) from.limit_rows(options.limit.end);
   if constexpr (WARPLINE_ARCH >= 900 && how::tma) {
     // TMA must see the stores to the array that the group has synchronised with, by whatever means.
-    if (how::may_change && share.index == 0) ptx::fence_global_for_tma();
+    if (how::may_change && part.index == 0) ptx::fence_global_for_tma();
     if (from.suits_tma()) {
-      if (share.index == 0 && detail::is_leader(group))
+      if (part.index == 0 && detail::is_leader(group))
         detail::load_by_tma(to, from, *bar, options.hint);
       return false;
     }
     if constexpr (Tile::rank == 1 && !how::unaligned) {
-      if (share.index == 0) detail::load_edge(group, to, from, *bar, options.hint);
+      if (part.index == 0) detail::load_edge(group, to, from, *bar, options.hint);
       return false;
     }
   }
-  detail::load_by_threads(group, to, from, share);
+  detail::load_by_threads(group, to, from, part);
   return true;
 }
 

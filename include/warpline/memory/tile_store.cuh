@@ -24,11 +24,11 @@ WARPLINE_DEVICE void store_by_threads(const Group& group, const placed_tile<Tile
     }
   };
   if (Add || !to.aligned()) {
-    to.template each_piece<sizeof(T)>(group, {}, store_element);
+    to.template each_unit<sizeof(T)>(group, {}, store_element);
     return;
   }
   constexpr bool edges_only = WARPLINE_ARCH >= 900 && transfer<Tile, Options...>::tma;
-  to.template each_piece<16, !edges_only>(group, {}, [&](unsigned offset, char* at, int valid) {
+  to.template each_unit<16, !edges_only>(group, {}, [&](unsigned offset, char* at, int valid) {
     if (valid == 16) {
       warpline::store(reinterpret_cast<uint4*>(at), *reinterpret_cast<const uint4*>(tile + offset),
                       hint);
@@ -87,7 +87,7 @@ WARPLINE_DEVICE void start_store(const Group& group, const sink<Tile, Options...
     detail::store_by_threads<Add>(group, to, from, hint);
   }
 #if WARPLINE_ARCH >= 900
-  // Even an empty batch, so that the waits count every store.
+  // Commit a batch even if TMA stored nothing, since `wait_stores_read` counts one for each store.
   if (detail::is_leader(group)) ::cuda::ptx::cp_async_bulk_commit_group();
 #endif
 }
@@ -104,7 +104,8 @@ WARPLINE_DEVICE void store_async(const Group& group, const sink<Tile, Options...
   detail::start_store<false>(group, out, at, from, hint, site);
 }
 
-/// The same, but adds each element to the array's, atomically. Float subnormals may be flushed.
+/// Collective. Like `store_async`, but adds each element to the array's, atomically. It takes half,
+/// bfloat16, float, and 32- or 64-bit integers. Float subnormals may be flushed.
 template <class Group, class Tile, class... Options>
 WARPLINE_DEVICE void add_async(const Group& group, const sink<Tile, Options...>& out,
                                const detail::same<coord<Tile::rank>>& at, const Tile& from,
@@ -112,8 +113,8 @@ WARPLINE_DEVICE void add_async(const Group& group, const sink<Tile, Options...>&
   detail::start_store<true>(group, out, at, from, hint, site);
 }
 
-/// Collective. The tiles of all but the group's newest `Pending` stores may be reused. The data
-/// need not have reached global memory.
+/// Collective. Waits until the tiles of all but the group's newest `Pending` stores may be reused.
+/// The data need not have reached global memory.
 template <int Pending = 0, class Group>
 WARPLINE_DEVICE void wait_stores_read(const Group& group, WARPLINE_SITE) {
 #if WARPLINE_ARCH >= 900
@@ -124,8 +125,8 @@ WARPLINE_DEVICE void wait_stores_read(const Group& group, WARPLINE_SITE) {
   detail::sync_group(group, site);
 }
 
-/// Collective. All the stores of the group, and of groups within it, are done and visible to its
-/// members.
+/// Collective. Waits until all stores of the group, and of groups within it, are in global memory
+/// and visible to its members.
 template <class Group>
 WARPLINE_DEVICE void wait_stores(const Group& group, WARPLINE_SITE) {
 #if WARPLINE_ARCH >= 900

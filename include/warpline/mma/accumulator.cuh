@@ -42,9 +42,10 @@ class accumulator {
 
   accumulator(const accumulator&) = delete;
   accumulator& operator=(const accumulator&) = delete;
+  /// Waits for a product that is still in flight, and releases its stage.
   WARPLINE_DEVICE ~accumulator() { wait_if_in_flight(); }
 
-  /// Goes on from `values`.
+  /// Replaces the sum by `values`, after waiting for any product in flight.
   WARPLINE_DEVICE accumulator& operator=(const Fragment& values) {
     wait_if_in_flight();
     sum_ = values;
@@ -67,13 +68,14 @@ class accumulator {
     leave_in_flight(a, stage);
   }
 
-  /// The same two, but the product replaces the sum.
+  /// Like `add(a, b)`, but the product replaces the sum.
   template <class A, class B>
   WARPLINE_DEVICE void set(const A& a, const B& b, WARPLINE_SITE) {
     wait_if_in_flight();
     start_product(a, b, false, site);
     wait_for_products();
   }
+  /// Like `add(a, b, stage)`, but the product replaces the sum.
   template <class A, class B>
   WARPLINE_DEVICE void set(const A& a, const B& b, Stage&& stage, WARPLINE_SITE) {
     wait_if_in_flight();
@@ -105,8 +107,8 @@ class accumulator {
                     "warpline: an operand in registers belongs to the accumulator's own warps");
     }
     if constexpr (asynchronous) {
-      // Otherwise the old values would keep their registers until now.
-      if (!add) sum_ = detail::fragment_access::unset<Fragment>(sum_);
+      // Tell the compiler that the old sum is dead, so that its registers are free until here.
+      if (!add) sum_ = detail::fragment_access::uninitialised<Fragment>(sum_);
       detail::product_by_warpgroup(sum_, left, right, add, site);
       if (order_ != nullptr) ticket_ = ++order_->started_;
     } else if constexpr (WARPLINE_ARCH >= 800) {
@@ -119,7 +121,8 @@ class accumulator {
 
   template <class A>
   WARPLINE_DEVICE void leave_in_flight([[maybe_unused]] const A& a, Stage& stage) {
-    if constexpr (asynchronous && detail::in_registers<A>) detail::fragment_access::lend(a);
+    if constexpr (asynchronous && detail::in_registers<A>)
+      detail::fragment_access::mark_in_flight(a);
     if constexpr (!::cuda::std::is_same_v<Stage, no_stage>) {
       if constexpr (asynchronous) {
         if (in_flight_) {
@@ -136,7 +139,8 @@ class accumulator {
 
   WARPLINE_DEVICE void wait_for_products() {
     if constexpr (asynchronous) {
-      // The compiler works this out wherever the same products lie between a start and its wait.
+      // If another accumulator has started a product since ours, that one may stay in flight. The
+      // compiler resolves this test wherever the same products lie between a start and its wait.
       if (order_ != nullptr && order_->started_ != ticket_) {
         ptx::wgmma_wait<1>();
       } else {

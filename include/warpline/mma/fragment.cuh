@@ -1,4 +1,18 @@
 // Matrices in registers, spread over a warp or a warpgroup as the tensor cores hold them.
+//
+// Each warp holds slabs of 16 rows. In every 8 columns of a slab, a lane has four elements:
+//
+//     column    0  1     2  3     4  5     6  7
+//     row 0   | lane 0 | lane 1 | lane 2 | lane 3 |    each lane's elements 0 and 1
+//     row 1   | lane 4 | lane 5 | lane 6 | lane 7 |
+//     ...
+//     row 7   | 28     | 29     | 30     | 31     |
+//     row 8   | lane 0 | lane 1 | lane 2 | lane 3 |    each lane's elements 2 and 3
+//     ...
+//     row 15  | 28     | 29     | 30     | 31     |
+//
+// The next 8 columns are elements 4 to 7, and so on, and then comes the warp's next slab. In a
+// warpgroup, warp w has rows 16 w to 16 w + 15 of every 64.
 #pragma once
 
 #include <cuda/std/array>
@@ -32,17 +46,17 @@ struct fragment_access {
 
   /// Tells a packed fragment that a product in flight is reading it.
   template <class Packed>
-  WARPLINE_DEVICE static void lend(const Packed& f) {
-    f.lent_ = true;
+  WARPLINE_DEVICE static void mark_in_flight(const Packed& f) {
+    f.in_flight_ = true;
   }
 
   /// A fragment of the same threads as `other`, with no values yet.
   template <class Fragment, class Other>
-  WARPLINE_DEVICE static Fragment unset(const Other& other) {
+  WARPLINE_DEVICE static Fragment uninitialised(const Other& other) {
     return Fragment(other.rank_);
   }
 
-  /// A piece takes `PerSlab` values from each slab.
+  /// Column piece number `index` of `from`. A thread has `PerSlab` of its registers in each slab.
   template <class Piece, int PerSlab, class Whole>
   WARPLINE_DEVICE static Piece piece(const Whole& from, int index) {
     static_assert(Whole::columns % Piece::columns == 0,
@@ -67,7 +81,8 @@ WARPLINE_DEVICE int rank_for_fragment(const Group& group) {
 
 }  // namespace detail
 
-/// Where an element of a fragment lies.
+/// Where an element of a fragment lies: its `row` and `column` in the matrix, and its place in the
+/// thread that holds it.
 struct cell {
   int row;
   int column;
@@ -86,12 +101,13 @@ class fragment {
                 "warpline: a fragment's columns are a multiple of 8 from 8 to 256");
 
  public:
-  static constexpr int warps = Warps;
-  static constexpr int rows = Rows;
-  static constexpr int columns = Columns;
+  static constexpr int warps = Warps;      ///< How many warps hold it.
+  static constexpr int rows = Rows;        ///< Of the whole matrix.
+  static constexpr int columns = Columns;  ///< Of the whole matrix.
 
-  /// How many rows a thread has a share of, and how many elements it holds.
+  /// How many rows a thread has a share of.
   static constexpr int own_rows = Rows / (8 * Warps);
+  /// How many elements a thread holds.
   static constexpr int size = own_rows * Columns / 4;
 
   /// A value for each of the thread's rows.
@@ -143,8 +159,8 @@ class fragment {
     return combine_shares(reduce_shares(op), op);
   }
 
-  /// The two halves of that: the thread's own share of each row, and then those of the four lanes.
-  /// A loop can gather shares and combine them once.
+  /// The first half of `reduce_rows`: reduces the thread's own share of each row, with no shuffle.
+  /// A loop can accumulate these, and call `combine_shares` once at its end.
   template <class Op>
   WARPLINE_DEVICE per_row reduce_shares(Op op) const {
     float chains[own_rows][2];  // Two for each row, to halve the chain of dependent steps.
@@ -158,6 +174,8 @@ class fragment {
     for (int r = 0; r < own_rows; ++r) shares[r] = op(chains[r][0], chains[r][1]);
     return shares;
   }
+  /// The second half of `reduce_rows`: combines the results of the four lanes that hold each row.
+  /// Whole warps call it.
   template <class Op>
   WARPLINE_DEVICE static per_row combine_shares(per_row shares, Op op) {
 #pragma unroll
@@ -174,7 +192,7 @@ class fragment {
 
   WARPLINE_DEVICE explicit fragment(int rank) : rank_(rank) {}
 
-  /// Elements go by slab of 16 rows a warp, then by 8 columns, then upper and lower row, in pairs.
+  /// Where the thread's element `i` lies, as drawn at the top of this file.
   WARPLINE_DEVICE cell place(int i) const {
     const int own_row = (i / (Columns / 2) * 2) + (i / 2 % 2);
     return {row(own_row), column_offset(i) + own_column(), own_row, i};
@@ -188,9 +206,11 @@ class fragment {
   int rank_;
 };
 
+/// A `fragment` in one warp. `Rows` is a multiple of 16, and `Columns` of 8, up to 256.
 template <int Rows, int Columns>
 using warp_fragment = fragment<1, Rows, Columns>;
 
+/// A `fragment` in a warpgroup. `Rows` is a multiple of 64, and `Columns` of 8, up to 256.
 template <int Rows, int Columns>
 using warpgroup_fragment = fragment<4, Rows, Columns>;
 

@@ -1,4 +1,9 @@
 // Fragments rounded to 16 bits: left operands in registers, and results on their way to a tile.
+//
+// The layout is that of fragment.cuh, with the two neighbouring elements of a row in one register:
+//
+//     register   0      1      2      3
+//     elements   0, 1   2, 3   4, 5   6, 7   ...
 #pragma once
 
 #include <warpline/mma/fragment.cuh>
@@ -7,7 +12,8 @@
 
 WARPLINE_BEGIN
 
-/// A `Fragment` whose elements are `T`, half or bfloat16.
+/// A `Fragment` whose elements are `T`, half or bfloat16. It can be the left operand of a product,
+/// or be stored. Its `warps`, `rows` and `columns` are those of `Fragment`.
 template <class T, class Fragment>
 class packed_fragment {
   static_assert(detail::is_half<T>, "warpline: a packed fragment holds half or bfloat16");
@@ -16,30 +22,32 @@ class packed_fragment {
   static constexpr int per_slab = Fragment::columns / 4;
 
  public:
-  using value_type = T;
+  using value_type = T;  ///< The type of an element.
   static constexpr int warps = Fragment::warps;
   static constexpr int rows = Fragment::rows;
   static constexpr int columns = Fragment::columns;
 
+  /// A copy, which no product is reading. It never waits.
   WARPLINE_DEVICE packed_fragment(const packed_fragment& other) : rank_(other.rank_) {
 #pragma unroll
     for (int i = 0; i < slabs * per_slab; ++i) values_[i] = other.values_[i];
   }
 
-  /// A product in flight goes on reading its operand's registers, and the compiler does not know.
-  /// So these two first wait for the warpgroup's products, if this fragment was an operand of one.
+  /// First waits for the warpgroup's products, if one that was left in flight has this fragment as
+  /// its operand: that goes on reading the registers, and the compiler does not know.
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): copying registers onto themselves is harmless.
   WARPLINE_DEVICE packed_fragment& operator=(const packed_fragment& other) {
-    take_back();
+    wait_if_in_flight();
     ptx::copy_in_place(values_, other.values_);
     rank_ = other.rank_;
     return *this;
   }
-  WARPLINE_DEVICE ~packed_fragment() { take_back(); }
+  /// Waits as assignment does.
+  WARPLINE_DEVICE ~packed_fragment() { wait_if_in_flight(); }
 
-  /// Rounds to nearest.
+  /// Rounds each element of `from` to nearest.
   WARPLINE_DEVICE explicit packed_fragment(const Fragment& from)
-      : packed_fragment(access::unset<packed_fragment>(from)) {
+      : packed_fragment(access::uninitialised<packed_fragment>(from)) {
 #pragma unroll
     for (int i = 0; i < slabs * per_slab; ++i) {
       const float* pair = access::values(from) + (2 * i);
@@ -106,8 +114,8 @@ class packed_fragment {
     }
   }
 
-  /// Whole warps call it. Writes the elements within the first `valid_rows` x `valid_columns` to
-  /// such an array.
+  /// Whole warps call it. Writes the elements within the first `valid_rows` x `valid_columns` to a
+  /// row-major array in any memory. `to` and the pitch in bytes are multiples of 16.
   WARPLINE_DEVICE void store(T* to, int valid_rows, int valid_columns, int64_t pitch,
                              WARPLINE_SITE) const {
     expect_aligned(to, pitch, site);
@@ -131,9 +139,9 @@ class packed_fragment {
   friend access;
   WARPLINE_DEVICE explicit packed_fragment(int rank) : rank_(rank) {}
 
-  WARPLINE_DEVICE void take_back() {
-    if (lent_) ptx::wgmma_wait<0>();
-    lent_ = false;
+  WARPLINE_DEVICE void wait_if_in_flight() {
+    if (in_flight_) ptx::wgmma_wait<0>();
+    in_flight_ = false;
   }
 
   WARPLINE_DEVICE static void expect_aligned(const T* array, int64_t pitch,
@@ -165,7 +173,8 @@ class packed_fragment {
     }
   }
 
-  /// Transposes the 2 x 2 that this lane and its partner hold.
+  /// This lane and the one `distance` away hold two registers each. Swaps the lower lane's `second`
+  /// with the upper lane's `first`.
   WARPLINE_DEVICE void exchange(unsigned& first, unsigned& second, int distance) const {
     const bool upper = (rank_ & distance) != 0;
     const unsigned got =
@@ -204,7 +213,7 @@ class packed_fragment {
 
   unsigned values_[slabs * per_slab];
   int rank_;
-  mutable bool lent_ = false;
+  mutable bool in_flight_ = false;
 };
 
 /// `from` rounded to `T`.
@@ -214,6 +223,7 @@ WARPLINE_DEVICE packed_fragment<T, fragment<Warps, Rows, Columns>> pack(
   return packed_fragment<T, fragment<Warps, Rows, Columns>>(from);
 }
 
+/// `column_piece` of a packed fragment.
 template <int Width, class T, int Warps, int Rows, int Columns>
 WARPLINE_DEVICE auto column_piece(const packed_fragment<T, fragment<Warps, Rows, Columns>>& from,
                                   int index) {

@@ -1,4 +1,11 @@
-// Matrices in shared memory: a swizzled tile or a part of one, as it is or transposed.
+// Matrices in shared memory: a swizzled tile or a submatrix of one, as it is or transposed.
+//
+// One ldmatrix moves a 16 x 16 block as four 8 x 8 quarters. Eight lanes give the addresses of each
+// quarter's rows:
+//
+//     left operand, or a sum      right operand
+//     |  0..7  | 16..23 |         |  0..7  |  8..15 |
+//     |  8..15 | 24..31 |         | 16..23 | 24..31 |
 #pragma once
 
 #include <warpline/core/detail/check.cuh>
@@ -16,10 +23,10 @@ struct view_access;
 template <class Tile, int Rows, int Columns, bool Transposed = false>
 class matrix_view {
  public:
-  using value_type = typename Tile::value_type;
-  static constexpr int rows = Rows;
-  static constexpr int columns = Columns;
-  static constexpr bool is_transposed = Transposed;
+  using value_type = typename Tile::value_type;      ///< Half or bfloat16.
+  static constexpr int rows = Rows;                  ///< As seen through the view.
+  static constexpr int columns = Columns;            ///< As seen through the view.
+  static constexpr bool is_transposed = Transposed;  ///< Whether its rows are the tile's columns.
 
   static_assert(detail::is_operand_tile<Tile>,
                 "warpline: a matrix is a swizzled_tile of half or bfloat16");
@@ -58,7 +65,8 @@ struct view_access {
   WARPLINE_DEVICE static unsigned offset(matrix_view<Tile, Rows, Columns, Transposed> m,
                                          unsigned row, unsigned column, unsigned within) {
     using layout = layout_of<Tile>;
-    // The swizzle repeats every 8 rows. Keeping those apart lets the compiler fold them.
+    // The swizzle repeats every 8 rows. Adding those multiples of 8 separately lets the compiler
+    // fold them into a constant.
     return ((m.row_ + (Transposed ? column : row)) * layout::swizzle) +
            layout::offset(within, 2 * (m.column_ + (Transposed ? row : column)));
   }
@@ -68,21 +76,21 @@ struct view_access {
     return m.tile_->data();
   }
 
-  /// The row that `lane` gives for the 16 x 16 block at (row, column), both multiples of 16. Its
-  /// quarter of the block lies `down` and `across` from there.
+  /// The address that `lane` gives to ldmatrix for the 16 x 16 block at (row, column), both
+  /// multiples of 16. The lane's quarter starts `down` rows and `across` columns into the block.
   template <class Tile, int Rows, int Columns, bool Transposed>
   WARPLINE_DEVICE static unsigned lane_address(matrix_view<Tile, Rows, Columns, Transposed> m,
                                                unsigned row, unsigned column, unsigned lane,
                                                unsigned down, unsigned across) {
     using layout = layout_of<Tile>;
-    // Worked out once, this leaves an exclusive or for each block.
+    // `own` is the same for every block, so each further block costs only one exclusive or.
     const unsigned own =
         layout::offset((Transposed ? across : down) + (lane % 8), 2 * (Transposed ? down : across));
     const unsigned byte = 2 * (m.column_ + (Transposed ? row : column)) % layout::swizzle;
     return ptx::shared_address(start(m)) + (offset(m, row, column, 0) - byte) + (own ^ byte);
   }
 
-  /// In a left operand or a sum, the quarters go down and then across.
+  /// That address for a left operand or a sum, as drawn at the top of this file.
   template <class View>
   WARPLINE_DEVICE static unsigned left_address(View m, unsigned row, unsigned column,
                                                unsigned lane) {
@@ -95,7 +103,8 @@ struct view_access {
     ptx::load_matrices<View::is_transposed>(to, left_address(m, row, column, lane));
   }
 
-  /// Here they go across and then down. Where there are only 8 rows, those come twice.
+  /// Loads a block of a right operand. If the view ends after 8 of its 16 rows, the two lower
+  /// quarters load the upper ones again, so as not to read past the view. The caller ignores them.
   template <class View>
   WARPLINE_DEVICE static void load_right(unsigned* to, View m, unsigned row, unsigned column,
                                          unsigned lane) {
@@ -135,7 +144,8 @@ WARPLINE_DEVICE auto as_matrix(Matrix& m) {
 
 }  // namespace detail
 
-/// The `Rows` x `Columns` part of `tile` whose corner is (row, column), multiples of 8 and 16.
+/// A view of the `Rows` x `Columns` elements of `tile` that start at (row, column). `row` is a
+/// multiple of 8, and `column` of 16.
 template <int Rows, int Columns, class Tile>
 WARPLINE_DEVICE matrix_view<Tile, Rows, Columns> submatrix(Tile& tile, int row, int column = 0,
                                                            WARPLINE_SITE) {

@@ -1,4 +1,11 @@
 // The order of a matrix product's tiles that keeps its operands in L2.
+//
+// The order in which the grid takes 4 x 3 tiles, if a band were two tiles high:
+//
+//      0  2  4     first band
+//      1  3  5
+//     10  8  6     second band, from right to left
+//     11  9  7
 #pragma once
 
 #include <warpline/group/for_each.cuh>
@@ -7,24 +14,26 @@
 WARPLINE_BEGIN
 
 /// A schedule of the calling block's `TileRows` x `TileColumns` tiles of a matrix, each as the
-/// coordinates of its first element. The grid goes down a band of
-/// rows before it moves to the next column, so the tiles in progress form a patch that shares few
-/// rows and columns. Every other band runs backwards, and starts with the columns still in L2.
+/// coordinates of its first element. The grid goes down a band of about 2,048 rows before it moves
+/// to the next column, so the tiles in progress need few rows of either operand. Every other band
+/// runs backwards, and so starts with the columns that are still in L2.
 ///
 /// Each `Blocks` consecutive blocks, such as a cluster's, take tiles one above another, and equally
-/// many, as multicast needs; at an odd edge some lie wholly outside. The grid is a multiple of it.
+/// many, as multicast needs. At the lower edge some of those may lie wholly outside the matrix. The
+/// grid must be a multiple of `Blocks`.
 template <int TileRows, int TileColumns, int Blocks = 1>
 class banded_tiles {
   static constexpr unsigned height = TileRows * Blocks;
   static constexpr unsigned band = warpline::ceil_div(2048U, height);
 
  public:
-  /// How many tiles there are in all, at most 2^31: the most blocks that could have one.
+  /// How many tiles there are in all, which must be at most 2^31. A larger grid would leave blocks
+  /// idle.
   WARPLINE_HOST_DEVICE static constexpr int64_t count(int64_t rows, int64_t columns) {
     return warpline::ceil_div(rows, height) * Blocks * warpline::ceil_div(columns, TileColumns);
   }
 
-  /// For a matrix of that size.
+  /// The schedule for a matrix of `rows` x `columns` elements.
   WARPLINE_DEVICE banded_tiles(int rows, int columns, WARPLINE_SITE)
       : down_(warpline::ceil_div<unsigned>(rows, height)),
         across_(warpline::ceil_div<unsigned>(columns, TileColumns)) {
@@ -48,7 +57,7 @@ class banded_tiles {
   /// Whether the block has a tile number `i`.
   WARPLINE_DEVICE bool has(int i) const { return number(i) < down_ * across_; }
 
-  /// The first element of that tile.
+  /// The coordinates of the block's tile number `i`.
   WARPLINE_DEVICE coord<2> operator[](int i) const {
     const unsigned top = number(i) / (band * across_) * band;
     const unsigned within = number(i) - (top * across_);

@@ -14,7 +14,7 @@ template <class Schedule>
 inline constexpr bool is_static_schedule<
     Schedule, ::cuda::std::void_t<decltype(::cuda::std::declval<const Schedule&>().size())>> = true;
 
-/// Its own iterator. It never steps past the end.
+/// What `every_nth` returns: a range that is also its own iterator. It never steps past the end.
 template <class Iterator, class Sentinel>
 class strided_schedule {
  public:

@@ -1,4 +1,10 @@
 // The multi-stage loop, in which every thread both copies and computes.
+//
+// With three stages, the copies run two items ahead:
+//
+//     filling   0  1  2  3  4
+//     using           0  1  2  3  4
+//                   time -->
 #pragma once
 
 #include <warpline/core/detail/needs.cuh>
@@ -8,13 +14,15 @@
 
 WARPLINE_BEGIN
 
-/// Asks `multistage::run` to interleave each stage's copies with its use in `Count` steps.
+/// Asks `multistage::run` to cut each step into `Count` parts, so that the copies for a later stage
+/// go out between the parts of this stage's use.
 template <int Count>
 struct in_parts {};
 
 namespace detail {
 
-/// Barriers serve TMA alone, and beside swizzled tiles they cost a whole KB.
+/// Only TMA needs the barriers. A loop without TMA leaves them out, because the alignment of
+/// swizzled tiles would pad them to a whole KB.
 template <int Stages, class Stage, bool Tma>
 struct loop_memory {
   Stage stages[Stages];
@@ -53,8 +61,9 @@ class multistage {
         [&](Stage& s, Index i, int) { use(s, i); }, site);
   }
 
-  /// The same in unrolled steps: each calls `use(stage, i, part)`, and `fill` for a later item,
-  /// whose loads issue their next share.
+  /// Collective. The same, with each step unrolled into `Parts` parts. Each part calls `use(stage,
+  /// i, part)`, and then `fill` for a later item, whose loads issue that part of their copies. So
+  /// `fill` runs several times for one item, and should do nothing but load.
   template <class Group, class Index, int Parts, class Fill, class Use>
   WARPLINE_DEVICE void run(const Group& group, Index count, in_parts<Parts>, Fill fill, Use use,
                            WARPLINE_SITE) {
@@ -68,17 +77,17 @@ class multistage {
 
     detail::position write = {};
     detail::position read = {};
-    // Fills item i if there is one, calling `between(part)` for each share.
+    // Fills item i if there is one, calling `between(part)` for each part.
     const auto produce = [&](auto parts, Index i, bool exists, auto between) {
       if constexpr (detail::shaken) {
         detail::poison(memory_.stages[write.index], group.thread_rank(), group.num_threads());
-        hand_over(group, site);  // The copies must not land first.
+        fence_and_sync(group, site);  // The copies must not land first.
       }
       slot<Group, Stage, Options...> filling(group, memory_.stages[write.index],
                                              memory_.full(write.index));
 #pragma unroll
       for (unsigned part = 0; part < parts.value; ++part) {
-        filling.share_ = {part, parts.value};
+        filling.part_ = {part, parts.value};
         if (parts.value > 1) between(static_cast<int>(part));
         if (exists) fill(filling, i);
         if (part + 1 == parts.value) commit(group, filling, exists);
@@ -87,7 +96,7 @@ class multistage {
       write.advance<Stages>();
     };
     const ::cuda::std::integral_constant<unsigned, 1> whole;
-    const ::cuda::std::integral_constant<unsigned, Parts> shares;
+    const ::cuda::std::integral_constant<unsigned, Parts> all_parts;
 
 #pragma unroll 1
     for (int i = 0; i < ahead; ++i)
@@ -95,22 +104,23 @@ class multistage {
     const auto step = [&](Index i, bool refill) {
       if constexpr (ahead == 0) produce(whole, i, true, [](int) {});
       wait_for(read, site);
-      hand_over(group, site);
+      fence_and_sync(group, site);
       const auto use_part = [&](int part) { use(memory_.stages[read.index], i, part); };
       if constexpr (ahead == 0) {
 #pragma unroll
         for (int part = 0; part < Parts; ++part) use_part(part);
-        hand_over(group, site);
+        fence_and_sync(group, site);
       } else {
         // Unsigned, because near the limit of `Index` the item that does not exist would overflow.
         const auto later =
             static_cast<Index>(static_cast<::cuda::std::make_unsigned_t<Index>>(i) + ahead);
-        produce(shares, later, refill, use_part);
+        produce(all_parts, later, refill, use_part);
       }
       read.advance<Stages>();
     };
     Index i = 0;
-    // A loop of its own for the items that refill, so that no branch lies between their parts.
+    // The steps that also refill a stage get their own loop, so that no branch lies between their
+    // parts.
     if constexpr (Parts > 1 && ahead > 0) {
       for (; count - i > ahead; ++i) step(i, true);
     }
@@ -141,7 +151,7 @@ class multistage {
   }
 
  private:
-  // cp.async batches count what the barriers do not.
+  // TMA copies complete a barrier. cp.async copies are waited for by counting batches.
   static constexpr bool has_barriers = WARPLINE_ARCH >= 900 && detail::allows_tma<Options...>;
 
   template <class Group, class Change>
@@ -149,12 +159,12 @@ class multistage {
     if (has_barriers && group.thread_rank() == 0) {
       for (int i = 0; i < Stages; ++i) change(*memory_.full(i));
     }
-    hand_over(group, site);
+    fence_and_sync(group, site);
   }
 
   /// Shows each member what the others copied, and ends their use of the stage to be refilled.
   template <class Group>
-  WARPLINE_DEVICE static void hand_over(const Group& group, detail::call_site site) {
+  WARPLINE_DEVICE static void fence_and_sync(const Group& group, detail::call_site site) {
     // TMA must not overtake this thread's ordinary accesses.
     if constexpr (has_barriers) ptx::fence_shared_for_tma();
     detail::sync_group(group, site);

@@ -5,10 +5,10 @@
 
 WARPLINE_BEGIN
 
-/// Options for a pipeline: the roles, by position, that fill it (default 0) and read it (default
-/// 1).
+/// Option for a pipeline: role number `Role` fills it. The default is 0.
 template <int Role>
 struct filled_by {};
+/// Option for a pipeline: role number `Role` reads it. The default is 1.
 template <int Role>
 struct read_by {};
 

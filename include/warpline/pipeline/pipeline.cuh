@@ -1,4 +1,6 @@
-// The producer/consumer ring.
+// The producer/consumer ring. Each stage goes through this cycle:
+//
+//     empty --acquire--> being filled --commit--> full --next--> held --release--> empty
 #pragma once
 
 #include <warpline/pipeline/options.cuh>
@@ -33,15 +35,16 @@ class pipeline {
   static_assert(filler::team_count == 1, "warpline: one team fills a pipeline");
 
  public:
-  using producer_team = typename Roles::template team<from>;
-  using consumer_team = typename Roles::template team<to>;
+  using producer_team = typename Roles::template team<from>;  ///< The team that fills it.
+  using consumer_team = typename Roles::template team<to>;    ///< A team that reads it.
 
   /// A full stage, released when it is destroyed.
   using stage = detail::held_stage<Stage, blocks>;
 
-  /// An empty stage, committed when it is destroyed.
+  /// The producer's handle on an empty stage, which it fills through the calls of `warpline::slot`.
   class [[nodiscard]] slot : public warpline::slot<producer_team, Stage, Options...> {
    public:
+    /// Commits the stage, which is full once its copies have landed.
     WARPLINE_DEVICE ~slot() {
       if (this->copied_operand_) {
         ptx::cp_async_commit();
@@ -67,6 +70,7 @@ class pipeline {
     producer(const producer&) = delete;
     producer& operator=(const producer&) = delete;
 
+    /// The caller's team, which is the group for collectives inside the role.
     WARPLINE_DEVICE const producer_team& team() const { return team_; }
 
     /// Waits for the next stage to be empty.
@@ -98,8 +102,7 @@ class pipeline {
    private:
     friend struct detail::runner;
     WARPLINE_DEVICE producer(pipeline& ring, producer_team own) : ring_(ring), team_(own) {
-      ptx::fence_shared_for_tma();  // TMA must not overtake whatever used these bytes before the
-                                    // run.
+      ptx::fence_shared_for_tma();  // TMA must not overtake earlier uses of these bytes.
     }
 
     /// Commits one more stage, marked as the end. In a cluster it then waits for the other stages
@@ -129,7 +132,8 @@ class pipeline {
     consumer(const consumer&) = delete;
     consumer& operator=(const consumer&) = delete;
 
-    WARPLINE_DEVICE const consumer_team& team() const { return place_.team_; }
+    /// The caller's team, which is the group for collectives inside the role.
+    WARPLINE_DEVICE const consumer_team& team() const { return turn_.team_; }
 
     /// Waits for the next stage to be full. Several may be held at once.
     [[nodiscard]] WARPLINE_DEVICE stage next(WARPLINE_SITE) {
@@ -151,11 +155,11 @@ class pipeline {
       return !at_end();
     }
 
-    /// For a range-based `for`: every stage until the producer returns, or the next `count`. Each
-    /// is released after its iteration, unless it has been moved away.
+    /// A range of the stages until the producer returns. Each is released after its iteration.
     WARPLINE_DEVICE detail::stage_range<consumer, stage, false> stages(WARPLINE_SITE) {
       return {*this, 0, site};
     }
+    /// The same for the next `count` stages. In both, a stage that was moved away stays held.
     WARPLINE_DEVICE detail::stage_range<consumer, stage, true> stages(int64_t count,
                                                                       WARPLINE_SITE) {
       return {*this, count, site};
@@ -169,14 +173,14 @@ class pipeline {
     /// With `in_turns`: waits for the turn, and goes on from where the last team stopped.
     WARPLINE_DEVICE void take_turn(WARPLINE_SITE) {
       static_assert(taking_turns, "warpline: this pipeline needs the in_turns option");
-      place_.take(site);
-      place_.receive();
+      turn_.take(site);
+      turn_.read_baton();
     }
 
     /// With `in_turns`: leaves the following stages to the next team. Held stages stay held.
     WARPLINE_DEVICE void pass_turn(WARPLINE_SITE) {
       static_assert(taking_turns, "warpline: this pipeline needs the in_turns option");
-      place_.pass(site);
+      turn_.pass(site);
     }
 
    private:
@@ -185,15 +189,15 @@ class pipeline {
     friend class detail::stage_range;
 
     WARPLINE_DEVICE consumer(pipeline& ring, consumer_team own)
-        : ring_(ring), place_(ring.order_, own) {}
+        : ring_(ring), turn_(ring.order_, own) {}
 
-    // The position lives in the baton, so that it travels with the turn.
-    WARPLINE_DEVICE detail::position& at() { return place_.baton_.at; }
+    // The position is kept in the baton, which is passed on with the turn.
+    WARPLINE_DEVICE detail::position& at() { return turn_.baton_.at; }
     WARPLINE_DEVICE detail::mbarrier& full() { return ring_.full_[at().index]; }
     WARPLINE_DEVICE bool at_end() { return ring_.notes_[at().index].is_end(); }
 
     WARPLINE_DEVICE void wait(detail::call_site site) {
-      detail::expect(!taking_turns || place_.holding_, site,
+      detail::expect(!taking_turns || turn_.holding_, site,
                      "a team read an in_turns pipeline without holding the turn");
       detail::poll<detail::mbarrier::await_pace>(
           [&] { return full().await(at().parity); },
@@ -213,8 +217,8 @@ class pipeline {
 
     WARPLINE_DEVICE bool finish() {
       if constexpr (taking_turns) {
-        if (!place_.finish()) return false;
-        if (place_.left()) return true;  // The last team to leave drains the ring.
+        if (!turn_.finish()) return false;
+        if (turn_.has_left()) return true;  // The last team to leave drains the ring.
       }
       // Draining also keeps the block alive until every copy into it has landed.
       while (detail::whole_warp_saw(full().ended(at().parity))) {
@@ -225,10 +229,10 @@ class pipeline {
     }
 
     pipeline& ring_;
-    typename order::member place_;
+    typename order::member turn_;
   };
 
-  /// For a block with this one ring and two roles. See `together` for the contract, and for more.
+  /// `together(*this).run(first, second)`: every thread calls it, with a function for each role.
   template <class First, class Second>
   WARPLINE_DEVICE void run(First&& first, Second&& second, WARPLINE_SITE) {
     detail::runner::run<Roles>(site, ::cuda::std::tuple<pipeline&>(*this), first, second);
@@ -237,7 +241,7 @@ class pipeline {
  private:
   friend struct detail::runner;
   template <class...>
-  friend struct detail::part_list;
+  friend struct detail::channel_list;
 
   using roles_type = Roles;
   static constexpr bool spans_cluster = blocks > 1;

@@ -76,7 +76,8 @@ struct role_table {
     return detail::smaller(registers_per_sm / (blocks * threads) / 8 * 8, 256);
   }
 
-  /// The same for the most blocks that the budgets allow. Roles above it raise theirs.
+  /// The same for the most blocks per SM that the budgets allow. A role with a higher budget raises
+  /// its registers, and any other lowers them.
   WARPLINE_HOST_DEVICE static constexpr int least_entry_registers() {
     int blocks = 1;
     while (register_total > 0 && entry_registers(blocks + 1) * threads >= register_total) ++blocks;
@@ -104,9 +105,11 @@ struct role_table {
 
 }  // namespace detail
 
-/// A role of `Warps` warps per team. The two differ only in how reports name them.
+/// A role of `Warps` warps per team, with the options `teams<N>` and `registers<N>`. Its position
+/// among the roles decides which rings it fills; the name appears only in reports.
 template <int Warps, class... Options>
 using producer = detail::role<true, Warps, Options...>;
+/// Like `producer`, but reports call it "consumer".
 template <int Warps, class... Options>
 using consumer = detail::role<false, Warps, Options...>;
 
@@ -122,7 +125,7 @@ class basic_roles {
   using role = ::cuda::std::tuple_element_t<Index, ::cuda::std::tuple<Roles...>>;
 
  public:
-  static constexpr int count = table::count;
+  static constexpr int count = table::count;  ///< The number of roles.
 
   /// The block's size, for `__launch_bounds__(threads, 1)` and the launch.
   static constexpr int threads = table::threads;
@@ -130,6 +133,7 @@ class basic_roles {
   /// The lowest barrier id left for the kernel's own use.
   static constexpr int next_barrier = FirstBarrier + table::barriers_before(count);
 
+  /// The type of the teams of role number `Index`.
   template <int Index>
   using team =
       warpline::team<role<Index>::warps, table::first_warp(Index),

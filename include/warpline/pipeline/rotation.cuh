@@ -5,14 +5,14 @@
 
 WARPLINE_BEGIN
 
-/// Like `turns`, but no team may leave, and all take the same number of turns. In return a turn
-/// touches no shared memory, which tells in an inner loop. It takes one barrier id for each team,
-/// from `FirstBarrier` up, and limits an sm_90 SM to 4 blocks.
+/// The fast form of `turns`, for an inner loop: a turn touches no shared memory. In return no team
+/// may leave, and all take the same number of turns. It takes one barrier id for each team, from
+/// `FirstBarrier` up, and limits an sm_90 SM to 4 blocks.
 template <class Roles, int Role = 1, int FirstBarrier = Roles::next_barrier>
 class rotation {
   using role = detail::role_of<Roles, Role>;
   static constexpr int team_count = role::team_count;
-  static constexpr int pair = 2 * role::warps * detail::warp_size;
+  static constexpr int two_teams = 2 * role::warps * detail::warp_size;
 
  public:
   /// The lowest barrier id left for the kernel's own use.
@@ -24,11 +24,12 @@ class rotation {
   /// A team's place in the order. The whole team makes each call.
   class member {
    public:
-    using team_type = typename Roles::template team<Role>;
+    using team_type = typename Roles::template team<Role>;  ///< A team of the role.
 
     member(const member&) = delete;
     member& operator=(const member&) = delete;
 
+    /// Team 0 waits here for the last team's last `pass`, which leaves the barrier ids free.
     WARPLINE_DEVICE ~member() {
       if constexpr (detail::checked) {
         if (team().thread_rank() == 0) order_.taken_[team().index()] = taken_;
@@ -37,16 +38,17 @@ class rotation {
       }
     }
 
-    WARPLINE_DEVICE const team_type& team() const { return watched_.team(); }
+    /// The caller's team.
+    WARPLINE_DEVICE const team_type& team() const { return checked_.team(); }
 
-    /// Waits for the turn.
+    /// Waits for the turn, and then sees what the team before wrote.
     WARPLINE_DEVICE void take(WARPLINE_SITE) {
       if constexpr (detail::checked) {
-        watched_.take(site);
+        checked_.take(site);
         ++taken_;
       } else {
         detail::shake();
-        ptx::named_sync<pair>(FirstBarrier + team().index());
+        ptx::named_sync<two_teams>(FirstBarrier + team().index());
         detail::shake();
       }
     }
@@ -54,10 +56,10 @@ class rotation {
     /// Gives the turn to the next team. Never blocks.
     WARPLINE_DEVICE void pass(WARPLINE_SITE) {
       if constexpr (detail::checked) {
-        watched_.pass(site);
+        checked_.pass(site);
       } else {
         detail::shake();
-        ptx::named_arrive<pair>(FirstBarrier + ((team().index() + 1) % team_count));
+        ptx::named_arrive<two_teams>(FirstBarrier + ((team().index() + 1) % team_count));
         detail::shake();
       }
     }
@@ -66,21 +68,21 @@ class rotation {
     friend struct detail::runner;
 
     WARPLINE_DEVICE member(rotation& order, team_type own)
-        : order_(order), watched_(order.watched_, own) {
+        : order_(order), checked_(order.checked_, own) {
       if (!detail::checked && own.index() == team_count - 1) pass();
     }
 
-    WARPLINE_DEVICE bool finish() { return !detail::checked || watched_.finish(); }
+    WARPLINE_DEVICE bool finish() { return !detail::checked || checked_.finish(); }
 
     rotation& order_;
-    typename turns<Roles, Role>::member watched_;
+    typename turns<Roles, Role>::member checked_;
     unsigned taken_ = 0;
   };
 
  private:
   friend struct detail::runner;
   template <class...>
-  friend struct detail::part_list;
+  friend struct detail::channel_list;
 
   using roles_type = Roles;
   static constexpr bool spans_cluster = false;
@@ -88,7 +90,7 @@ class rotation {
   using handle = ::cuda::std::conditional_t<Index == Role, member, void>;
 
   WARPLINE_DEVICE void init(detail::call_site site) {
-    if constexpr (detail::checked) watched_.init(site);
+    if constexpr (detail::checked) checked_.init(site);
   }
 
   WARPLINE_DEVICE void destroy() {
@@ -98,12 +100,13 @@ class rotation {
                        "team {} of a rotation took {} turns, but team 0 took {}", i, taken_[i],
                        taken_[0]);
       }
-      watched_.destroy();
+      checked_.destroy();
     }
   }
 
-  // A hardware barrier cannot time out, so a checked build takes its turns on these.
-  turns<Roles, Role> watched_;
+  // A named barrier cannot time out, so a checked build takes its turns through `turns`, and counts
+  // them.
+  turns<Roles, Role> checked_;
   unsigned taken_[team_count];
 };
 

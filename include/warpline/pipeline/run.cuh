@@ -8,18 +8,18 @@
 WARPLINE_BEGIN
 namespace detail {
 
-/// What `run` needs of a part, which is a ring or a turn order:
+/// What `run` needs of a channel, which is a ring, a `turns` or a `rotation`:
 ///  - `roles_type`, `spans_cluster`, and `init()` and `destroy()` for one thread;
 ///  - `handle<I>`, the handle type of role I, or void;
 ///  - on a handle, `finish()`: one step of tidying up that never blocks, true when done.
 struct runner {
-  template <class Roles, class... Parts, class... Bodies>
-  WARPLINE_DEVICE static void run(call_site site, ::cuda::std::tuple<Parts&...> parts,
+  template <class Roles, class... Channels, class... Bodies>
+  WARPLINE_DEVICE static void run(call_site site, ::cuda::std::tuple<Channels&...> channels,
                                   Bodies&... bodies) {
-    static_assert((::cuda::std::is_same_v<Roles, typename Parts::roles_type> && ...),
+    static_assert((::cuda::std::is_same_v<Roles, typename Channels::roles_type> && ...),
                   "warpline: all parts of a run have the same roles");
     static_assert(sizeof...(Bodies) == Roles::count, "warpline: give one function for each role");
-    constexpr bool clustered = (Parts::spans_cluster || ...);
+    constexpr bool clustered = (Channels::spans_cluster || ...);
     // With too few warps nothing would ever complete, so any build stops here.
     if (block_threads() != Roles::threads) {
       detail::fail(site, "", "the block has {} threads but its roles have {}", block_threads(),
@@ -31,7 +31,7 @@ struct runner {
       __syncthreads();  // A warp that is not here yet must not see the mark.
     }
     if (rank_in_block() == 0) {
-      ::cuda::std::apply([&](auto&... part) { (part.init(site), ...); }, parts);
+      ::cuda::std::apply([&](auto&... channel) { (channel.init(site), ...); }, channels);
       if constexpr (checked) roles_mark::word() = roles_mark::running;
     }
     if constexpr (clustered) {
@@ -40,13 +40,14 @@ struct runner {
       sync_block();  // Nobody may use a barrier before it exists.
     }
 
-    dispatch<Roles, 0>(site, warp, parts, bodies...);
+    dispatch<Roles, 0>(site, warp, channels, bodies...);
 
-    // Nobody may still be waiting. Roles with budgets have met already.
+    // Nobody may still be waiting. Roles with budgets have synchronised in `dispatch`.
     if constexpr (!has_budgets<Roles>) sync_block();
-    if constexpr (clustered && checked) cluster::sync();  // A peer's count may follow its arrival.
+    // In a checked build a peer may still be updating the counters of this block's barriers.
+    if constexpr (clustered && checked) cluster::sync();
     if (rank_in_block() == 0) {
-      ::cuda::std::apply([](auto&... part) { (part.destroy(), ...); }, parts);
+      ::cuda::std::apply([](auto&... channel) { (channel.destroy(), ...); }, channels);
       if constexpr (checked) roles_mark::word() = 0;
     }
     sync_block();  // Nobody may reuse the bytes before that.
@@ -57,44 +58,46 @@ struct runner {
   static constexpr bool has_budgets = has_setmaxnreg && needs_of<Roles>.register_total > 0;
 
   /// One if/else chain, which is the shape that ptxas needs to honour register budgets.
-  template <class Roles, int Index, class Parts, class Body, class... Rest>
-  WARPLINE_DEVICE static void dispatch(call_site site, unsigned warp, Parts& parts, Body& body,
-                                       Rest&... rest) {
+  template <class Roles, int Index, class Channels, class Body, class... Rest>
+  WARPLINE_DEVICE static void dispatch(call_site site, unsigned warp, Channels& channels,
+                                       Body& body, Rest&... rest) {
     using team = typename Roles::template team<Index>;
     using role = role_of<Roles, Index>;
     constexpr bool padded = role::placed_warps > role::warps * role::team_count;
     if (sizeof...(Rest) == 0 || warp - first_warp_of<team> < role::placed_warps) {
       detail::set_budget<Index>(Roles{});
-      if (!padded || team::holds(warp)) open<Roles, Index, 0>(site, team(warp), parts, body);
+      if (!padded || team::holds(warp)) open<Roles, Index, 0>(site, team(warp), channels, body);
       if constexpr (has_budgets<Roles>) {
         // A role that took its registers back early could leave none for one that has yet to start.
         ptx::named_sync<0, Roles::threads>();
         detail::restore_budget<Index>(Roles{});
       }
     } else if constexpr (sizeof...(Rest) > 0) {
-      dispatch<Roles, Index + 1>(site, warp, parts, rest...);
+      dispatch<Roles, Index + 1>(site, warp, channels, rest...);
     }
   }
 
-  /// Opens role I's handle on each part from `Next` on, then runs its body.
-  template <class Roles, int Index, size_t Next, class Team, class... Parts, class Body,
+  /// Opens role I's handle on each channel from `Next` on, then runs its body.
+  template <class Roles, int Index, size_t Next, class Team, class... Channels, class Body,
             class... Handles>
-  WARPLINE_DEVICE static void open(call_site site, Team team, ::cuda::std::tuple<Parts&...>& parts,
-                                   Body& body, Handles&... handles) {
-    if constexpr (Next < sizeof...(Parts)) {
+  WARPLINE_DEVICE static void open(call_site site, Team team,
+                                   ::cuda::std::tuple<Channels&...>& channels, Body& body,
+                                   Handles&... handles) {
+    if constexpr (Next < sizeof...(Channels)) {
       using handle = typename ::cuda::std::tuple_element_t<
-          Next, ::cuda::std::tuple<Parts...>>::template handle<Index>;
+          Next, ::cuda::std::tuple<Channels...>>::template handle<Index>;
       if constexpr (::cuda::std::is_void_v<handle>) {
-        open<Roles, Index, Next + 1>(site, team, parts, body, handles...);
+        open<Roles, Index, Next + 1>(site, team, channels, body, handles...);
       } else {
-        handle opened(::cuda::std::get<Next>(parts), team);
-        open<Roles, Index, Next + 1>(site, team, parts, body, handles..., opened);
+        handle opened(::cuda::std::get<Next>(channels), team);
+        open<Roles, Index, Next + 1>(site, team, channels, body, handles..., opened);
       }
     } else if constexpr (sizeof...(Handles) == 0) {
       body(team);
     } else {
       body(handles...);
-      // All handles together: waiting on one ring could starve a role that is stuck on another.
+      // Poll all handles in one loop: waiting on one ring could starve a role that is stuck on
+      // another.
       detail::poll<pace::back_off>(
           [&] { return (static_cast<int>(handles.finish()) & ...) != 0; },
           [&] {
@@ -110,28 +113,30 @@ WARPLINE_DEVICE bool whole_warp_saw(bool ready) {
   return __all_sync(all_lanes, static_cast<int>(ready)) != 0;
 }
 
-template <class... Parts>
-struct part_list {
-  ::cuda::std::tuple<Parts&...> parts;
-  call_site site;
+/// What `together` returns. Call `run` on it.
+template <class... Channels>
+struct channel_list {
+  ::cuda::std::tuple<Channels&...> channels;  ///< The arguments of `together`.
+  call_site site;                             ///< For the reports of a checked build.
 
   /// Every thread of the block calls it, with one function per role. Each function takes its role's
-  /// handles on the parts, in their order, or the role's team if it has none. The parts are set up
-  /// before, and drained and destroyed after.
+  /// handles on the channels, in their order, or the role's team if it has none. The channels are
+  /// set up before, and drained and destroyed after.
   template <class... Bodies>
   WARPLINE_DEVICE void run(Bodies&&... bodies) {
     using roles_type =
-        typename ::cuda::std::tuple_element_t<0, ::cuda::std::tuple<Parts...>>::roles_type;
-    runner::run<roles_type>(site, parts, bodies...);
+        typename ::cuda::std::tuple_element_t<0, ::cuda::std::tuple<Channels...>>::roles_type;
+    runner::run<roles_type>(site, channels, bodies...);
   }
 };
 
 }  // namespace detail
 
-/// Several rings and turn orders under one set of roles: `together(q, k, v).run(load, attend)`.
-template <class... Parts>
-WARPLINE_DEVICE detail::part_list<Parts...> together(Parts&... parts) {
-  return {{parts...}, detail::call_site::here()};
+/// Joins several channels (rings, `turns` and rotations) under one set of roles, as in `together(q,
+/// k, v).run(load, attend)`. See `channel_list::run`.
+template <class... Channels>
+WARPLINE_DEVICE detail::channel_list<Channels...> together(Channels&... channels) {
+  return {{channels...}, detail::call_site::here()};
 }
 
 WARPLINE_END

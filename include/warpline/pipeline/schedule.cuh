@@ -1,4 +1,9 @@
 // Static schedules: which tiles a block of a persistent kernel takes.
+//
+// With 3 blocks, `tiles_of_block` gives each tile of a 2 x 4 array to this block:
+//
+//     0 1 2 0
+//     1 2 0 1
 #pragma once
 
 #include <warpline/memory/source.cuh>
@@ -19,8 +24,8 @@ struct range_access {
 
 }  // namespace detail
 
-/// Some tiles of an array in row-major order, each as the coordinates of its first element. Get it
-/// from `tiles_of_block` or `tiles_of_cluster`. Stepping takes no division.
+/// A schedule of some tiles of an array, in row-major order, each as the coordinates of its first
+/// element. Get it from `tiles_of_block` or `tiles_of_cluster`. Stepping takes no division.
 template <class Tile>
 class tile_range {
   static constexpr int rank = Tile::rank;
@@ -29,7 +34,7 @@ class tile_range {
  public:
   struct sentinel {};
 
-  /// Counts in elements, with one digit per dimension.
+  /// Steps like an odometer: it adds to each dimension, and carries into the one before.
   class iterator {
    public:
     WARPLINE_DEVICE coord<rank> operator*() const {
@@ -69,6 +74,7 @@ class tile_range {
     return first;
   }
   WARPLINE_DEVICE sentinel end() const { return {}; }
+  /// How many tiles the block has.
   WARPLINE_DEVICE int64_t size() const {
     return static_cast<int64_t>((total_ + workers_ - 1 - worker_) / workers_);
   }
@@ -76,18 +82,18 @@ class tile_range {
  private:
   friend struct detail::range_access;
 
-  /// For worker `worker` of `workers`. A worker is `sharers` blocks side by side along dimension
-  /// `along`, of which this is number `share`.
+  /// For worker `worker` of `workers`. A worker is `blocks` blocks side by side along dimension
+  /// `along`, of which this is number `block`.
   template <class... Options>
   WARPLINE_DEVICE tile_range(const detail::tiled_array<Tile, Options...>& array, unsigned worker,
-                             unsigned workers, int along = 0, unsigned share = 0,
-                             unsigned sharers = 1)
+                             unsigned workers, int along = 0, unsigned block = 0,
+                             unsigned blocks = 1)
       : worker_(worker), workers_(workers) {
 #pragma unroll
     for (int d = rank - 1; d >= 0; --d) {
-      const number unit = first_.unit_[d] = Tile::extent(d) * (d == along ? sharers : 1);
+      const number unit = first_.unit_[d] = Tile::extent(d) * (d == along ? blocks : 1);
       const number units = warpline::ceil_div(static_cast<number>(array.extent(d)), unit);
-      first_.shift_[d] = d == along ? Tile::extent(d) * share : 0;
+      first_.shift_[d] = d == along ? Tile::extent(d) * block : 0;
       total_ *= units;
       first_.end_[d] = units * unit;
       const auto radix = static_cast<unsigned>(detail::larger<number>(units, 1));
@@ -114,9 +120,9 @@ WARPLINE_DEVICE tile_range<Tile> tiles_of_block(
   return detail::range_access::make<Tile>(array, detail::block_in_grid(), detail::grid_blocks());
 }
 
-/// The same, but a cluster's blocks take neighbours along dimension `along`, and equally many, as
-/// multicast needs. At an odd edge some get a tile that lies wholly outside the array. Clusters
-/// must extend along x only.
+/// Like `tiles_of_block`, but a cluster's blocks take neighbours along dimension `along`, and
+/// equally many, as multicast needs. At an edge some may get a tile that lies wholly outside the
+/// array. Clusters must extend along x only.
 template <class Tile, class... Options>
 WARPLINE_DEVICE tile_range<Tile> tiles_of_cluster(
     const detail::tiled_array<Tile, Options...>& array, int along) {

@@ -11,6 +11,7 @@ WARPLINE_BEGIN
 template <class Tile, class... Options>
 class cursor {
  public:
+  /// Starts at the tile whose first element is at `at`. It refers to `in`, and does not copy it.
   WARPLINE_DEVICE cursor(const source<Tile, Options...>& in,
                          const detail::same<coord<Tile::rank>>& at, WARPLINE_SITE)
       : place_(in, at, site) {}
@@ -32,14 +33,15 @@ class slot {
   slot(const slot&) = delete;
   slot& operator=(const slot&) = delete;
 
-  /// For ordinary stores. They must not overlap a load or copy.
+  /// The stage, for ordinary stores. They must not overlap a load or copy.
   WARPLINE_DEVICE Stage& tile() {
     written_ = true;
     return stage_;
   }
+  /// A member of the stage, such as a payload, for ordinary stores.
   WARPLINE_DEVICE Stage* operator->() { return &tile(); }
 
-  /// Loads the tile whose first element is at `at`.
+  /// Starts loading the tile whose first element is at `at`, into a stage that is one tile.
   template <class... Options>
   WARPLINE_DEVICE void load(const source<Stage, Options...>& in,
                             const coord<detail::rank_of<Stage>>& at,
@@ -47,6 +49,7 @@ class slot {
     start(stage_, detail::placed_tile<Stage, Options...>(in, at, site), options, site);
   }
 
+  /// The same into one tile of a struct.
   template <class Tile, class Owner, class... Options>
   WARPLINE_DEVICE void load(Tile Owner::* member, const source<Tile, Options...>& in,
                             const detail::same<coord<Tile::rank>>& at,
@@ -54,24 +57,25 @@ class slot {
     start(stage_.*member, detail::placed_tile<Tile, Options...>(in, at, site), options, site);
   }
 
-  /// Loads the cursor's tile, and moves the cursor on.
+  /// Starts loading the cursor's tile, and moves the cursor on.
   template <class... Options>
   WARPLINE_DEVICE void load(cursor<Stage, Options...>& from,
                             const detail::load_options& options = {}, WARPLINE_SITE) {
-    follow(stage_, from, options, site);
+    load_and_step(stage_, from, options, site);
   }
 
+  /// The same into one tile of a struct.
   template <class Tile, class Owner, class... Options>
   WARPLINE_DEVICE void load(Tile Owner::* member, cursor<Tile, Options...>& from,
                             const detail::load_options& options = {}, WARPLINE_SITE) {
-    follow(stage_.*member, from, options, site);
+    load_and_step(stage_.*member, from, options, site);
   }
 
-  /// `copy_async` into a part of the stage.
+  /// `copy_async` to `to`, which lies within the stage.
   template <class T>
   WARPLINE_DEVICE void copy(T* to, const detail::same<T>* from, const copy_count& count,
                             const cache_hint& hint = {}, WARPLINE_SITE) {
-    if (share_.index != 0) return;
+    if (part_.index != 0) return;
     bool by_cp_async = true;
     if constexpr (tma) {
       by_cp_async = detail::start_copy(group_, to, from, count, full_, hint, site);
@@ -88,6 +92,7 @@ class slot {
     gather_into(stage_, row_at, hint, site);
   }
 
+  /// The same into one tile of a struct.
   template <class Tile, class Owner, class RowAt>
   WARPLINE_DEVICE void gather(Tile Owner::* member, RowAt row_at, const cache_hint& hint = {},
                               WARPLINE_SITE) {
@@ -104,7 +109,7 @@ class slot {
   Group group_;
   Stage& stage_;
   detail::mbarrier* full_;  // Null where no copy uses TMA.
-  detail::part share_;
+  detail::load_part part_;
   bool used_cp_async_ = false;
   bool written_ = false;
   bool copied_operand_ = false;  // cp.async is filling a tile that wgmma could read.
@@ -126,20 +131,20 @@ class slot {
         tma || !detail::allows_tma<Options...>,
         "warpline: a via_cp_async loop needs sources that are via_cp_async or through_l1");
     note_copies<detail::is_operand_tile<Tile>>(
-        detail::start_load(group_, to, from, options, share_, full_, site));
+        detail::start_load(group_, to, from, options, part_, full_, site));
   }
 
   template <class Tile, class... Options>
-  WARPLINE_DEVICE void follow(Tile& to, cursor<Tile, Options...>& from,
-                              detail::load_options options, detail::call_site site) {
+  WARPLINE_DEVICE void load_and_step(Tile& to, cursor<Tile, Options...>& from,
+                                     detail::load_options options, detail::call_site site) {
     start(to, from.place_, options, site);
-    if (share_.index + 1 == share_.count) from.place_.step();
+    if (part_.index + 1 == part_.count) from.place_.step();
   }
 
   template <class Tile, class RowAt>
   WARPLINE_DEVICE void gather_into(Tile& to, RowAt row_at, cache_hint hint,
                                    detail::call_site site) {
-    if (share_.index == 0)
+    if (part_.index == 0)
       note_copies<detail::is_operand_tile<Tile>>(
           detail::start_gather<tma>(group_, to, row_at, hint, full_, site));
   }

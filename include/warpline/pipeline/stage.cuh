@@ -24,7 +24,8 @@ struct stage_note {
     return (shaken ? ptx::atomic<scope::block>(bits).load(ptx::relaxed) % 2 : bits) != 0;
   }
 
-  /// All lanes call it. True in the last of `readers` warps, which then follows all their reads.
+  /// All lanes call it. True in the last of `readers` warps, which is then ordered after all their
+  /// reads.
   WARPLINE_DEVICE bool is_last_to_release(unsigned readers) {
     __syncwarp();  // One lane counts for all, so all must have finished reading.
     bool last = false;
@@ -44,12 +45,15 @@ class held_stage {
   /// Holds nothing.
   held_stage() = default;
 
+  /// Takes over the stage of `other`, which then holds nothing.
   WARPLINE_DEVICE held_stage(held_stage&& other) noexcept { take_over(other); }
+  /// Releases its own stage, and takes over that of `other`.
   WARPLINE_DEVICE held_stage& operator=(held_stage&& other) noexcept {
     release();
     take_over(other);
     return *this;
   }
+  /// Releases the stage, if it still holds one.
   WARPLINE_DEVICE ~held_stage() { release(); }
 
   /// The stage's tile, or its struct.
@@ -58,6 +62,7 @@ class held_stage {
     return *stage_;
   }
   Stage& tile() const&& = delete;  // The stage would be released before it is read.
+  /// A member of the stage's struct.
   WARPLINE_DEVICE Stage* operator->() const { return &tile(); }
 
   /// Lets the producer refill the stage, once every consumer warp has done so.
@@ -81,7 +86,8 @@ class held_stage {
     other.held_ = false;
   }
 
-  /// For a stage that only wgmma read, which shares TMA's proxy.
+  /// For a stage that only wgmma read. wgmma and TMA are both in the async proxy, so they need no
+  /// fence between them.
   WARPLINE_DEVICE void release_unfenced() {
     if (!held_) return;
     held_ = false;

@@ -11,16 +11,16 @@ class store_ring {
   static_assert(Stages >= 1, "warpline: a pipeline has at least one stage");
 
  public:
-  /// The whole group makes each call, and destroys it together. Its stores are then done,
-  /// and visible to the group.
+  /// A group's handle on the ring. The whole group makes each call.
   template <class Group>
   class writer {
    public:
     writer(const writer&) = delete;
     writer& operator=(const writer&) = delete;
+    /// Collective. A `wait_stores`: afterwards the stores are done, and visible to the group.
     WARPLINE_DEVICE ~writer() { warpline::wait_stores(group_, site_); }
 
-    /// The next tile, once its last store has read it. It holds stale data.
+    /// Returns the next tile, once its previous store has finished reading it. It holds stale data.
     WARPLINE_DEVICE Tile& acquire(WARPLINE_SITE) {
       detail::expect(!acquired_, site,
                      "a store ring's tile was acquired before the last one was stored");
@@ -29,18 +29,18 @@ class store_ring {
       return ring_.tiles_[index_];
     }
 
-    /// `store_async` or `add_async` of the acquired tile. An `add` lands after the earlier
-    /// `store`s, and a `store` after the earlier `add`s.
+    /// `store_async` of the acquired tile. It lands after every earlier `add`.
     template <class... Options>
     WARPLINE_DEVICE void store(const sink<Tile, Options...>& out, const coord<Tile::rank>& at,
                                const cache_hint& hint = {}, WARPLINE_SITE) {
-      follow(kind::store, site);
+      order_after_earlier(kind::store, site);
       warpline::store_async(group_, out, at, filled(site), hint, site);
     }
+    /// `add_async` of the acquired tile. It lands after every earlier `store`.
     template <class... Options>
     WARPLINE_DEVICE void add(const sink<Tile, Options...>& out, const coord<Tile::rank>& at,
                              const cache_hint& hint = {}, WARPLINE_SITE) {
-      follow(kind::add, site);
+      order_after_earlier(kind::add, site);
       warpline::add_async(group_, out, at, filled(site), hint, site);
     }
 
@@ -51,8 +51,8 @@ class store_ring {
     WARPLINE_DEVICE writer(store_ring& ring, const Group& group, detail::call_site site)
         : ring_(ring), group_(group), site_(site) {}
 
-    /// TMA keeps no order between its operations.
-    WARPLINE_DEVICE void follow(kind next, detail::call_site site) {
+    /// TMA keeps no order between its operations, so a change of kind waits for the earlier ones.
+    WARPLINE_DEVICE void order_after_earlier(kind next, detail::call_site site) {
       if (last_ != kind::none && last_ != next) warpline::wait_stores(group_, site);
       last_ = next;
     }
@@ -73,6 +73,7 @@ class store_ring {
     kind last_ = kind::none;
   };
 
+  /// Every member of `group` calls it, and keeps the result for as long as it stores.
   template <class Group>
   WARPLINE_DEVICE writer<Group> open(const Group& group, WARPLINE_SITE) {
     detail::expect_reachable(group, site);

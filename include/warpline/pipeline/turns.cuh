@@ -19,29 +19,31 @@ class turns {
   using role = detail::role_of<Roles, Role>;
   static constexpr int team_count = role::team_count;
 
-  /// Travels with the turn.
+  /// The state that each team passes to the next with the turn.
   struct baton {
-    unsigned gone;  // One bit per team that has left.
-    detail::position at;
+    unsigned gone;        // One bit per team that has left.
+    detail::position at;  // The next stage of an `in_turns` ring.
   };
 
  public:
   /// A team's place in the order. The whole team makes each call.
   class member {
    public:
-    using team_type = typename Roles::template team<Role>;
+    using team_type = typename Roles::template team<Role>;  ///< A team of the role.
 
     member(const member&) = delete;
     member& operator=(const member&) = delete;
 
+    /// The caller's team.
     WARPLINE_DEVICE const team_type& team() const { return team_; }
 
-    /// Waits for the turn.
+    /// Waits for the turn, and then sees what the team before wrote.
     WARPLINE_DEVICE void take(WARPLINE_SITE) {
-      detail::expect(!holding_ && !left(), site,
+      detail::expect(!holding_ && !has_left(), site,
                      "a team took the turn while holding it, or after leaving");
       if (alone()) {
-        // Nobody passes it the turn, but its warps must still see each other's last one.
+        // All other teams have left. The team's warps must still see what each wrote in the last
+        // turn.
         team_.sync(site);
       } else {
         detail::poll<detail::mbarrier::await_pace>([&] { return mine().await(parity_); },
@@ -56,7 +58,7 @@ class turns {
     WARPLINE_DEVICE void pass(WARPLINE_SITE) {
       detail::expect(holding_, site, "a team passed a turn that it does not hold");
       holding_ = false;
-      receive();
+      read_baton();
       if (alone()) return;
       int next = (team_.index() + 1) % team_count;
       while (team_count > 2 && (baton_.gone >> next & 1) != 0) next = (next + 1) % team_count;
@@ -82,24 +84,25 @@ class turns {
 
     WARPLINE_DEVICE detail::mbarrier& mine() const { return order_.ready_[team_.index()]; }
     WARPLINE_DEVICE unsigned bit() const { return 1U << team_.index(); }
-    WARPLINE_DEVICE bool left() const { return (baton_.gone & bit()) != 0; }
+    WARPLINE_DEVICE bool has_left() const { return (baton_.gone & bit()) != 0; }
     WARPLINE_DEVICE bool alone() const {
       return (baton_.gone | bit()) == detail::all_lanes >> (32 - team_count);
     }
 
-    /// Reads the baton. That is put off, so that a turn's first instructions need not wait for it.
-    WARPLINE_DEVICE void receive() {
+    /// Reads the baton, if one has arrived. `take` does not, so that a turn's first instructions
+    /// need not wait for the load.
+    WARPLINE_DEVICE void read_baton() {
       if (unread_) baton_ = order_.batons_[team_.index()];
       unread_ = false;
     }
 
     WARPLINE_DEVICE bool finish() {
-      if (left() || alone()) return true;
+      if (has_left() || alone()) return true;
       if (!holding_) {
         if (!detail::whole_warp_saw(mine().ended(parity_))) return false;
         holding_ = unread_ = true;
       }
-      receive();
+      read_baton();
       if (alone()) return true;
       baton_.gone |= bit();
       pass();
@@ -124,7 +127,7 @@ class turns {
  private:
   friend struct detail::runner;
   template <class...>
-  friend struct detail::part_list;
+  friend struct detail::channel_list;
   template <int, class, class, class...>
   friend class pipeline;
   template <class, int, int>

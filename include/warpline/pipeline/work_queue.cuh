@@ -1,4 +1,4 @@
-// The work-stealing schedule.
+// The dynamic schedule: blocks take items as they become free.
 #pragma once
 
 #include <warpline/collective/shuffle.cuh>
@@ -10,6 +10,7 @@ WARPLINE_BEGIN
 /// follow in another launch, or after a grid barrier.
 class work_queue {
  public:
+  /// The schedule of the item numbers that one group draws. It has no `size()`.
   template <class Group>
   class range {
    public:
@@ -30,7 +31,8 @@ class work_queue {
         if (detail::checked && group_.thread_rank() == 0) queue_->leave(drawers_);
         return false;
       }
-      // Drawn an item early, to hide the latency. One draw per item wraps the counter to zero.
+      // The next item is drawn before this one is worked on, to hide the latency. There are exactly
+      // `count_` draws in all, so `atomicInc` leaves the counter at zero.
       if (group_.thread_rank() == 0) drawn_ = ::atomicInc(&queue_->drawn_, count_ - 1);
       return true;
     }
@@ -70,20 +72,21 @@ class work_queue {
     return {group, this, count, 0, 1, site};
   }
 
-  /// The same by `groups` groups of every block, of which the caller's is number `own`.
+  /// Like `items`, but `groups` groups of every block draw, of which the caller's is number `own`.
   template <class Group>
   WARPLINE_DEVICE range<Group> items_per_group(const Group& group, unsigned count, unsigned own,
                                                unsigned groups, WARPLINE_SITE) {
     return {group, this, count, own, groups, site};
   }
 
-  /// The same by all the block's tiles of this size, or by all the teams of a role.
+  /// Like `items`, but every `thread_block_tile` of this size draws, or every team of a role.
   template <class Group>
   WARPLINE_DEVICE range<Group> items_per_group(const Group& group, unsigned count, WARPLINE_SITE) {
     constexpr unsigned size = detail::group_traits<Group>::threads;
     if constexpr (detail::is_team<Group>) {
-      return {group, this, count, static_cast<unsigned>(group.index()), detail::teams_like<Group>,
-              site};
+      return {
+          group, this, count, static_cast<unsigned>(group.index()), detail::team_count_of<Group>,
+          site};
     } else if constexpr (size > 0) {
       return {group, this, count, detail::rank_in_block() / size, detail::block_threads() / size,
               site};

@@ -10,8 +10,8 @@ WARPLINE_DEVICE unsigned shared_address(const void* pointer) {
   return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
 }
 
-/// The same shared-memory pointer, which the compiler now keeps in a register. Otherwise it works
-/// the address out again at each use, on sm_90 from a special register that is slow to read.
+/// Returns the same shared-memory pointer, but makes the compiler keep it in a register. Otherwise
+/// it recomputes the address at each use, on sm_90 from a special register that is slow to read.
 template <class T>
 WARPLINE_DEVICE T* pinned(T* pointer) {
   unsigned address = ptx::shared_address(pointer);

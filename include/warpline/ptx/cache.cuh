@@ -56,7 +56,7 @@ WARPLINE_DEVICE void store_hinted(uint4* at, uint4 v, uint64_t policy) {
 }
 
 /// `*at = v`. Left to itself, nvcc may store the four words one by one, which costs a short row's
-/// norm a quarter of its speed. It knows the memory space, so the test is free.
+/// norm a quarter of its speed. `__isGlobal` is resolved at compile time.
 WARPLINE_DEVICE void store_whole(uint4* at, uint4 v) {
   if (__isGlobal(at) != 0) {
     asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(__cvta_generic_to_global(at)),

@@ -39,8 +39,9 @@ WARPLINE_DEVICE void peer_arrive(unsigned bar) {
   asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(bar) : "memory");
 }
 
-/// The same if `arrives`. With a branch here ptxas can lose sight of the warp being converged, and
-/// then works out every wgmma descriptor in ordinary registers, which costs a GEMM 5%.
+/// The same, predicated on `arrives`. After a branch ptxas may no longer know that the warp is
+/// converged, and then computes every wgmma descriptor in ordinary registers, which costs a GEMM
+/// 5%.
 WARPLINE_DEVICE void peer_arrive_if(bool arrives, unsigned bar) {
   asm volatile(
       "{.reg .pred p; setp.ne.u32 p, %1, 0; @p mbarrier.arrive.shared::cluster.b64 _, [%0];}" ::"r"(

@@ -31,8 +31,8 @@ WARPLINE_DEVICE bool is_local(const void* at) {
     asm volatile(head " " tail ";" ::"n"(0), __VA_ARGS__ : "memory");                          \
   }
 
-/// It takes no policy: for sm_90, ptxas 13.0 can turn a cp.async with one into an illegal
-/// instruction.
+/// One cp.async, predicated on `wanted`. It takes no L2 policy: for sm_90, ptxas 13.0 can turn a
+/// cp.async with one into an illegal instruction.
 template <int Bytes, bool PastL1>
 WARPLINE_DEVICE void cp_async(void* to, const void* from, bool wanted = true) {
 #define WARPLINE_CP_ASYNC(cache)                                                                   \

@@ -27,7 +27,7 @@ WARPLINE_DEVICE bool elect() {
 #endif
 }
 
-/// Adds the value `distance` lanes below, if there is such a lane, on the shuffle's own predicate.
+/// Adds the `x` of the lane `distance` below, if there is one. The shuffle's own predicate says so.
 WARPLINE_DEVICE unsigned add_from_below(unsigned x, int distance) {
   asm volatile(
       "{.reg .u32 y; .reg .pred p; shfl.sync.up.b32 y|p, %0, %1, 0, 0xffffffff;"

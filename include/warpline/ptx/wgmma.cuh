@@ -6,14 +6,14 @@
 WARPLINE_BEGIN
 namespace ptx {
 
-/// m64nNk16 into N / 2 floats a thread. `a` is a descriptor or four registers; an operand is
-/// `Across` when its M or N dimension, not K, is the contiguous one.
+/// m64nNk16 into N / 2 floats a thread. `a` is a descriptor or four registers. `AAcross` and
+/// `BAcross` say that an operand is MN-major: its M or N dimension is contiguous, and not K.
 template <int N>
 struct wgmma;
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
-// An asm statement numbers its operands literally, so each shape lists its sums after the first
-// four, and then the numbers of its seven inputs.
+// An asm statement needs literal operand numbers. WARPLINE_N<n> lists those of the sums after the
+// first four, and each WARPLINE_SHAPE gives those of the seven inputs that follow the sums.
 #define WARPLINE_N8(X)
 #define WARPLINE_N16(X) WARPLINE_N8(X) X(4, 5, 6, 7)
 #define WARPLINE_N24(X) WARPLINE_N16(X) X(8, 9, 10, 11)
@@ -133,13 +133,14 @@ WARPLINE_DEVICE void wgmma_wait() {
     asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
 }
 
-/// The compiler does not know that wgmma is asynchronous. This keeps it from moving the use or the
-/// making of a register across a fence or a wait.
+/// The compiler does not know that wgmma is asynchronous. This stops it from moving a read or a
+/// write of `x` across a fence or a wait.
 WARPLINE_DEVICE void pin(float& x) { asm volatile("" : "+f"(x)::"memory"); }
 WARPLINE_DEVICE void pin(unsigned& x) { asm volatile("" : "+r"(x)::"memory"); }
 
-/// Copies registers here and no earlier. ptxas would make `from` in the registers of `to`, before a
-/// wait for the product that reads them; it cannot see through an xor with this zero.
+/// `to = from`, at this point and no earlier. With a plain copy ptxas would compute `from` directly
+/// in the registers of `to`, while a product is still reading them. An xor with a zero that ptxas
+/// cannot predict prevents that.
 template <int Count>
 WARPLINE_DEVICE void copy_in_place(unsigned (&to)[Count], const unsigned (&from)[Count]) {
   unsigned sms = 0;

@@ -58,7 +58,7 @@ class barrier {
     detail::sync_group(group, site);  // Nobody may arrive before the barrier exists.
   }
 
-  /// The same, with the whole group as the participants.
+  /// Collective. As above, with every member of `group` as a participant.
   template <class Group>
   WARPLINE_DEVICE void init(const Group& group, WARPLINE_SITE) {
     init(group, group.num_threads(), site);
@@ -72,7 +72,8 @@ class barrier {
     detail::sync_group(group, site);  // Nobody may reuse the bytes before that.
   }
 
-  /// Never blocks. A thread arrives in a phase only once the phase before it has ended.
+  /// Counts one arrival and releases the thread's writes. It never blocks. A thread arrives in a
+  /// phase only once the phase before it has ended.
   WARPLINE_DEVICE token arrive() {
     const token own(core_.arrive());
     detail::shake();
@@ -82,18 +83,22 @@ class barrier {
   /// Arrives, and takes one participant off all later phases.
   WARPLINE_DEVICE void arrive_and_drop() { core_.arrive_and_drop(); }
 
+  /// Blocks until the phase of `t` has ended, and then sees what its participants wrote.
   WARPLINE_DEVICE void wait(const token& t, WARPLINE_SITE) {
     detail::poll<detail::mbarrier::await_pace>([&] { return core_.await_token(t.state_); },
                                                [&] { report(site); });
   }
 
+  /// The same for a thread that does not arrive. It moves `p` on to the next phase.
   WARPLINE_DEVICE void wait(phase& p, WARPLINE_SITE) { wait_at<scope::block>(p, site); }
 
+  /// `wait(arrive())`.
   WARPLINE_DEVICE void arrive_and_wait(WARPLINE_SITE) { wait(arrive(), site); }
 
-  /// Never blocks. True orders memory as a wait does.
+  /// Whether the phase of `t` has ended. It never blocks, and true orders memory as `wait` does.
   WARPLINE_DEVICE bool try_wait(token t) { return core_.token_ended(t.state_); }
 
+  /// The same for a `phase`, which moves on if the answer is true.
   WARPLINE_DEVICE bool try_wait(phase& p) {
     const bool ended = core_.ended(p.parity_);
     p.parity_ ^= static_cast<unsigned>(ended);

@@ -19,6 +19,7 @@ class flag {
     detail::sync_group(group, site);  // Nobody may see the garbage that was there.
   }
 
+  /// One thread calls it. Sets the flag to `value`, and releases that thread's writes.
   WARPLINE_DEVICE void publish(unsigned value = 1) {
     detail::shake();
     ptx::atomic<Scope>(value_).store(value, ptx::release);
@@ -37,7 +38,7 @@ class flag {
     return static_cast<int>(ptx::atomic<Scope>(value_).load(ptx::acquire) - value) >= 0;
   }
 
-  /// Waits until it has. The publisher must be running, or sure to start.
+  /// Waits until the flag has reached `value`. The publisher must be running, or sure to start.
   WARPLINE_DEVICE void await(unsigned value = 1, WARPLINE_SITE) const {
     detail::poll<detail::pace::back_off>(
         [&] { return try_await(value); },
@@ -49,7 +50,7 @@ class flag {
         [&] { return ptx::atomic<Scope>(value_).load(ptx::relaxed); });
   }
 
-  /// Collective. One thread polls for the group.
+  /// Collective. The same wait, in which one thread polls for the whole group.
   template <class Group>
   WARPLINE_DEVICE void await(const Group& group, unsigned value, WARPLINE_SITE) const {
     detail::expect_reachable(group, site);

@@ -25,11 +25,12 @@ class alignas(128) grid_barrier {
       detail::expect_outside_roles(site);
       detail::sync_block();  // The release below then covers the whole block's writes.
       if (detail::rank_in_block() == 0) {
-        // A phase adds exactly 2^31: the top bit flips with the last arrival, and the other bits
-        // are zero between phases, whatever the grid's size and however often the counter wraps.
-        const unsigned share =
+        // Block 0 adds 2^31 - (blocks - 1) and every other block 1, so a phase adds exactly 2^31.
+        // The top bit flips with the last arrival, and the other bits are then zero again, whatever
+        // the grid's size.
+        const unsigned increment =
             detail::block_in_grid() == 0 ? phase_bit - (detail::grid_blocks() - 1) : 1;
-        found_ = ptx::atomic<scope::device>(*count_).fetch_add(share, ptx::release);
+        count_before_ = ptx::atomic<scope::device>(*count_).fetch_add(increment, ptx::release);
       }
     }
 
@@ -40,8 +41,9 @@ class alignas(128) grid_barrier {
       detail::sync_block();  // Passes the acquire on to the block's other threads.
     }
 
+    /// `arrive`, then `wait`.
     WARPLINE_DEVICE void sync(WARPLINE_SITE) {
-      arrive_and_stay_away(site);
+      arrive_and_back_off(site);
       wait(site);
     }
 
@@ -49,11 +51,12 @@ class alignas(128) grid_barrier {
     friend class grid_barrier;
     friend struct detail::grid_barrier_access;
 
-    WARPLINE_DEVICE void arrive_and_stay_away(detail::call_site site) {
+    WARPLINE_DEVICE void arrive_and_back_off(detail::call_site site) {
       arrive(site);
       if (detail::rank_in_block() == 0) {
-        // Polls queue up with the arrivals at one L2 line, so early blocks first stay away.
-        const unsigned missing = detail::grid_blocks() - arrivals(found_);
+        // Polls would delay the arrivals, which go to the same L2 line. So an early block first
+        // sleeps, the longer the more blocks are missing.
+        const unsigned missing = detail::grid_blocks() - arrivals(count_before_);
         if (missing > 64) __nanosleep(missing / 2);
       }
     }
@@ -63,7 +66,7 @@ class alignas(128) grid_barrier {
       detail::poll<detail::pace::spin>(
           [&] {
             seen = ptx::atomic<scope::device>(*count_).load(ptx::acquire);
-            return ((seen ^ found_) & phase_bit) != 0;
+            return ((seen ^ count_before_) & phase_bit) != 0;
           },
           [&] {
             detail::fail(site, "", "grid barrier wait timed out|{} of {} blocks arrived",
@@ -74,13 +77,14 @@ class alignas(128) grid_barrier {
 
     WARPLINE_DEVICE explicit handle(unsigned* count) : count_(count) {}
 
+    /// How many blocks have arrived in the current phase, given the counter's value.
     WARPLINE_DEVICE static unsigned arrivals(unsigned count) {
       const unsigned low = count & ~phase_bit;
       return low < detail::grid_blocks() ? low : detail::grid_blocks() - (phase_bit - low);
     }
 
     unsigned* count_;
-    unsigned found_ = 0;  // The count just before this block's arrival.
+    unsigned count_before_ = 0;  // The count just before this block's arrival.
   };
 
   /// Every thread calls it, and keeps the result for as long as it uses the barrier.
@@ -101,7 +105,7 @@ class alignas(128) grid_barrier {
 namespace detail {
 
 struct grid_barrier_access {
-  /// Of the phase in which the block will arrive next, which cannot end without it.
+  /// The parity of the phase in which the block will arrive next. It cannot change before that.
   WARPLINE_DEVICE static unsigned parity(const grid_barrier::handle& opened) {
     return ptx::atomic<scope::device>(*opened.count_).load(ptx::relaxed) >> 31;
   }
@@ -109,10 +113,10 @@ struct grid_barrier_access {
   /// `sync`, which tells every thread the parity of the phase that it ended.
   WARPLINE_DEVICE static unsigned sync_and_tell_parity(grid_barrier::handle& opened,
                                                        call_site site) {
-    opened.arrive_and_stay_away(site);
+    opened.arrive_and_back_off(site);
     if (rank_in_block() == 0) opened.await_others(site);
     // Also passes the acquire on to the block's other threads.
-    const bool odd = __syncthreads_or(static_cast<int>(opened.found_ >> 31)) != 0;
+    const bool odd = __syncthreads_or(static_cast<int>(opened.count_before_ >> 31)) != 0;
     shake();
     return odd ? 1 : 0;
   }

@@ -19,6 +19,8 @@ class mutex {
     detail::sync_group(group, site);  // Nobody may draw a ticket from garbage.
   }
 
+  /// One thread calls it. Blocks until that thread holds the lock, and then sees what earlier
+  /// holders wrote.
   WARPLINE_DEVICE void lock(WARPLINE_SITE) {
     detail::shake();
     const unsigned ticket = ptx::atomic<Scope>(next_).fetch_add(1, ptx::relaxed);
@@ -26,7 +28,7 @@ class mutex {
     detail::poll<detail::pace::spin>(
         [&] {
           ahead = ticket - ptx::atomic<Scope>(serving_).load(ptx::acquire);
-          // Those far back stay off the line that the holder has to write.
+          // Threads far back in the queue sleep, so that their polls do not delay the unlock.
           if (ahead > 1) __nanosleep(detail::smaller(ahead - 1, 2048U) * nap_ns);
           return ahead == 0;
         },
@@ -36,10 +38,10 @@ class mutex {
               "mutex wait timed out|the holder of ticket {} never unlocked; this is ticket {}",
               ticket - ahead, ticket);
         },
-        [&] { return ahead; });  // A long queue is no hang.
+        [&] { return ahead; });  // A queue that moves is not a hang, however long.
   }
 
-  /// Publishes what the holder wrote to the next holder.
+  /// The holder calls it. Passes the lock, and what it wrote, to the next in the queue.
   WARPLINE_DEVICE void unlock(WARPLINE_SITE) {
     if constexpr (detail::checked) {
       detail::expect(ptx::atomic<Scope>(next_).load(ptx::relaxed) !=
@@ -50,7 +52,7 @@ class mutex {
     detail::shake();
   }
 
-  /// Runs `body()` under the lock. Lanes that get here together share one ticket and take turns,
+  /// Runs `body()` under the lock. Lanes that get here together share one ticket and run in order,
   /// which is far faster than a guard each. `body` must not synchronise with other threads.
   template <class Body>
   WARPLINE_DEVICE void with_lock(Body body, WARPLINE_SITE) {
@@ -82,6 +84,7 @@ class [[nodiscard]] lock_guard {
     if (group_.thread_rank() == 0) mutex_.lock(site);
     detail::sync_group(group_, site);  // No member may enter before the lock is held.
   }
+  /// Collective. Unlocks once every member has got here.
   WARPLINE_DEVICE ~lock_guard() {
     detail::sync_group(group_, site_);  // No member may still be inside when it is released.
     if (group_.thread_rank() == 0) mutex_.unlock(site_);
@@ -95,12 +98,15 @@ class [[nodiscard]] lock_guard {
   detail::call_site site_;
 };
 
+/// The guard of a single thread: `lock_guard guard(mutex)`.
 template <scope Scope>
 class [[nodiscard]] lock_guard<Scope, void> {
  public:
+  /// Blocks until the calling thread holds `m`.
   WARPLINE_DEVICE explicit lock_guard(mutex<Scope>& m, WARPLINE_SITE) : mutex_(m) {
     mutex_.lock(site);
   }
+  /// Unlocks.
   WARPLINE_DEVICE ~lock_guard() { mutex_.unlock(); }
   lock_guard(const lock_guard&) = delete;
   lock_guard& operator=(const lock_guard&) = delete;

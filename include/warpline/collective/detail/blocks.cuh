@@ -6,16 +6,18 @@
 WARPLINE_BEGIN
 namespace detail {
 
-/// Each works within the block first, then has the opened scratch exchange one word per block.
+/// Each call first combines within the block. Then the blocks exchange one word each through the
+/// opened scratch, and every block combines those.
 struct across_blocks {
-  /// The block combines `slot(0)` to `slot(count - 1)` in order. There is at least one.
-  template <class Op, class Slot>
-  WARPLINE_DEVICE static auto fold(unsigned count, Op op, Slot slot, call_site site) {
-    using word = decltype(slot(0));
-    const unsigned share = ((count - 1) / block_threads()) + 1;
-    const unsigned begin = rank_in_block() * share;
-    word w = slot(detail::smaller(begin, count - 1));
-    for (unsigned i = begin + 1; i < detail::smaller(begin + share, count); ++i) w = op(w, slot(i));
+  /// The block combines `entry(0)` to `entry(count - 1)` in order. There is at least one.
+  template <class Op, class Entry>
+  WARPLINE_DEVICE static auto fold(unsigned count, Op op, Entry entry, call_site site) {
+    using word = decltype(entry(0));
+    const unsigned per_thread = ((count - 1) / block_threads()) + 1;
+    const unsigned begin = rank_in_block() * per_thread;
+    word w = entry(detail::smaller(begin, count - 1));
+    for (unsigned i = begin + 1; i < detail::smaller(begin + per_thread, count); ++i)
+      w = op(w, entry(i));
     no_scratch own;
     if constexpr (lowering<word, Op>::has_identity && is_symmetric<word, Op>) {
       return detail::reduce_warps(cg::this_thread_block(),
@@ -32,18 +34,18 @@ struct across_blocks {
   WARPLINE_DEVICE static Word reduce(const Word& w, Op op, Handle& opened, call_site site) {
     no_scratch own;
     const unsigned side = side_for<Group>(opened);
-    const auto slot = opened.exchange(
+    const auto entry = opened.exchange(
         side, detail::reduce_warps(cg::this_thread_block(), w, op, own, site), site);
     if constexpr (reach_of<Group> == span::cluster) {
       // Unrolled, so that the loads overlap.
-      Word total = slot(0);
+      Word total = entry(0);
 #pragma unroll
       for (unsigned i = 1; i < max_cluster_blocks; ++i) {
-        if (i < cluster::num_blocks()) total = op(total, slot(i));
+        if (i < cluster::num_blocks()) total = op(total, entry(i));
       }
       return total;
     } else {
-      return fold(grid_blocks(), op, slot, site);
+      return fold(grid_blocks(), op, entry, site);
     }
   }
 
@@ -53,15 +55,15 @@ struct across_blocks {
     const unsigned side = side_for<Group>(opened);
     auto s = detail::scan_warps<scan_kind<Kind::inclusive, true>>(cg::this_thread_block(), w, op,
                                                                   own, site);
-    const auto slot = opened.exchange(side, s.total, site);
+    const auto entry = opened.exchange(side, s.total, site);
     if constexpr (reach_of<Group> == span::cluster) {
-      return detail::scan_parts<Kind>(s.value, rank_in_block(), cluster::block_rank(),
-                                      cluster::num_blocks(), op, slot);
+      return detail::scan_subgroups<Kind>(s.value, rank_in_block(), cluster::block_rank(),
+                                          cluster::num_blocks(), op, entry);
     } else {
       if (block_in_grid() > 0)
-        s.value = detail::after_prefix<Kind>(fold(block_in_grid(), op, slot, site), s.value,
+        s.value = detail::after_prefix<Kind>(fold(block_in_grid(), op, entry, site), s.value,
                                              rank_in_block(), op);
-      if constexpr (Kind::total) s.total = fold(grid_blocks(), op, slot, site);
+      if constexpr (Kind::total) s.total = fold(grid_blocks(), op, entry, site);
       return s;
     }
   }
@@ -77,7 +79,8 @@ struct across_blocks {
   }
 
  private:
-  /// Which half of the scratch the call takes. Asked first, since the answer may be a load.
+  /// Which of the scratch's two sides the call uses. It is asked before the block's own work, which
+  /// hides the latency of the load that a grid needs to answer.
   template <class Group, class Handle>
   WARPLINE_DEVICE static unsigned side_for(Handle& opened) {
     static_assert(Handle::reach == reach_of<Group>,

@@ -50,7 +50,8 @@ WARPLINE_DEVICE scanned<Word> scan_words(const Group& group, const Word& w, Op o
   }
 }
 
-/// One thread's part in a collective: its group, its packed word, and how words combine.
+/// What one thread brings to a collective: its group, its value packed as a word, and the operator
+/// on such words.
 template <class Group, class T, class Op>
 struct contribution {
   static_assert((require_value<T>(),
@@ -66,12 +67,12 @@ struct contribution {
 };
 
 template <class Group, class T, class Op>
-struct contribution<leading<Group>, T, Op> {
+struct contribution<first_n_group<Group>, T, Op> {
   using low = typename contribution<Group, T, Op>::low;
   using word =
       ::cuda::std::conditional_t<low::has_identity, typename low::word, maybe<typename low::word>>;
 
-  WARPLINE_DEVICE static Group members(const leading<Group>& some) { return some.group; }
+  WARPLINE_DEVICE static Group members(const first_n_group<Group>& some) { return some.group; }
   WARPLINE_DEVICE static word pack(const T& x, bool present = true) {
     if constexpr (low::has_identity) {
       return present ? low::pack(x) : low::identity();
@@ -79,7 +80,7 @@ struct contribution<leading<Group>, T, Op> {
       return {low::pack(x), present};
     }
   }
-  WARPLINE_DEVICE static word pack(const leading<Group>& some, const T& x) {
+  WARPLINE_DEVICE static word pack(const first_n_group<Group>& some, const T& x) {
     return pack(x, static_cast<int64_t>(some.group.thread_rank()) < some.count);
   }
   WARPLINE_DEVICE static auto op(const Op& given) {

@@ -39,8 +39,9 @@ WARPLINE_DEVICE Word redux([[maybe_unused]] unsigned mask, Word w, [[maybe_unuse
     const half top = detail::redux(mask, high, op);
     const auto base = static_cast<unsigned long long>(top) << 32;
     if constexpr (::cuda::std::is_same_v<Op, plus>) {
-      // The upper 27 bits of 32 low words sum without a carry out, and the wrapped sum of the
-      // whole low words tells what the other 5 bits added.
+      // redux has no carry out, so the low words are summed in two steps. The sum of their upper 27
+      // bits cannot overflow in 32 lanes. The sum of their lower 5 bits is what the wrapped sum of
+      // the whole words has beyond that.
       const unsigned coarse = detail::redux(mask, low >> 5, op);
       const unsigned fine = detail::redux(mask, low, op) - (coarse << 5);
       return static_cast<Word>(base + (static_cast<unsigned long long>(coarse) << 5) + fine);
@@ -115,10 +116,12 @@ WARPLINE_DEVICE Word butterfly(aligned_lanes<Size> lanes, Word w, Op op) {
   return w;
 }
 
-/// At each step a lane keeps half of its elements and gives its partner the rest, so 8 elements
-/// take 9 shuffles and not 40. Returns the total of the one element that the lane ends up with.
+/// Reduces an array element by element, and leaves each lane the totals of only some elements. At
+/// each step a lane keeps half of its elements and gives its partner the rest, so 8 elements take 9
+/// shuffles and not 40.
 template <int Distance, int Size, class Word, size_t N, class Op>
-WARPLINE_DEVICE auto halve(aligned_lanes<Size> lanes, const ::cuda::std::array<Word, N>& w, Op op) {
+WARPLINE_DEVICE auto reduce_scatter(aligned_lanes<Size> lanes, const ::cuda::std::array<Word, N>& w,
+                                    Op op) {
   if constexpr (Distance == Size) {
     return w;
   } else if constexpr (N == 1) {
@@ -131,17 +134,17 @@ WARPLINE_DEVICE auto halve(aligned_lanes<Size> lanes, const ::cuda::std::array<W
       return op(detail::choose(upper, odd, even),
                 detail::from_partner(lanes, detail::choose(upper, even, odd), Distance));
     });
-    return detail::halve<Distance * 2>(lanes, kept, op);
+    return detail::reduce_scatter<Distance * 2>(lanes, kept, op);
   }
 }
 
 template <class Word, class Op>
-inline constexpr bool halves_well = false;
+inline constexpr bool suits_reduce_scatter = false;
 template <class Word, size_t N, class Op>
-inline constexpr bool halves_well<::cuda::std::array<Word, N>, elementwise_op<Op>> =
+inline constexpr bool suits_reduce_scatter<::cuda::std::array<Word, N>, elementwise_op<Op>> =
     N > 2 && is_commutative<Op>;
 
-/// Rank 0 gets its own word back.
+/// The word of the member `distance` ranks below. A member that has none gets its own back.
 template <int Size, class Word>
 WARPLINE_DEVICE Word from_previous(aligned_lanes<Size> lanes, const Word& w, int distance = 1) {
   return detail::each_word(
@@ -174,8 +177,8 @@ WARPLINE_DEVICE Word scan_lanes(aligned_lanes<Size> lanes, Word w, Op op) {
   return w;
 }
 
-/// Lanes may be any distance apart, so each step also doubles the reach of a link to the member
-/// below.
+/// An inclusive scan over any lanes, by pointer jumping: `link` is the lane of the member `d` ranks
+/// below, and following it twice gives the link for the next step.
 template <class Word, class Op>
 WARPLINE_DEVICE Word scan_lanes(some_lanes lanes, Word w, Op op) {
   unsigned link = detail::previous_lane(lanes);
@@ -190,11 +193,12 @@ WARPLINE_DEVICE Word scan_lanes(some_lanes lanes, Word w, Op op) {
 
 template <int Size, class Word, class Op>
 WARPLINE_DEVICE Word reduce_lanes(aligned_lanes<Size> lanes, Word w, Op op) {
-  // Tiles of one warp would run redux one after another; they shuffle all at once.
+  // Only a whole warp uses redux: smaller groups would run it one after another, but shuffle at
+  // once.
   if constexpr (has_redux<Word, Op> && Size == warp_size) {
     return detail::redux(all_lanes, w, op);
-  } else if constexpr (halves_well<Word, Op>) {
-    const auto totals = detail::halve<1>(lanes, w, op.op);
+  } else if constexpr (suits_reduce_scatter<Word, Op>) {
+    const auto totals = detail::reduce_scatter<1>(lanes, w, op.op);
 #pragma unroll
     for (unsigned i = 0; i < w.size(); ++i)
       w[i] = detail::from_lane(lanes, totals[i / Size], lanes.lane_of(i % Size));
@@ -220,7 +224,8 @@ struct scanned {
   Word total;
 };
 
-/// What a scan has to produce. Shuffles cannot be optimised away, so unused ones are never issued.
+/// Which results a scan has to produce. The compiler cannot remove an unused shuffle, so the code
+/// must not issue one.
 template <bool Inclusive, bool Total>
 struct scan_kind {
   static constexpr bool inclusive = Inclusive;
@@ -240,7 +245,8 @@ WARPLINE_DEVICE Word scan_value(Lanes lanes, const Word& own, const Word& inclus
   }
 }
 
-/// Puts the total of all earlier parts before a scan within one part, where the thread has `rank`.
+/// Combines `prefix`, the total of all earlier subgroups, with `value`, the result of a scan within
+/// the thread's own subgroup, where it has `rank`.
 template <class Kind, class Word, class Op>
 WARPLINE_DEVICE Word after_prefix(const Word& prefix, const Word& value, unsigned rank, Op op) {
   // An exclusive integer sum is zero at rank 0, so it needs no exception.

@@ -1,7 +1,8 @@
 // Turns a value and an operator into the form that the hardware combines fastest.
 //
-// Narrow integers widen, halves add in float, and floats compare as integer keys. A collective
-// packs once, works on the words at every level, and unpacks once.
+// A value in that form is a `Word`, whatever its size: narrow integers widen, halves add in float,
+// and floats compare as integer keys. A collective packs its value into a word once, combines words
+// at every level, and unpacks once.
 #pragma once
 
 #include <cuda/std/functional>
@@ -19,7 +20,8 @@ using wide_integer =
                                ::cuda::std::conditional_t<::cuda::std::is_signed_v<T>, order_key<T>,
                                                           unsigned_of<sizeof(T) == 8 ? 8 : 4>>>;
 
-/// The library's operator with the same result as `Op` on `T`, or `Op` itself.
+/// A null pointer to the library's operator that has the same result as `Op` on `T`, or else to
+/// `Op`.
 template <class T, class Op>
 WARPLINE_HOST_DEVICE constexpr auto canonical_tag() {
   namespace lib = ::cuda::std;
@@ -44,8 +46,9 @@ WARPLINE_HOST_DEVICE constexpr auto canonical_tag() {
   }
 }
 
-/// Has `word`, `pack`, `unpack` and `op(user's operator)`, and `identity()` if `has_identity`.
-/// This one serves the user's own types and operators, and changes nothing.
+/// How `Op` on `T` is lowered. Each specialisation has the type `word`, `pack`, `unpack`, `op` (the
+/// operator on words), and `identity()` if `has_identity`. The primary template serves the user's
+/// own types and operators, and changes nothing.
 template <class T, class Op, class = void>
 struct lowering {
   static constexpr bool has_identity = false;
@@ -93,7 +96,7 @@ struct lowering<T, plus, ::cuda::std::enable_if_t<is_float<T>>>
   using word = ::cuda::std::conditional_t<is_half<T>, float, T>;
   WARPLINE_DEVICE static word pack(T x) { return warpline::convert<word>(x); }
   WARPLINE_DEVICE static T unpack(word w) {
-    // A double sum keeps the payload of one operand's NaN, and lanes differ in which that is.
+    // A double sum keeps the bits of one operand's NaN, and lanes differ in which that is.
     if constexpr (sizeof(T) == 8)
       w = detail::is_nan(w) ? ::cuda::std::numeric_limits<double>::quiet_NaN() : w;
     return warpline::convert<T>(w);
@@ -195,10 +198,10 @@ inline constexpr size_t word_bytes = is_pair<T> ? 8 : detail::round_up(sizeof(T)
 template <class T, size_t N>
 inline constexpr size_t word_bytes<::cuda::std::array<T, N>> = N * word_bytes<T>;
 
-/// Room for one such word, absent or not, in a scratch area. It is a multiple of the alignment of
-/// any word that fits.
+/// The size of an entry of a scratch: room for one such word, also inside a `maybe`. It is a
+/// multiple of the alignment of any word that fits.
 template <class T>
-inline constexpr size_t slot_bytes =
+inline constexpr size_t entry_bytes =
     word_bytes<T> == 4 && alignof(T) <= 4
         ? 8
         : detail::round_up(word_bytes<T> + detail::larger(alignof(T), size_t{4}),
@@ -206,7 +209,7 @@ inline constexpr size_t slot_bytes =
 
 /// `x`, read once if it is volatile.
 template <class T>
-WARPLINE_DEVICE decltype(auto) plain(const T& x) {
+WARPLINE_DEVICE decltype(auto) read_once(const T& x) {
   if constexpr (::cuda::std::is_volatile_v<T>) {
     return ::cuda::std::remove_cv_t<T>(x);
   } else {
@@ -214,7 +217,7 @@ WARPLINE_DEVICE decltype(auto) plain(const T& x) {
   }
 }
 
-/// Every collective asks this of its value.
+/// The compile-time checks that every collective makes on its value.
 template <class T>
 WARPLINE_HOST_DEVICE constexpr void require_value() {
   static_assert(!::cuda::std::is_array_v<T>,

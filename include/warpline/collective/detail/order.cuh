@@ -31,7 +31,8 @@ WARPLINE_HOST_DEVICE bool is_nan(T x) {
   }
 }
 
-/// Negative numbers sort backwards as integers. Flipping their magnitude mends that, and undoes it.
+/// As integers, negative floats sort in reverse. Flipping their magnitude bits corrects that, and
+/// flipping again restores the float.
 template <class Key>
 WARPLINE_HOST_DEVICE Key flip_negative(Key bits) {
   return bits ^ ((bits >> ((8 * sizeof(Key)) - 1)) & (::cuda::std::numeric_limits<Key>::max)());

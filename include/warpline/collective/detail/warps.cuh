@@ -1,7 +1,6 @@
-// Reductions, scans and broadcasts of packed words over several warps of one block.
-//
-// A warp writes only its own cell, and each call ends with the cells of its warps read. So calls
-// are safe back to back, whatever their groups.
+// Warps exchange words through shared memory, which has one entry for each warp of the block. A
+// warp writes only its own, and a call ends only once its entries have been read. So calls are safe
+// back to back, whatever their groups.
 #pragma once
 
 #include <warpline/collective/scratch.cuh>
@@ -21,29 +20,29 @@ WARPLINE_DEVICE Word* shared_words() {
 
 /// Words that lie `Stride` bytes apart, one for each warp.
 template <class Word, size_t Stride>
-struct warp_cells {
+struct warp_entries {
   unsigned char* first;
   WARPLINE_DEVICE Word& operator[](unsigned warp) const {
     return *reinterpret_cast<Word*>(first + (warp * Stride));
   }
 };
 
-/// The cells of the warps from `first` on.
+/// The entries of the warps from `first` on.
 template <class Word>
-WARPLINE_DEVICE auto cells_from(no_scratch, unsigned first) {
+WARPLINE_DEVICE auto entries_from(no_scratch, unsigned first) {
   static_assert(max_warps * sizeof(Word) <= size_t{48} * 1024,
                 "warpline: over several warps a value has at most 1,536 bytes");
-  return warp_cells<Word, sizeof(Word)>{
+  return warp_entries<Word, sizeof(Word)>{
       reinterpret_cast<unsigned char*>(shared_words<Word, max_warps>() + first)};
 }
 
 /// The stride is the scratch's and not the word's, since teams may use it for different words.
 template <class Word, class T>
-WARPLINE_DEVICE auto cells_from(scratch<T>& given, unsigned first) {
-  static_assert(sizeof(Word) <= slot_bytes<T> && alignof(Word) <= alignof(scratch<T>),
+WARPLINE_DEVICE auto entries_from(scratch<T>& given, unsigned first) {
+  static_assert(sizeof(Word) <= entry_bytes<T> && alignof(Word) <= alignof(scratch<T>),
                 "warpline: this scratch is too small for the value's type");
-  return warp_cells<Word, slot_bytes<T>>{reinterpret_cast<unsigned char*>(&given) +
-                                         (first * slot_bytes<T>)};
+  return warp_entries<Word, entry_bytes<T>>{reinterpret_cast<unsigned char*>(&given) +
+                                            (first * entry_bytes<T>)};
 }
 
 /// The calling thread's place in a group of warps.
@@ -64,18 +63,19 @@ struct warps_view {
         first(group_traits<Group>::first_warp(group)) {}
 
   /// Whether the last warp is partial.
-  WARPLINE_DEVICE bool ragged() const { return !fixed && threads % warp_size != 0; }
+  WARPLINE_DEVICE bool has_partial_warp() const { return !fixed && threads % warp_size != 0; }
 
-  /// Whether the lane `distance` above the caller's is in the group, taking the warp to be endless.
+  /// Whether the group has a member `distance` ranks above the caller, in this warp or a later one.
+  /// It is always true for a group of fixed size, whose warps are all whole.
   WARPLINE_DEVICE bool has_lane_above(unsigned distance) const {
     return fixed || rank + distance < threads;
   }
 };
 
-// The lanes that a partial warp lacks count as exited, so it too may name the full mask. It only
-// has to ignore what it reads from them, which costs a predicate and no branch.
+// A partial warp may shuffle with the full mask too, since its missing lanes count as exited. It
+// only has to ignore what it reads from them, which costs a predicate and no branch.
 
-/// Leaves in each of the first `Columns` lanes the total of every `Columns`-th lane from it.
+/// Leaves in lane c, for each c below `Columns`, the total of lanes c, c + `Columns`, and so on.
 template <unsigned Columns, class Group, class Word, class Op>
 WARPLINE_DEVICE Word reduce_downwards(warps_view<Group> view, Word w, Op op) {
 #pragma unroll
@@ -87,31 +87,31 @@ WARPLINE_DEVICE Word reduce_downwards(warps_view<Group> view, Word w, Op op) {
   return w;
 }
 
-/// Combines `Count` cells as a tree.
+/// Combines `Count` entries as a tree.
 template <int Count, class Word, class Op>
-WARPLINE_DEVICE Word fold_tree(const Word* cells, Op op) {
+WARPLINE_DEVICE Word fold_tree(const Word* entries, Op op) {
   if constexpr (Count == 1) {
-    return cells[0];
+    return entries[0];
   } else {
-    return op(detail::fold_tree<Count / 2>(cells, op),
-              detail::fold_tree<Count - (Count / 2)>(cells + (Count / 2), op));
+    return op(detail::fold_tree<Count / 2>(entries, op),
+              detail::fold_tree<Count - (Count / 2)>(entries + (Count / 2), op));
   }
 }
 
 template <class Word, size_t Stride, class Op>
-WARPLINE_DEVICE Word fold_serially(warp_cells<Word, Stride> cells, unsigned count, Op op) {
-  Word w = cells[0];
+WARPLINE_DEVICE Word fold_serially(warp_entries<Word, Stride> entries, unsigned count, Op op) {
+  Word w = entries[0];
 #pragma unroll 1
-  for (unsigned i = 1; i < count; ++i) w = op(w, cells[i]);
+  for (unsigned i = 1; i < count; ++i) w = op(w, entries[i]);
   return w;
 }
 
-/// Combines `count` cells across the lanes of a whole warp.
+/// Combines `count` entries across the lanes of a whole warp.
 template <class Word, size_t Stride, class Op>
-WARPLINE_DEVICE Word fold_across_lanes(warp_cells<Word, Stride> cells, unsigned count, Op op) {
-  // Every run of lanes as long as `count`, rounded up to a power of two, does the same work.
+WARPLINE_DEVICE Word fold_across_lanes(warp_entries<Word, Stride> entries, unsigned count, Op op) {
+  // The lanes form sets of `count`, rounded up to a power of two. Each set does the same work.
   const unsigned index = ptx::lane() & ((1U << (32 - __clz(static_cast<int>(count) - 1))) - 1);
-  Word w = cells[detail::smaller(index, count - 1)];
+  Word w = entries[detail::smaller(index, count - 1)];
 #pragma unroll
   for (unsigned d = 1; d < warp_size; d *= 2) {
     if (d >= count) break;
@@ -124,9 +124,10 @@ WARPLINE_DEVICE Word fold_across_lanes(warp_cells<Word, Stride> cells, unsigned 
   return w;
 }
 
-/// Three shuffles leave each warp four partial results. One warp folds them column by column, and
-/// everyone combines the four totals. Both barriers carry data, and the shuffle unit, which bounds
-/// throughput, does 3 steps and not 5.
+/// Three shuffles leave each warp four partial results, in lanes 0 to 3. Each of those lanes writes
+/// to its own column in shared memory. The first warp folds each column, and every thread combines
+/// the four totals. So both barriers carry data, and the shuffle unit, which bounds throughput,
+/// does 3 steps and not 5.
 template <class Group, class Word, class Op>
 WARPLINE_DEVICE Word reduce_in_columns(const Group& group, warps_view<Group> view, Word w, Op op,
                                        call_site site) {
@@ -143,14 +144,14 @@ WARPLINE_DEVICE Word reduce_in_columns(const Group& group, warps_view<Group> vie
   Word* const mine =
       ptx::pinned(shared_words<Word, columns * pitch, 1>() + view.first + (column * pitch) +
                   (holds_partial ? view.warp : view.rank / columns));
-  // A group's totals are still being read when the call ends, so each barrier has its own.
+  // The totals are still being read when the call ends, so each barrier id has its own set.
   Word* const totals = ptx::pinned(shared_words<Word, columns * barrier_ids, 2>() +
                                    (group_traits<Group>::barrier(group) * columns));
 
   w = detail::reduce_downwards<columns>(view, w, op);
   if (holds_partial || pads) *mine = holds_partial ? w : none;
-  detail::sync_group(
-      group, site);  // All partial results are written, and the last call's totals are read.
+  // All partial results are written, and the last call's totals are read.
+  detail::sync_group(group, site);
   if (view.rank < columns) {  // For these threads `mine` is the top of a column.
     if constexpr (fixed_warps > 0) {
       w = detail::fold_tree<fixed_warps>(mine, op);
@@ -183,63 +184,65 @@ WARPLINE_DEVICE Word reduce_warps(const Group& group, Word w, Op op, Scratch& gi
                 ::cuda::std::is_same_v<Scratch, no_scratch>) {
     return detail::reduce_in_columns(group, view, w, op, site);
   } else {
-    const auto cells = detail::cells_from<Word>(given, view.first);
-    if (has_redux<Word, Op> || (halves_well<Word, Op> && !view.ragged())) {
+    const auto entries = detail::entries_from<Word>(given, view.first);
+    if (has_redux<Word, Op> || (suits_reduce_scatter<Word, Op> && !view.has_partial_warp())) {
       w = detail::reduce_lanes(whole_warp{}, w, op);
     } else {
       w = detail::reduce_downwards<1>(view, w, op);
     }
-    if (ptx::lane() == 0) cells[view.warp] = w;
-    detail::sync_group(group, site);  // All cells are written.
+    if (ptx::lane() == 0) entries[view.warp] = w;
+    detail::sync_group(group, site);  // All entries are written.
     if constexpr (has_redux<Word, Op>) {
       const Word none = lowering<Word, Op>::identity();
-      w = ptx::lane() < view.count ? cells[ptx::lane()] : none;
-      // A partial warp may lack the lanes to read every cell.
-      if (view.ragged()) w = ptx::lane() == 0 ? detail::fold_serially(cells, view.count, op) : none;
-      detail::sync_group(group, site);  // All cells are read before the next call overwrites them.
+      w = ptx::lane() < view.count ? entries[ptx::lane()] : none;
+      // A partial warp may lack the lanes to read every entry.
+      if (view.has_partial_warp())
+        w = ptx::lane() == 0 ? detail::fold_serially(entries, view.count, op) : none;
+      detail::sync_group(group, site);  // The next call must not overwrite unread entries.
       return detail::redux(all_lanes, w, op);
     } else {
-      w = view.ragged() ? detail::fold_serially(cells, view.count, op)
-                        : detail::fold_across_lanes(cells, view.count, op);
-      detail::sync_group(group, site);  // All cells are read before the next call overwrites them.
+      w = view.has_partial_warp() ? detail::fold_serially(entries, view.count, op)
+                                  : detail::fold_across_lanes(entries, view.count, op);
+      detail::sync_group(group, site);  // The next call must not overwrite unread entries.
       return w;
     }
   }
 }
 
-/// With redux a warp's total is known before its scan, so the exchange between warps happens in
-/// the shadow of the shuffles.
-template <class Kind, class Group, class Word, class Op, class Cells>
+/// With redux a warp's total is known before its scan. So the steps of that scan are spread between
+/// the steps of the exchange among warps, to hide their latency.
+template <class Kind, class Group, class Word, class Op, class Entries>
 WARPLINE_DEVICE scanned<Word> scan_with_redux(const Group& group, warps_view<Group> view, Word w,
-                                              Op op, Cells cells, call_site site) {
+                                              Op op, Entries entries, call_site site) {
   const Word none = lowering<Word, Op>::identity();
   const Word mine = detail::redux(all_lanes, w, op);
   Word inclusive = detail::scan_lanes<1, 2>(whole_warp{}, w, op);
-  if (ptx::lane() == 0) cells[view.warp] = mine;
-  detail::sync_group(group, site);  // All cells are written.
-  const Word slot =
-      ptx::lane() < (Kind::total ? view.count : view.warp) ? cells[ptx::lane()] : none;
+  if (ptx::lane() == 0) entries[view.warp] = mine;
+  detail::sync_group(group, site);  // All entries are written.
+  const Word entry =
+      ptx::lane() < (Kind::total ? view.count : view.warp) ? entries[ptx::lane()] : none;
   inclusive = detail::scan_lanes<2, 8>(whole_warp{}, inclusive, op);
-  const Word prefix = detail::redux(all_lanes, ptx::lane() < view.warp ? slot : none, op);
-  const Word total = Kind::total ? detail::redux(all_lanes, slot, op) : none;
+  const Word prefix = detail::redux(all_lanes, ptx::lane() < view.warp ? entry : none, op);
+  const Word total = Kind::total ? detail::redux(all_lanes, entry, op) : none;
   inclusive = detail::scan_lanes<8>(whole_warp{}, inclusive, op);
-  detail::sync_group(group, site);  // All cells are read before the next call overwrites them.
+  detail::sync_group(group, site);  // The next call must not overwrite unread entries.
   return {detail::after_prefix<Kind>(
               prefix, detail::scan_value<Kind, Op>(whole_warp{}, w, inclusive), ptx::lane(), op),
           total};
 }
 
-/// Given a scan within part `part` of `parts`, whose totals `slot(i)` reads, scans them all.
-template <class Kind, class Word, class Op, class Slot>
-WARPLINE_DEVICE scanned<Word> scan_parts(Word value, unsigned rank, unsigned part, unsigned parts,
-                                         Op op, Slot slot) {
-  Word running = slot(0);
+/// Extends a scan within subgroup `own`, a warp or a block, to all `count` subgroups. `total_of(i)`
+/// reads the total of subgroup i.
+template <class Kind, class Word, class Op, class TotalOf>
+WARPLINE_DEVICE scanned<Word> scan_subgroups(Word value, unsigned rank, unsigned own,
+                                             unsigned count, Op op, TotalOf total_of) {
+  Word running = total_of(0);
   Word prefix = running;
-  for (unsigned i = 1; i < (Kind::total ? parts : part); ++i) {
-    running = op(running, slot(i));
-    if (i < part) prefix = running;
+  for (unsigned i = 1; i < (Kind::total ? count : own); ++i) {
+    running = op(running, total_of(i));
+    if (i < own) prefix = running;
   }
-  if (part > 0) value = detail::after_prefix<Kind>(prefix, value, rank, op);
+  if (own > 0) value = detail::after_prefix<Kind>(prefix, value, rank, op);
   return {value, running};
 }
 
@@ -247,29 +250,30 @@ template <class Kind, class Group, class Word, class Op, class Scratch>
 WARPLINE_DEVICE scanned<Word> scan_warps(const Group& group, const Word& w, Op op, Scratch& given,
                                          call_site site) {
   const warps_view<Group> view(group);
-  const auto cells = detail::cells_from<Word>(given, view.first);
+  const auto entries = detail::entries_from<Word>(given, view.first);
   if constexpr (has_redux<Word, Op> && sizeof(Word) == 4) {
-    if (!view.ragged()) return detail::scan_with_redux<Kind>(group, view, w, op, cells, site);
+    if (!view.has_partial_warp())
+      return detail::scan_with_redux<Kind>(group, view, w, op, entries, site);
   }
   const Word inclusive = detail::scan_lanes(whole_warp{}, w, op);
-  if (ptx::lane() == warp_size - 1 || !view.has_lane_above(1)) cells[view.warp] = inclusive;
+  if (ptx::lane() == warp_size - 1 || !view.has_lane_above(1)) entries[view.warp] = inclusive;
   const Word value = detail::scan_value<Kind, Op>(whole_warp{}, w, inclusive);
-  detail::sync_group(group, site);  // All cells are written.
-  const auto result = detail::scan_parts<Kind>(value, ptx::lane(), view.warp, view.count, op,
-                                               [&](unsigned i) { return cells[i]; });
-  detail::sync_group(group, site);  // All cells are read before the next call overwrites them.
+  detail::sync_group(group, site);  // All entries are written.
+  const auto result = detail::scan_subgroups<Kind>(value, ptx::lane(), view.warp, view.count, op,
+                                                   [&](unsigned i) { return entries[i]; });
+  detail::sync_group(group, site);  // The next call must not overwrite unread entries.
   return result;
 }
 
 template <class Group, class Word, class Scratch>
 WARPLINE_DEVICE Word broadcast_warps(const Group& group, const Word& w, unsigned root,
                                      Scratch& given, call_site site) {
-  // The root's own cell: another warp may still be using its cell in a smaller group.
-  Word& cell =
-      detail::cells_from<Word>(given, group_traits<Group>::first_warp(group))[root / warp_size];
-  if (group.thread_rank() == root) ::new (static_cast<void*>(__builtin_addressof(cell))) Word(w);
-  detail::sync_group(group, site);  // The cell is written.
-  const Word got = cell;
+  // The root's own entry: another warp may still be using its entry in a smaller group.
+  Word& entry =
+      detail::entries_from<Word>(given, group_traits<Group>::first_warp(group))[root / warp_size];
+  if (group.thread_rank() == root) ::new (static_cast<void*>(__builtin_addressof(entry))) Word(w);
+  detail::sync_group(group, site);  // The entry is written.
+  const Word got = entry;
   detail::sync_group(group, site);  // It is read before the next call overwrites it.
   return got;
 }

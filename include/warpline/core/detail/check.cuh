@@ -59,7 +59,7 @@ struct call_site {
 
 WARPLINE_DEVICE unsigned clock_ns() { return ::cuda::ptx::get_sreg_globaltimer_lo(); }
 
-/// Copies the end of `from`, which for a path is the telling part.
+/// Copies `from`, or only its end if it is too long, so that a path keeps its file name.
 template <int N>
 WARPLINE_DEVICE void copy_text(char (&to)[N], const char* from) {
   int length = 0;
@@ -70,7 +70,7 @@ WARPLINE_DEVICE void copy_text(char (&to)[N], const char* from) {
   for (int i = skip; i <= length; ++i) to[i - skip] = from[i];
 }
 
-/// The entry for this finding, or null if another thread has reported the like.
+/// The entry for this finding, or null if another thread has reported the same `key`.
 WARPLINE_DEVICE check_entry* claim_entry(unsigned key) {
   if (file_check_state.entries == nullptr) return nullptr;
 #pragma unroll 1
@@ -106,8 +106,8 @@ WARPLINE_DEVICE void fail(call_site site, const char* role, const char* text, Va
   constexpr unsigned grace_ns = 200'000'000;
   const unsigned start = clock_ns();
   while (clock_ns() - start < grace_ns) __nanosleep(100'000);
-  // The same machine instruction as `__trap()`. But ptxas takes that for a way out of the kernel,
-  // wants to finish any wgmma first, and serialises them all to be sure.
+  // This is the same machine instruction as `__trap()`. But ptxas treats `__trap()` as an exit from
+  // the kernel, before which every wgmma must finish, and so serialises them all.
   for (;;) __brkpt();
 }
 
@@ -138,8 +138,8 @@ WARPLINE_DEVICE void expect([[maybe_unused]] bool holds, [[maybe_unused]] call_s
 }  // namespace detail
 WARPLINE_END
 
-/// The last parameter of a call that a checked build may have to name. No overload of such a call,
-/// or constructor of its arguments, may have a dependent default template argument: nvcc would
-/// report the line of that.
+/// The defaulted last parameter that gives a checked build the caller's file and line. No overload
+/// of such a call, and no constructor of its arguments, may have a dependent default template
+/// argument: nvcc would report that argument's line and not the caller's.
 #define WARPLINE_SITE \
   [[maybe_unused]] ::warpline::detail::call_site site = ::warpline::detail::call_site::here()

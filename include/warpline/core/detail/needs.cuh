@@ -6,14 +6,14 @@
 WARPLINE_BEGIN
 namespace detail {
 
-/// Zero means no demand.
+/// In every field, zero means no requirement.
 struct launch_needs {
   int threads = 0;
   int register_total = 0;  // Over all threads, after the roles have set their budgets.
   int registers_from = 0;  // The range of registers per thread that the kernel may start with.
   int registers_to = 0;
   int registers_after = 0;  // What a run leaves each thread with.
-  int cluster_blocks = 0;   // Or a cluster of one block.
+  int cluster_blocks = 0;   // A multicast ring's cluster; one block will also do.
   int stages = 0;
   size_t stage_bytes = 0;
 };

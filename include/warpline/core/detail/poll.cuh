@@ -8,8 +8,8 @@ WARPLINE_BEGIN
 namespace detail {
 
 enum class pace : unsigned char {
-  spin,     ///< For a test that blocks by itself, or that goes to global memory from one warp.
-  back_off  ///< Otherwise waiting warps take the issue slots of the warp that they wait for.
+  spin,     ///< Never sleep: the test blocks by itself, or one warp polls global memory.
+  back_off  ///< Sleep between tests, so that waiting warps do not slow the one they wait for.
 };
 
 /// For a wait that has no sign of progress of its own.
@@ -27,8 +27,8 @@ WARPLINE_DEVICE unsigned* block_progress() {
 
 WARPLINE_DEVICE void note_progress() { ::atomicAdd(block_progress(), 1); }
 
-/// Measures how long nothing has moved. One gap between polls counts for 16 ms at most, so the
-/// limit takes both time and polls, and a debugger or preemption cannot trip it.
+/// Measures how long nothing has moved. A gap between two polls counts as 16 ms at most, so a long
+/// pause in a debugger, or a preemption, cannot use up the limit.
 class watchdog {
  public:
   template <class Progress>
@@ -71,7 +71,7 @@ WARPLINE_DEVICE void poll(Ready ready, [[maybe_unused]] Report report,
     [[maybe_unused]] unsigned nap_ns = 0;
     for ([[maybe_unused]] watchdog dog; !ready();) {
       if constexpr (Pace == pace::back_off) {
-        // A short wait never sleeps, and a long one oversleeps by a small part of its length.
+        // A short wait never sleeps, and a long one oversleeps by a small fraction of its length.
         nap_ns = detail::smaller(nap_ns + 8, 256U);
         if (nap_ns > 32) __nanosleep(nap_ns);
       }

@@ -46,8 +46,8 @@ WARPLINE_DEVICE void shake() {}
 
 #endif
 
-/// Thread `rank` of `threads` sets its share of the bits of `stage`: a NaN in every floating-point
-/// format, and -1 in every integer.
+/// Fills `stage` with ones, which is a NaN in every floating-point format and -1 in every integer.
+/// `threads` threads call it, each with its own `rank`.
 template <class Stage>
 WARPLINE_DEVICE void poison(Stage& stage, unsigned rank, unsigned threads) {
   using word = ::cuda::std::conditional_t<alignof(Stage) % 8 == 0, uint64_t, unsigned char>;

@@ -56,7 +56,7 @@ struct unsigned_with {
 template <size_t Bytes>
 using unsigned_of = typename unsigned_with<Bytes>::type;
 
-/// Bytes that move with one load or store.
+/// A unit: the type that moves `Bytes` bytes with one load or store.
 template <size_t Bytes>
 using unit = ::cuda::std::conditional_t<Bytes == 16, uint4, unsigned_of<Bytes == 16 ? 8 : Bytes>>;
 

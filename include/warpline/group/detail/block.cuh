@@ -25,8 +25,8 @@ WARPLINE_DEVICE unsigned block_in_grid() {
   return blockIdx.x + (gridDim.x * (blockIdx.y + (gridDim.y * blockIdx.z)));
 }
 
-/// Names this block of this launch, so that a word of shared memory can tell what the block wrote
-/// there from the garbage that it started with.
+/// A hash of this block and this launch. Stored in shared memory, it tells what the block wrote
+/// from the garbage that was there before.
 WARPLINE_DEVICE unsigned block_tag() {
   return detail::scramble(detail::scramble(ptx::launch_number()) + block_in_grid()) | 0x80000001U;
 }
@@ -41,7 +41,8 @@ struct roles_mark {
   }
 };
 
-/// Names a call on the whole block, or more, that only one role would reach.
+/// In a checked build, reports a call on the whole block, or more, from inside a role. The other
+/// roles would never reach it.
 WARPLINE_DEVICE void expect_outside_roles([[maybe_unused]] call_site site) {
   if constexpr (checked) {
     detail::expect(

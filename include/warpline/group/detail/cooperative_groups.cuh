@@ -2,7 +2,7 @@
 #pragma once
 
 // Its headers write `cuda::`, which a using-directive for OpenCV's or ATen's namespace would make
-// ambiguous. This alias is nearer.
+// ambiguous. Name lookup finds this alias first.
 #include <cuda/std/type_traits>
 namespace cooperative_groups {
 namespace cuda = ::cuda;  // NOLINT(misc-unused-alias-decls)

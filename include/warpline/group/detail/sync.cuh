@@ -18,7 +18,7 @@ WARPLINE_DEVICE bool is_leader(const Group& group) {
   }
 }
 
-/// Names a collective on the whole block, or more, that only one role would reach.
+/// `expect_outside_roles`, if `group` is the whole block or more.
 template <class Group>
 WARPLINE_DEVICE void expect_reachable([[maybe_unused]] const Group& group,
                                       [[maybe_unused]] call_site site) {

@@ -9,6 +9,7 @@
 WARPLINE_BEGIN
 namespace detail {
 
+/// How far a group extends: within one warp, over warps of one block, a cluster or a grid.
 enum class span : unsigned char { lanes, warps, cluster, grid };
 
 template <span Reach, int Threads = 0>
@@ -25,7 +26,8 @@ template <class Group>
 inline constexpr bool
     is_cg_cluster<Group, ::cuda::std::void_t<decltype(&Group::query_shared_rank)>> = true;
 
-/// False also for what is no group of ours: a flag or a lock takes anything with a `sync`.
+/// Whether `Group` is a cluster or a grid. It accepts types without traits, since a flag or a lock
+/// takes anything that has a `sync`.
 template <class Group>
 inline constexpr bool is_beyond_block =
     is_cg_cluster<Group> || is_one_of<Group, cluster, cg::grid_group>;
@@ -115,9 +117,9 @@ inline constexpr int first_warp_of<team<Warps, FirstWarp, Rest...>> = FirstWarp;
 
 /// How many equal teams a team is one of.
 template <class Group>
-inline constexpr unsigned teams_like = 1;
+inline constexpr unsigned team_count_of = 1;
 template <int Warps, int FirstWarp, int FirstBarrier, int Teams>
-inline constexpr unsigned teams_like<team<Warps, FirstWarp, FirstBarrier, Teams>> = Teams;
+inline constexpr unsigned team_count_of<team<Warps, FirstWarp, FirstBarrier, Teams>> = Teams;
 
 }  // namespace detail
 WARPLINE_END

@@ -51,7 +51,8 @@ WARPLINE_LOCAL inline int64_t measure_capacity(const void* kernel, int device,
   attribute.val.clusterDim = {cluster.x, cluster.y, cluster.z};
   cudaLaunchConfig_t one{cluster, s.block, s.shared, s.stream, &attribute, 1};
   if (per_sm < uncarved) {
-    // Blocks with so much shared memory that no more fit stand in for the carve-out.
+    // CUDA cannot be asked about a carve-out. So ask about blocks with so much shared memory that
+    // just as few fit.
     const device_facts& gpu = warpline::facts(device);
     const size_t each = gpu.shared_per_sm / static_cast<size_t>(per_sm) / 128 * 128;
     one.dynamicSmemBytes = each - gpu.shared_reserved - code.static_shared;
@@ -64,17 +65,17 @@ WARPLINE_LOCAL inline int64_t measure_capacity(const void* kernel, int device,
          detail::volume(cluster);
 }
 
-/// For the real kernel, the whole config and the stream's share of the GPU. The config has passed
+/// For the real kernel, the whole config and the SMs of the stream's context. The config has passed
 /// the rules. The answer is remembered, unless `afresh`.
 WARPLINE_LOCAL inline int64_t capacity_of(const void* kernel, int device, const launch_settings& s,
                                           bool afresh) {
   using key =
       ::std::tuple<const void*, int, unsigned long long, int, int64_t, size_t, int64_t, int, bool>;
   static memo<key, int64_t> known;
-  const gpu_share share = detail::share_of(s.stream);
-  const auto measure = [&] { return detail::measure_capacity(kernel, device, s, share.sms); };
+  const stream_context context = detail::context_of(s.stream);
+  const auto measure = [&] { return detail::measure_capacity(kernel, device, s, context.sms); };
   if (afresh) return measure();
-  return known.get({kernel, device, share.context, share.sms, detail::volume(s.block), s.shared,
+  return known.get({kernel, device, context.id, context.sms, detail::volume(s.block), s.shared,
                     detail::volume(detail::cluster_of(detail::facts_of_kernel(kernel, device), s)),
                     s.carve_out, s.cooperative},
                    measure);

@@ -15,7 +15,7 @@ namespace detail {
 
 /// The needs of a kernel that runs both. Roles of another size belong to another kernel, and
 /// replace the earlier ones.
-inline launch_needs both(const launch_needs& earlier, const launch_needs& later) {
+inline launch_needs combined_needs(const launch_needs& earlier, const launch_needs& later) {
   if (earlier.threads != 0 && later.threads != 0 && earlier.threads != later.threads) return later;
   launch_needs all = later.register_total != 0 ? later : earlier;
   if (earlier.register_total != 0 && later.register_total != 0) {
@@ -40,12 +40,13 @@ struct member_probe {
                                                      needs_of<Member>.stages != 0 ||
                                                      needs_of<Member>.threads != 0>>
   operator Member() const {  // NOLINT(google-explicit-constructor)
-    *found = detail::both(*found, needs_within<Member>());
+    *found = detail::combined_needs(*found, needs_within<Member>());
     return Member{};
   }
 };
 
-/// Only a constructor that takes anything takes this. It must never be run on a probe.
+/// Detects a member whose constructor takes any argument. Such a member is skipped, because its
+/// constructor must not be run on a probe.
 struct anything {};
 
 #ifdef __GNUC__

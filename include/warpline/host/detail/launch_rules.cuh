@@ -28,16 +28,16 @@ inline dim3 cluster_of(const kernel_facts& kernel, const launch_settings& s) {
 /// The first rule that a launch breaks, if any.
 class verdict {
  public:
-  template <class... Pieces>
-  void refuse(cudaError_t code, const Pieces&... pieces) {
+  template <class... Message>
+  void refuse(cudaError_t code, const Message&... message) {
     if (!accepted()) return;
     code_ = code;
-    why_ = detail::text(pieces...);
+    why_ = detail::text(message...);
   }
 
-  template <class... Pieces>
-  void require(bool holds, const Pieces&... pieces) {
-    if (!holds) refuse(cudaErrorInvalidValue, pieces...);
+  template <class... Message>
+  void require(bool holds, const Message&... message) {
+    if (!holds) refuse(cudaErrorInvalidValue, message...);
   }
 
   bool accepted() const { return code_ == cudaSuccess; }

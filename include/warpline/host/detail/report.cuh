@@ -12,10 +12,10 @@
 WARPLINE_BEGIN
 namespace detail {
 
-template <class... Pieces>
-::std::string text(const Pieces&... pieces) {
+template <class... Values>
+::std::string text(const Values&... values) {
   ::std::ostringstream out;
-  (out << ... << pieces);
+  (out << ... << values);
   return out.str();
 }
 

@@ -19,7 +19,7 @@ static inline char* address_of_nothing() {
   return static_cast<char*>(address);
 }
 
-/// Only a reducing store looks at more than the size.
+/// The element type for a tensor map. Only a reducing store cares about more than its size.
 template <class T>
 constexpr CUtensorMapDataType map_type() {
   if (::std::is_same_v<T, __half>) return CU_TENSOR_MAP_DATA_TYPE_FLOAT16;
@@ -36,7 +36,8 @@ constexpr CUtensorMapSwizzle map_swizzle(int bytes) {
   return bytes == 32 ? CU_TENSOR_MAP_SWIZZLE_32B : CU_TENSOR_MAP_SWIZZLE_NONE;
 }
 
-/// Drivers up to 13.1 may set a bit in the map of an array under 128 KB that CUTLASS, too, clears.
+/// Drivers up to 13.1 may wrongly set one bit in the map of an array under 128 KB. This clears it,
+/// as CUTLASS does.
 inline void mend_small_map(CUtensorMap& map, uint64_t span_bytes) {
   static const bool affected = [] {
     int version = 0;

@@ -9,8 +9,9 @@
 WARPLINE_BEGIN
 namespace kernels::attention {
 
-/// An array of [batch, head, row, head_size] with the last dimension contiguous. The strides count
-/// elements and may come in any order of size. They and `data` are multiples of 16 bytes.
+/// An array of [batch, head, row, head_size] at `data`, with the last dimension contiguous.
+/// `batch_stride`, `head_stride` and `row_stride` count elements, and may come in any order of
+/// size. They and `data` are multiples of 16 bytes.
 template <class T>
 struct tensor {
   T* data;
@@ -19,11 +20,11 @@ struct tensor {
 
 /// The sizes and options of a call.
 struct problem {
-  int batches;
-  int heads;
-  int kv_heads;  ///< Each serves `heads / kv_heads` consecutive heads.
-  int queries;
-  int keys;
+  int batches;    ///< All have the same lengths.
+  int heads;      ///< Of Q and of the output.
+  int kv_heads;   ///< Each serves `heads / kv_heads` consecutive heads.
+  int queries;    ///< Rows of Q and of the output, in each head.
+  int keys;       ///< Rows of K and of V, in each head.
   int head_size;  ///< 64 or 128.
   bool causal;    ///< Query i sees keys 0 to i, as with PyTorch's `is_causal`.
   float scale;    ///< Of the scores; usually 1 / sqrt(head_size).

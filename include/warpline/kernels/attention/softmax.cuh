@@ -7,14 +7,15 @@ WARPLINE_BEGIN
 namespace kernels::attention {
 namespace detail {
 
-/// Weights are powers of two, relative to a reference score for each row. It need not be the row's
-/// maximum, only near enough that nothing overflows, so it moves only when a score of that row
-/// passes it by 2^8. After the first few tiles that is rare, and most tiles skip the shuffles and
-/// rescaling.
+/// The weight of a score is the exponential of its distance from a reference score, one for each
+/// row. The reference need not be the row's maximum, only near enough that nothing overflows. So it
+/// moves only when a weight of that row would pass 2^8. After the first few tiles that is rare, and
+/// most tiles skip the shuffles and the rescaling.
 ///
-/// The exponent of score x is `(x - base) * scale - top`. An ordinary reference is kept scaled, in
-/// `top`, which leaves one fused instruction. The rounding of a large one would overflow the
-/// weights, so it is kept in `base` as it is, and subtracted first. The other of the two is 0.
+/// The weight of score x is `2^((x - base) * scale - top)`, where one of `base` and `top` is 0.
+/// Usually `top` is the reference times the scale, which makes the exponent one fused multiply-add.
+/// For a very large reference, the rounding error of that product would overflow the weights. It is
+/// then kept unscaled in `base`, and subtracted first.
 template <class Scores>
 class running_softmax {
  public:
@@ -35,7 +36,7 @@ class running_softmax {
     if (moved_) {
       seen = Scores::combine_shares(seen, larger);
 #pragma unroll
-      for (int r = 0; r < 2; ++r) follow(r, seen[r]);
+      for (int r = 0; r < 2; ++r) move_reference(r, seen[r]);
       if (__any_sync(~0U, static_cast<int>(base_[0] != 0 || base_[1] != 0)) != 0)
         scores.each([&](float& x, wl::cell at) { x -= base_[at.own_row]; });
     }
@@ -45,7 +46,7 @@ class running_softmax {
     shares_ = {shares_[0] + more[0], shares_[1] + more[1]};
   }
 
-  /// Brings sums of earlier weights into line with the latest.
+  /// Rescales the sums of earlier tiles, if the last `weigh` moved a reference.
   template <class Values>
   __device__ __forceinline__ void rescale(Values& sums) const {
     if (moved_) sums.each([&](float& x, wl::cell at) { x *= factor_[at.own_row]; });
@@ -71,7 +72,7 @@ class running_softmax {
 
  private:
   /// Moves row r's reference to `highest`, if that passes it by enough.
-  __device__ __forceinline__ void follow(int r, float highest) {
+  __device__ __forceinline__ void move_reference(int r, float highest) {
     const bool moves = ::fmaf(highest - base_[r], scale_, -top_[r]) > 8;
     const float scaled = __fmul_rn(highest, scale_);
     const bool large = ::fabsf(scaled) >= 0x1p20F;
@@ -89,7 +90,7 @@ class running_softmax {
   float scale_;
   per_row base_ = {lowest, lowest};
   per_row top_ = {};
-  per_row shares_ = {};  // This thread's part of each row's sum of weights.
+  per_row shares_ = {};  // The sum of the weights in this thread's share of each row.
   per_row factor_ = {};
   bool moved_ = false;
 };

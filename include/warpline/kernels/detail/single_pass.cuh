@@ -7,7 +7,7 @@ WARPLINE_BEGIN
 namespace kernels {
 namespace detail {
 
-inline constexpr size_t l2_share = 11;  // Prefetching runs this fraction of L2 ahead.
+inline constexpr size_t l2_share = 11;  // Prefetches run ahead by L2's size divided by this.
 
 /// The tiles and the scratch for `count` elements. Each tile publishes a `Total`.
 template <class Total>

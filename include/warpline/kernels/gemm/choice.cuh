@@ -13,8 +13,8 @@ struct candidate {
   void (*multiply)(const problem<T>&, cudaStream_t, bool);
 };
 
-/// The time of plan `P` goes with its rounds of tiles. `speed` is its rate beside the largest
-/// tile's: smaller ones load more for each product.
+/// The cost of plan `P`: its rounds of tiles, times a tile's area, over `speed`. That is its rate
+/// relative to the largest tile's; smaller tiles load more for each product.
 template <class P, class T>
 candidate<T> rate(const problem<T>& p, double speed, int sms = wl::facts().sms) {
   const int64_t rounds = wl::ceil_div(P::tiles::count(p.m, p.n), sms);

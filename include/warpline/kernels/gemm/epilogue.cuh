@@ -13,35 +13,37 @@ inline constexpr int piece_width = 64;
 template <class T, int Rows>
 using piece = wl::swizzled_tile<T, 128, Rows, piece_width>;
 
-/// The part of C at (row, column), from the same part of A * B^T that `group` holds.
+/// Returns `alpha * sums + beta * C`. `sums` is the fragment of A * B^T that starts at (row,
+/// column), and `group` is the warp or warpgroup that holds it. All its members call.
 template <class Group, class T, class Fragment>
-__device__ __forceinline__ Fragment result(const Group& group, const problem<T>& p, Fragment part,
+__device__ __forceinline__ Fragment result(const Group& group, const problem<T>& p, Fragment sums,
                                            int row, int column) {
-  if (p.alpha != 1) part.each([&](float& x, wl::cell) { x *= p.alpha; });
+  if (p.alpha != 1) sums.each([&](float& x, wl::cell) { x *= p.alpha; });
   if (p.beta != 0) {
     const wl::packed_fragment<T, Fragment> old(group, p.c + (row * p.c_pitch) + column, p.m - row,
                                                p.n - column, p.c_pitch);
-    part.each([&](float& x, wl::cell at) { x += p.beta * old[at]; });
+    sums.each([&](float& x, wl::cell at) { x += p.beta * old[at]; });
   }
-  return part;
+  return sums;
 }
 
-/// Writes that result straight from registers.
+/// Rounds that `result`, and writes it to C straight from registers, clipped at the edges.
 template <class Group, class T, class Fragment>
-__device__ __forceinline__ void write(const Group& group, const problem<T>& p, const Fragment& part,
+__device__ __forceinline__ void write(const Group& group, const problem<T>& p, const Fragment& sums,
                                       int row, int column) {
-  wl::pack<T>(gemm::result(group, p, part, row, column))
+  wl::pack<T>(gemm::result(group, p, sums, row, column))
       .store(p.c + (row * p.c_pitch) + column, p.m - row, p.n - column, p.c_pitch);
 }
 
-/// Writes a result piece by piece through `out`, an open store ring.
+/// Rounds a `result` and writes it to `c` at (row, column), one piece at a time. `out` is the
+/// writer of a store ring of pieces, and its whole group calls.
 template <class Writer, class T, class Fragment>
 __device__ __forceinline__ void write_by_tma(Writer& out,
                                              const wl::sink<piece<T, Fragment::rows>>& c,
-                                             const Fragment& part, int row, int column) {
+                                             const Fragment& sums, int row, int column) {
 #pragma unroll
   for (int j = 0; j < Fragment::columns / piece_width; ++j) {
-    wl::pack<T>(wl::column_piece<piece_width>(part, j)).store(out.acquire());
+    wl::pack<T>(wl::column_piece<piece_width>(sums, j)).store(out.acquire());
     out.store(c, {row, column + (j * piece_width)});
   }
 }

@@ -48,7 +48,7 @@ __global__ void __launch_bounds__(32 * warps, 2)
 
 }  // namespace detail
 
-/// `gemm::multiply` by this method.
+/// `gemm::multiply` by cp.async and `mma.sync`, on any GPU from sm_80.
 template <class T>
 void multiply(const problem<T>& given, cudaStream_t stream) {
   const problem<T> p = gemm::simplified(given);

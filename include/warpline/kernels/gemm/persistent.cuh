@@ -7,21 +7,29 @@
 WARPLINE_BEGIN
 namespace kernels::gemm::persistent {
 
-/// A block's tile has `Teams` x 64 rows. `Blocks` blocks, one above another, share their tile of B.
+/// The tiles, roles and shared memory of the kernel. A block's tile of C has `Teams` x 64 rows.
+/// `Blocks` blocks, one above another, share their tile of B.
 template <class T, int Teams = 2, int Columns = 256, int Blocks = 2>
 struct plan {
-  static constexpr int rows = 64 * Teams;
-  static constexpr int columns = Columns;
-  static constexpr int blocks = Blocks;
-  static constexpr bool defers = Teams == 2;  // Three teams have no registers for a second tile.
-  using tiles = wl::banded_tiles<rows, columns, Blocks>;
+  static constexpr int rows = 64 * Teams;  ///< Of a block's tile of C.
+  static constexpr int columns = Columns;  ///< Of a block's tile of C.
+  static constexpr int blocks = Blocks;    ///< In a cluster.
+  /// Whether a finished tile waits in registers, to be stored during the next tile's first
+  /// products. Three teams have no registers for that.
+  static constexpr bool defers = Teams == 2;
+  using tiles = wl::banded_tiles<rows, columns, Blocks>;  ///< The schedule.
+  /// One producer warp, which gives most of its registers to `Teams` consumer warpgroups.
   using roles = wl::roles<wl::producer<1, wl::registers<Teams == 2 ? 40 : 32>>,
                           wl::consumer<4, wl::teams<Teams>, wl::registers<Teams == 2 ? 232 : 160>>>;
-  using stage = operands<T, rows, columns>;
+  using stage = operands<T, rows, columns>;  ///< One step along k.
+  /// As many stages as fit 192 KB.
   using ring = wl::pipeline<192 * 1024 / sizeof(stage), roles, stage, wl::multicast<Blocks>>;
+  /// A, which each block loads for itself.
   using a_source = wl::source<operand<T, rows>>;
+  /// B, which the blocks of a cluster load together.
   using b_source = wl::source<operand<T, columns>, wl::multicast<Blocks>>;
 
+  /// The block's shared memory: the ring of `loads`, and a ring of `stores` for each team.
   struct shared {
     ring loads;
     wl::store_ring<4 / Teams, piece<T, 64>> stores[Teams];

@@ -6,18 +6,18 @@
 WARPLINE_BEGIN
 namespace kernels::gemm {
 
-/// C = alpha * A * B^T + beta * C, with A of m x k, B of n x k and C of m x n, all row-major. `T`
-/// is `__half` or `__nv_bfloat16`, and sums are floats. As in BLAS, with a beta of 0 C is not read,
-/// and with an alpha of 0 A and B are not.
+/// C = `alpha` * A * B^T + `beta` * C, all row-major. `a` is `m` x `k`, `b` is `n` x `k`, and `c`
+/// is `m` x `n`. `T` is `__half` or `__nv_bfloat16`, and sums are floats. As in BLAS, with a beta
+/// of 0 C is not read, and with an alpha of 0 A and B are not.
 template <class T>
 struct problem {
   int m, n, k;
   const T* a;
   int64_t a_pitch;  ///< Elements from one row to the next.
   const T* b;
-  int64_t b_pitch;
+  int64_t b_pitch;  ///< The same for B.
   T* c;
-  int64_t c_pitch;
+  int64_t c_pitch;  ///< The same for C.
   float alpha = 1;
   float beta = 0;
 };
@@ -29,15 +29,15 @@ inline constexpr int depth = 64;
 template <class T, int Rows>
 using operand = wl::swizzled_tile<T, 128, Rows, depth>;
 
-/// A stage: the tiles for `Rows` x `Columns` of C.
+/// A stage: the tiles `a` and `b` that one step along k adds to `Rows` x `Columns` of C.
 template <class T, int Rows, int Columns>
 struct operands {
   operand<T, Rows> a;
   operand<T, Columns> b;
 };
 
-/// The same problem, with a k of 0 and an alpha of 1 if the product does not count. Zero times the
-/// product would be NaN where that is not finite.
+/// `p`, but with a k of 0 and an alpha of 1 if either was 0. The kernel then reads neither A nor B,
+/// and never multiplies by zero something that is not finite.
 template <class T>
 problem<T> simplified(problem<T> p) {
   if (p.k == 0 || (p.alpha == 0 && p.k > 0)) {

@@ -9,7 +9,8 @@ namespace detail {
 
 inline constexpr int blocks_per_sm = 4;
 
-/// A block counts one bucket in every `parts`-th tile, from tile `part` on.
+/// A block's work. `parts` blocks count `bucket` together, and this one takes every `parts`-th
+/// tile, from tile number `part` on.
 struct job {
   unsigned bucket;
   unsigned part;
@@ -17,7 +18,7 @@ struct job {
 };
 
 /// Gives each bucket a block for every `quota` keys, so that skewed keys spread as well as uniform
-/// ones. A block that is left over gets no parts.
+/// ones. A block that is left over gets a job whose `parts` is 0.
 __device__ inline job find_job(const partition& p, unsigned long long quota) {
   __shared__ job found;
   if (threadIdx.x == 0) found = {};
@@ -36,23 +37,24 @@ __device__ inline job find_job(const partition& p, unsigned long long quota) {
   return found;
 }
 
-/// Takes a bucket's pieces of `count_threads` tiles at a time. Their lengths may differ widely, so
-/// their 16-byte vectors are numbered through and dealt evenly to the threads.
+/// A segment is the keys of one bucket in one sorted tile. The block takes `count_threads` segments
+/// at a time. Their lengths may differ widely, so their 16-byte vectors are numbered consecutively
+/// and dealt evenly to the threads, which find a vector's segment by binary search.
 static __global__ void __launch_bounds__(count_threads)
     count_buckets(partition p, unsigned long long quota, unsigned* counts, unsigned bins) {
   __shared__ unsigned first_vector[count_threads];
-  __shared__ ushort2 pieces[count_threads];  // Where each starts and ends in its tile.
+  __shared__ ushort2 segments[count_threads];  // Where each starts and ends in its tile.
   const auto block = cg::this_thread_block();
   const job mine = detail::find_job(p, quota);
   if (mine.parts == 0) return;
   const unsigned bucket_bins = 1U << p.bits;
-  const auto tile_of = [&](unsigned piece) { return mine.part + (piece * mine.parts); };
-  const auto read_piece = [&](unsigned piece) {
-    if (tile_of(piece) >= p.tiles) return ushort2{};
-    const uint16_t* at = p.starts + (size_t{tile_of(piece)} * (p.buckets + 1)) + mine.bucket;
+  const auto tile_of = [&](unsigned segment) { return mine.part + (segment * mine.parts); };
+  const auto read_segment = [&](unsigned segment) {
+    if (tile_of(segment) >= p.tiles) return ushort2{};
+    const uint16_t* at = p.starts + (size_t{tile_of(segment)} * (p.buckets + 1)) + mine.bucket;
     return ushort2{at[0], at[1]};
   };
-  ushort2 next = read_piece(threadIdx.x);
+  ushort2 next = read_segment(threadIdx.x);
   unsigned* const local =
       detail::open_counters(bucket_bins + 1);  // The last takes other buckets' keys.
 
@@ -60,25 +62,25 @@ static __global__ void __launch_bounds__(count_threads)
     const unsigned length = next.x == next.y ? 0 : ((next.y + 7) / 8) - (next.x / 8);
     const auto numbered = wl::exclusive_scan_with_total(block, length, 0, wl::plus{});
     first_vector[threadIdx.x] = numbered.value;
-    pieces[threadIdx.x] = next;
-    next = read_piece(base + count_threads + threadIdx.x);
+    segments[threadIdx.x] = next;
+    next = read_segment(base + count_threads + threadIdx.x);
     block.sync();  // The list is complete before it is searched.
 
     for (unsigned first = threadIdx.x; first < numbered.total; first += in_flight * count_threads) {
       uint4 loaded[in_flight] = {};
-      unsigned wanted[in_flight] = {};  // A bit for each key that belongs to the piece.
+      unsigned wanted[in_flight] = {};  // A bit for each key that belongs to the segment.
 #pragma unroll
       for (int j = 0; j < in_flight; ++j) {
         const unsigned number = first + (j * count_threads);
-        unsigned piece = 0;
+        unsigned segment = 0;
 #pragma unroll
         for (int step = count_threads / 2; step > 0; step /= 2) {
-          if (first_vector[piece + step] <= number) piece += step;
+          if (first_vector[segment + step] <= number) segment += step;
         }
-        const ushort2 range = pieces[piece];
-        const int at = static_cast<int>((range.x / 8) + number - first_vector[piece]) * 8;
+        const ushort2 range = segments[segment];
+        const int at = static_cast<int>((range.x / 8) + number - first_vector[segment]) * 8;
         if (number < numbered.total) {
-          const uint16_t* tile = p.sorted + (size_t{tile_of(base + piece)} * tile_size);
+          const uint16_t* tile = p.sorted + (size_t{tile_of(base + segment)} * tile_size);
           loaded[j] = *reinterpret_cast<const uint4*>(tile + at);
           wanted[j] = (1U << (::min)(range.y - at, 8)) - (1U << (::max)(range.x - at, 0));
         }

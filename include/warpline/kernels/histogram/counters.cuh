@@ -7,8 +7,8 @@ WARPLINE_BEGIN
 namespace kernels::histogram {
 namespace detail {
 
-inline constexpr unsigned no_key =
-    0xffffffff;  // Beyond the bins of every method that pads with it.
+/// Pads the first and last tile. It is beyond the bins of every method that loads tiles.
+inline constexpr unsigned no_key = 0xffffffff;
 inline constexpr int count_threads = 1024;
 inline constexpr int in_flight = 4;  // Vectors that a counting thread loads at a time.
 
@@ -31,6 +31,7 @@ __device__ inline unsigned* open_counters(unsigned bins) {
   return local;
 }
 
+/// The whole block calls it. Adds its counters to those in global memory.
 __device__ inline void flush_counters(const unsigned* local, unsigned bins, unsigned* counts) {
   __syncthreads();  // Every key must have been counted.
   for (unsigned i = threadIdx.x; i < bins; i += count_threads) {

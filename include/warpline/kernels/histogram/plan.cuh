@@ -22,20 +22,21 @@ struct partition_scratch {
 
 }  // namespace detail
 
-/// How keys are counted: by global atomics, in shared memory, or sorted into buckets first.
+/// How keys are counted: `direct` by global atomics, `shared` in shared memory, or `partitioned`,
+/// which first sorts them into buckets that fit there.
 enum class method : unsigned char { direct, shared, partitioned };
 
 /// The method for a problem on a GPU, and the layout of its scratch.
 struct plan {
-  method how = method::direct;
-  int bits = 15;             ///< A bucket has 2^bits bins.
-  int64_t buckets = 0;       ///< How many there are.
-  int64_t tiles = 0;         ///< How many tiles of keys are sorted.
-  size_t totals_bytes = 0;   ///< The scratch that holds each bucket's number of keys.
-  size_t sorted_bytes = 0;   ///< The scratch that holds the sorted keys.
-  size_t scratch_bytes = 0;  ///< All the scratch.
+  method how = method::direct;  ///< Only `partitioned` needs scratch.
+  int bits = 15;                ///< A bucket has 2^bits bins.
+  int64_t buckets = 0;          ///< How many there are.
+  int64_t tiles = 0;            ///< How many tiles of keys are sorted.
+  size_t totals_bytes = 0;      ///< The scratch that holds each bucket's number of keys.
+  size_t sorted_bytes = 0;      ///< The scratch that holds the sorted keys.
+  size_t scratch_bytes = 0;     ///< All the scratch.
 
-  /// For `count` keys and `bins` bins.
+  /// Chooses for `count` keys and `bins` bins. Given the facts of a GPU, it needs none.
   plan(int64_t count, int64_t bins, const wl::device_facts& gpu = wl::facts()) {
     wl::require(count >= 0 && count <= int64_t{1} << 44, "count is ", count,
                 "; it must be 0 to 2^44");

@@ -10,8 +10,8 @@ namespace detail {
 inline constexpr int sort_threads = 512;
 inline constexpr int sort_vectors = 8;
 inline constexpr int tile_size = sort_threads * sort_vectors * 4;
-inline constexpr int cursor_vectors =
-    3;  // In a row, per thread. An odd number has no bank conflicts.
+/// Consecutive vectors of cursors that each thread scans. An odd number has no bank conflicts.
+inline constexpr int cursor_vectors = 3;
 inline constexpr int cursors = sort_threads * cursor_vectors * 4;
 inline constexpr int max_buckets = (cursors / 2) - 1;
 
@@ -30,8 +30,9 @@ struct sort_storage {
   wl::vec<uint16_t> sorted[tile_size / 8];
 };
 
-/// A counting sort of one tile. Each bucket has 2^copy_bits cursors, chosen by lane, so that lanes
-/// seldom meet in a bank whatever the keys are. Keys beyond the buckets sort last.
+/// A counting sort of one tile. A cursor first counts keys, and after the scan is the place of the
+/// next one. Each bucket has 2^copy_bits cursors, chosen by lane, so that lanes seldom meet in a
+/// bank whatever the keys are. Keys beyond the buckets sort last.
 static __global__ void __launch_bounds__(sort_threads, 2)
     sort_tiles(const unsigned* keys, int64_t count, partition p, int copy_bits) {
   const auto block = cg::this_thread_block();
@@ -70,7 +71,8 @@ static __global__ void __launch_bounds__(sort_threads, 2)
   }
   block.sync();  // The starts are read before the cursors move.
 
-  // The same buckets by another formula, or the compiler would keep them all and spill registers.
+  // This computes each key's bucket by another formula than above. Otherwise the compiler would
+  // keep all the buckets in registers, and spill.
   const unsigned limit = p.buckets << p.bits;
 #pragma unroll
   for (int i = 0; i < mine.size; i += 8) {

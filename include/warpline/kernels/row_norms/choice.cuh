@@ -8,11 +8,11 @@ WARPLINE_BEGIN
 namespace kernels::row_norms {
 namespace detail {
 
-inline constexpr size_t slice_bytes =
-    65536;  // A block's part of a long row, if the cluster can grow.
+/// A long row's cluster grows, as far as it can, until each block's slice is no larger than this.
+inline constexpr size_t slice_bytes = 65536;
 inline constexpr int max_cluster = 8;
 
-inline constexpr size_t l2_share = 24;  // Prefetching runs this fraction of L2 ahead.
+inline constexpr size_t l2_share = 24;  // Prefetches run ahead by L2's size divided by this.
 
 /// Checks the arguments, and chooses who holds a row.
 template <class T, class Op, class... Parameters>

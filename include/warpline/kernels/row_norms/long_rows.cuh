@@ -35,7 +35,7 @@ __global__ void __launch_bounds__(long_row_threads, 3)
     const int body = begin < 0 ? begin + n : begin;
     if (begin < 0 && rank < body) copy[rank] = in[rank];
     wl::copy_async(block, copy + body, in + body, (::max)(end - body, 0), landed);
-    // The block that will take this one's place then finds its slice in L2.
+    // Prefetch the same slice of a later row, for a block that starts when this one has ended.
     if (ahead > 0 && row + ahead < m.rows)
       wl::prefetch(block, in + (ahead * m.in_pitch) + body, (::max)(end - body, 0));
     in = copy;

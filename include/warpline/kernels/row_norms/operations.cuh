@@ -62,7 +62,7 @@ struct layer_norm_op {
     static constexpr bool commutative = true;
     __device__ summary operator()(summary a, summary b) const {
       const float count = a.count + b.count;
-      // An empty side must hand the other's mean on exactly.
+      // If one side is empty, the result must have exactly the other's mean.
       const float step = a.count == 0 || b.count == 0 ? 0 : b.mean - a.mean;
       const float moved = step * __fdividef(b.count, ::fmaxf(count, 1));
       return {count, (a.count == 0 ? b.mean : a.mean) + moved,
@@ -74,8 +74,8 @@ struct layer_norm_op {
   const T* bias;
   float epsilon;
 
-  /// The mean is one of the elements plus the mean distance from it, which is exact if all are
-  /// equal. The squares are of distances too, since those of large values would cancel.
+  /// The mean is computed as one element plus the mean distance from it, which is exact if all are
+  /// equal. The squares are of distances from the mean, since those of large values would cancel.
   __device__ static summary summarise(const part<T>& x) {
     const auto over = [&](auto holds) {
       float base = 0;

@@ -6,7 +6,8 @@
 WARPLINE_BEGIN
 namespace kernels::row_norms {
 
-/// The rows to read and to write. A pitch counts the elements from one row to the next.
+/// The matrices `in` and `out`, each of `rows` x `columns`. They may be the same one, but must not
+/// overlap otherwise. `in_pitch` and `out_pitch` count the elements from one row to the next.
 template <class T>
 struct matrices {
   const T* in;

@@ -1,4 +1,4 @@
-// Where a tile lies in its array, and a group's walk over its pieces where TMA does not serve.
+// Where a tile lies in its array, and how a group's threads move it where TMA cannot.
 #pragma once
 
 #include <warpline/memory/source.cuh>
@@ -6,13 +6,13 @@
 WARPLINE_BEGIN
 namespace detail {
 
-/// Piece `index` of `count`, for a copy that is issued in several steps.
-struct part {
+/// Part `index` of `count`, for a load that `in_parts` issues in several steps.
+struct load_part {
   unsigned index = 0;
   unsigned count = 1;
 };
 
-/// A tile's box, margins included, placed in an array.
+/// A tile, with its margins, at a place in an array.
 template <class Tile, class... Options>
 class placed_tile {
  public:
@@ -29,8 +29,8 @@ class placed_tile {
     for (int d = 0; d < rank; ++d) origin_[d] -= layout::margin(d);
     locate();
     if constexpr (rank == 2 && WARPLINE_ARCH >= 800 && (WARPLINE_ARCH < 900 || !how::tma)) {
-      plain_starts_ = plain_starts();
-      ptx::compute_now(plain_starts_);
+      fast_starts_ = fast_starts();
+      ptx::compute_now(fast_starts_);
     }
     detail::expect(
         !ptx::is_local(array_.map), site,
@@ -57,30 +57,33 @@ class placed_tile {
     }
   }
 
+  /// Whether every row of the tile starts on a 16-byte boundary in the array.
   WARPLINE_DEVICE bool aligned() const {
     return !how::unaligned || (array_.aligned && starts_aligned());
   }
 
   /// Whether a row limit falls short of the tile's last row.
-  WARPLINE_DEVICE bool cut() const {
+  WARPLINE_DEVICE bool is_cut_short() const {
     return limited_ && origin_[row] + int64_t{layout::stored(row)} > limit_;
   }
 
+  /// Whether the whole tile lies within the array and the row limit.
   WARPLINE_DEVICE bool inside() const {
     using index = ::cuda::std::make_unsigned_t<typename coord<rank>::index>;
-    bool all = !cut();
+    bool all = !is_cut_short();
 #pragma unroll
     for (int d = 0; d < rank; ++d)
       all &= static_cast<index>(origin_[d]) < static_cast<index>(array_.starts[d]);
     return all;
   }
 
-  /// Whether TMA can move all of it. Rank 1 uses plain bulk copies, which know no edges.
+  /// Whether TMA can move all of it. Rank 1 uses bulk copies without a tensor map, which do not
+  /// clip at an edge.
   WARPLINE_DEVICE bool suits_tma() const {
     if constexpr (rank == 1) {
       return aligned() && inside();
     } else {
-      return !cut() && (!how::unaligned || (array_.mapped && starts_aligned()));
+      return !is_cut_short() && (!how::unaligned || (array_.mapped && starts_aligned()));
     }
   }
 
@@ -117,11 +120,11 @@ class placed_tile {
     }
   }
 
-  /// Spreads the tile over `group` in pieces of `Bytes`, calling `move(offset in the tile, address,
+  /// Spreads the tile over `group` in units of `Bytes`, calling `move(offset in the tile, address,
   /// bytes of it within the array)`. `Unrolled` adds a fast path for tiles that cross no edge.
   template <int Bytes, bool Unrolled = Bytes == 16, class Group, class Move>
-  WARPLINE_DEVICE void each_piece(const Group& group, part share, Move move) const {
-    constexpr unsigned pieces = layout::bytes / Bytes;
+  WARPLINE_DEVICE void each_unit(const Group& group, load_part part, Move move) const {
+    constexpr unsigned units = layout::bytes / Bytes;
     constexpr unsigned per_row = layout::row_bytes / Bytes;
     char* const start = address();
     const auto visit = [&](auto clipped, unsigned i) {
@@ -146,8 +149,8 @@ class placed_tile {
         move(offset, at, Bytes);
       }
     };
-    const unsigned first = pieces * share.index / share.count;
-    const unsigned count = (pieces * (share.index + 1) / share.count) - first;
+    const unsigned first = units * part.index / part.count;
+    const unsigned count = (units * (part.index + 1) / part.count) - first;
     if (Unrolled && inside()) {
       warpline::for_each(group, count,
                          [&](unsigned i) { visit(::cuda::std::false_type{}, first + i); });
@@ -158,9 +161,10 @@ class placed_tile {
     }
   }
 
-  /// Whether rounds of 16 bytes a thread cover whole rows, and whole swizzle periods.
+  /// Whether the group, at 16 bytes a thread, covers whole rows in each round, and whole swizzle
+  /// periods. Each thread then stays in one column, and its addresses differ by constants.
   template <class Group>
-  WARPLINE_DEVICE static constexpr bool suits_columns() {
+  WARPLINE_DEVICE static constexpr bool threads_keep_columns() {
     constexpr int round = 16 * group_traits<Group>::threads;
     if constexpr (rank == 2 && round > 0) {
       return round % (layout::row_bytes * (layout::swizzle == 0 ? 1 : 8)) == 0 &&
@@ -170,43 +174,44 @@ class placed_tile {
     }
   }
 
-  /// Then each thread stays in one column, and its addresses differ by constants. Calls
-  /// `move(offset in the tile, address, whether to move it)` for each of its pieces. The last is
-  /// the same for all, and is returned: the tile must be inside, aligned, and span under 4 GiB.
+  /// The fast path for such a group. Calls `move(offset in the tile, address, fast)` for each of
+  /// the thread's vectors, and returns `fast`. That is true, in all threads alike, if the tile is
+  /// inside the array, is aligned, and spans under 4 GiB. Otherwise `move` must do nothing.
   template <class Group, class Move>
-  WARPLINE_DEVICE bool down_column(const Group& group, part share, Move move) const {
+  WARPLINE_DEVICE bool each_in_column(const Group& group, load_part part, Move move) const {
     constexpr unsigned per_row = layout::row_bytes / 16;
     constexpr unsigned rows = group_traits<Group>::threads / per_row;
     constexpr unsigned rounds = layout::rows / rows;
-    const unsigned starts = WARPLINE_ARCH < 900 || !how::tma ? plain_starts_ : plain_starts();
-    const bool plain = static_cast<unsigned>(origin_[last]) < starts && aligned() && !cut();
+    const unsigned starts = WARPLINE_ARCH < 900 || !how::tma ? fast_starts_ : fast_starts();
+    const bool fast = static_cast<unsigned>(origin_[last]) < starts && aligned() && !is_cut_short();
     const unsigned top = group.thread_rank() / per_row;
     const unsigned byte = group.thread_rank() % per_row * 16;
-    const unsigned first = rounds * share.index / share.count;
+    const unsigned first = rounds * part.index / part.count;
     char* at =
         address() + ((top + (first * rows)) * static_cast<unsigned>(array_.strides[0]) + byte);
 #pragma unroll 16
-    for (unsigned i = first; i < rounds * (share.index + 1) / share.count; ++i) {
-      move(layout::offset(top, byte) + (i * rows * layout::panel_width), at, plain);
+    for (unsigned i = first; i < rounds * (part.index + 1) / part.count; ++i) {
+      move(layout::offset(top, byte) + (i * rows * layout::panel_width), at, fast);
       at += rows * array_.strides[0];
     }
-    return plain;
+    return fast;
   }
 
  private:
-  /// How many columns a plain tile of these rows can start at. Steps along them do not change it.
-  WARPLINE_DEVICE unsigned plain_starts() const {
-    const bool plain =
-        static_cast<unsigned>(origin_[0]) < static_cast<unsigned>(array_.starts[0]) &&
-        array_.strides[0] < (int64_t{1} << 32) / layout::rows;
-    return plain ? static_cast<unsigned>(array_.starts[last]) : 0;
+  /// The fast path takes a tile in these rows if it starts below this column; 0 means never. `step`
+  /// does not change the answer, so it can be kept.
+  WARPLINE_DEVICE unsigned fast_starts() const {
+    const bool fast = static_cast<unsigned>(origin_[0]) < static_cast<unsigned>(array_.starts[0]) &&
+                      array_.strides[0] < (int64_t{1} << 32) / layout::rows;
+    return fast ? static_cast<unsigned>(array_.starts[last]) : 0;
   }
 
   WARPLINE_DEVICE void locate() {
     address_ = array_.base + (origin_[last] * int64_t{layout::element_bytes});
 #pragma unroll
     for (int d = 0; d < last; ++d) address_ += origin_[d] * array_.strides[d];
-    // A bulk copy needs it at once: keep this work before the wait for an empty stage.
+    // Compute the address before the wait for an empty stage, so that the copy can start right
+    // after.
     if constexpr (rank == 1) ptx::compute_now(address_);
   }
 
@@ -217,7 +222,7 @@ class placed_tile {
   const array_fields<rank>& array_;
   coord<rank> origin_;
   char* address_;
-  unsigned plain_starts_ = 0;
+  unsigned fast_starts_ = 0;
   int64_t limit_ = 0;
   bool limited_ = false;
 };

@@ -30,7 +30,8 @@ WARPLINE_DEVICE const unsigned* registers_at(const A& a, int slab, int k) {
   return fragment_access::values(a) + (((slab * A::columns) + k) / 4);
 }
 
-// In both, `b` is the right operand transposed, so that K runs along the rows of either.
+// In both functions `b` is the right operand transposed, so that K runs along the rows of `a` and
+// `b`.
 
 template <class Sum, class A, class B>
 WARPLINE_DEVICE void product_by_warps(Sum& sum, const A& a, B b) {

@@ -1,4 +1,10 @@
 // A place in a ring of stages.
+//
+// The producer and each consumer keep their own. In a ring of three stages:
+//
+//     count    0  1  2  3  4  5  6 ...
+//     index    0  1  2  0  1  2  0
+//     parity   0  0  0  1  1  1  0
 #pragma once
 
 #include <warpline/core/config.cuh>

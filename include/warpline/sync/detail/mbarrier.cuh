@@ -12,8 +12,9 @@
 WARPLINE_BEGIN
 namespace detail {
 
-/// Below sm_80 the two counters are the barrier. A checked build keeps them up beside the
-/// hardware's state, which cannot be read, so that a report can say who is missing.
+/// An mbarrier, with two counters beside it. Below sm_80 the counters are the barrier. A checked
+/// build updates them too, because the hardware's state cannot be read, and a report has to say how
+/// many arrivals are missing.
 class alignas(16) mbarrier {
  public:
   static constexpr unsigned max_participants = (1U << 20) - 1;
@@ -21,6 +22,7 @@ class alignas(16) mbarrier {
   /// For loops on `await`, which blocks by itself from sm_90.
   static constexpr pace await_pace = WARPLINE_ARCH >= 900 ? pace::spin : pace::back_off;
 
+  /// Each participant makes `lanes_each` arrivals in hardware, and one in the counters.
   WARPLINE_DEVICE void init(unsigned participants, [[maybe_unused]] unsigned lanes_each = 1) {
 #if WARPLINE_ARCH >= 800
     ::cuda::ptx::mbarrier_init(&state_, participants * lanes_each);
