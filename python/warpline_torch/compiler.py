@@ -99,7 +99,7 @@ def compile_variant(
     def make(output: Path) -> None:
         # One write, so that the lines of several threads do not mix.
         print(f"warpline: compiling {variant.name} for sm_{arch}\n", end="", file=sys.stderr)
-        includes = [f"-I{folder}" for folder in folders]
+        includes = [f'-I"{folder}"' for folder in folders]  # Unquoted, nvcc splits at commas.
         _run([nvcc, *flags, *includes, str(variant.source), "-o", str(output)], variant.source)
         if sources.with_includes(variant.source, folders) != texts:
             raise RuntimeError(

@@ -47,7 +47,7 @@ def test_finds_the_same_includes_as_nvcc():
 
 @needs_nvcc
 def test_a_variant_holds_only_its_own_kernel_and_loads(tmp_path, monkeypatch):
-    folder = tmp_path / "with spaces"
+    folder = tmp_path / "with spaces, and a comma"
     monkeypatch.setattr(compiler, "INCLUDE", shutil.copytree(compiler.INCLUDE, folder / "include"))
     monkeypatch.setenv("WARPLINE_TORCH_CACHE", str(folder / "cache"))
     source = shutil.copytree(compiler.BINDINGS, folder / "ops") / "attention.cu"

@@ -33,7 +33,7 @@ def copy_checkout(folder):
     """pip builds in the tree that it is given, so it gets a copy."""
     require_backend()
     litter = shutil.ignore_patterns("build", "dist", ".git", "*_cache", "__pycache__", "*.egg-info")
-    return shutil.copytree(ROOT, folder / "warpline", ignore=litter)
+    return shutil.copytree(ROOT, folder / "warpline", symlinks=True, ignore=litter)
 
 
 def as_wheel(checkout):
