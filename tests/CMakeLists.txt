@@ -65,7 +65,8 @@ endforeach()
 
 set_tests_properties(Example.deadlock PROPERTIES RESOURCE_LOCK trap)
 
-foreach(check Layout.Rules:layout/check Layout.TheChecksSeeEveryDepth:layout/catches Api.NoNameIsMissing:api/check)
+foreach(check Layout.Rules:layout/check Layout.TheChecksSeeEveryDepth:layout/catches Api.NoNameIsMissing:api/check
+              Docs.TheTutorialShowsItsLessons:docs/excerpts)
   string(REGEX MATCH "(.*):(.*)" matched ${check})
   add_test(NAME ${CMAKE_MATCH_1} COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}
     -DWORK=${CMAKE_CURRENT_BINARY_DIR}/faulty_tree -P ${CMAKE_CURRENT_SOURCE_DIR}/${CMAKE_MATCH_2}.cmake)
@@ -77,5 +78,6 @@ if(WARPLINE_THOROUGH_TESTS)
   add_subdirectory(hygiene)
   add_subdirectory(libraries)
   add_subdirectory(package)
+  add_subdirectory(reference)
   add_subdirectory(toolchain)
 endif()

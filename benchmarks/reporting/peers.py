@@ -26,6 +26,8 @@ _WORDS = {
     "hand_written": "hand-written PTX",
     "hand_written_unfenced": "hand-written PTX, no fence",
     "labeled_partition": "cg::labeled_partition",
+    "lesson_before": "the lesson before",
+    "many_blocks": "plain loads by many blocks",
     "memcpy": "a copy of the same bytes",
     "no_window": "no L2 window",
     "separate_launches": "separate launches",

@@ -70,6 +70,8 @@ __global__ void misuse([[maybe_unused]] int64_t wide, int* out) {
 #elif defined(TmaSourceInACpAsyncLoop)  // needs sources that are via_cp_async
   __shared__ wl::multistage<2, tile, wl::via_cp_async> loop;
   loop.run(block, wl::source<tile>{}, [](tile&, auto) {});
+#elif defined(EveryNthOfAQueue)         // every_nth takes a schedule with a size
+  wl::every_nth(wl::dynamic_shared<wl::work_queue>().items(block, 9), 2, 0);
 #elif defined(SumReadBeforeItsWait)     // has no member "each"
   sum.each([](float, wl::cell) {});
 #elif defined(StageOfAnotherType)       // no instance of overloaded function

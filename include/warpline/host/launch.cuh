@@ -43,7 +43,7 @@ class WARPLINE_LOCAL planned_launch {
       dims = {cluster.x, cluster.y, cluster.z};
       verdict_.require(capacity > 0, "a cluster of ", detail::volume(cluster), " blocks with ",
                        s.shared,
-                       " bytes of shared memory each does not fit on the stream's share of ",
+                       " bytes of shared memory each does not fit on the stream's SMs of ",
                        gpu.name, "; use a smaller one");
       add(cudaLaunchAttributeClusterSchedulingPolicyPreference).clusterSchedulingPolicyPreference =
           s.cluster_policy;

@@ -17,7 +17,7 @@ struct runner {
   WARPLINE_DEVICE static void run(call_site site, ::cuda::std::tuple<Channels&...> channels,
                                   Bodies&... bodies) {
     static_assert((::cuda::std::is_same_v<Roles, typename Channels::roles_type> && ...),
-                  "warpline: all parts of a run have the same roles");
+                  "warpline: rings and turns that run together must have the same roles");
     static_assert(sizeof...(Bodies) == Roles::count, "warpline: give one function for each role");
     constexpr bool clustered = (Channels::spans_cluster || ...);
     // With too few warps nothing would ever complete, so any build stops here.
