@@ -164,7 +164,7 @@ TEST_F(ExactProducts, EqualRowsOfAAndOfBGiveEqualBits) {
   each_step([&](auto multiply) {
     multiply({side, side, k, a.data(), k, b.data(), k, c.data(), side}, nullptr);
     const auto got = c.to_host();
-    EXPECT_TRUE(same_elements(got, std::vector(got.size(), got[0])));
+    EXPECT_TRUE(same_elements(got, std::vector(static_cast<size_t>(side) * side, got.at(0))));
   });
 }
 
