@@ -87,12 +87,24 @@ __global__ void __launch_bounds__(P::roles::threads, 1)
       at = *next;
       ++next;
       for (int step = pieces; step < steps; ++step) add_stage();
-      const fragment total = gemm::result(team, p, sum.wait(), at[0] + own, at[1]);
-      if (P::defers && next != tiles.end()) {
-        finished = wl::pack<T>(total);
-      } else {
+      const fragment sums = sum.wait();
+      if constexpr (P::defers) {
+        const fragment total = gemm::result(team, p, sums, at[0] + own, at[1]);
+        if (next != tiles.end()) {
+          finished = wl::pack<T>(total);
+          continue;
+        }
         gemm::write_by_tma(out, c, total, at[0] + own, at[1]);
-        if (P::defers) return;  // Shows the compiler that `finished` is not needed again.
+        return;  // Shows the compiler that `finished` is not needed again.
+      } else {
+        // There are registers for only one piece of the old C beside the sums.
+#pragma unroll
+        for (int j = 0; j < P::columns / piece_width; ++j) {
+          const int column = at[1] + (j * piece_width);
+          const auto total =
+              gemm::result(team, p, wl::column_piece<piece_width>(sums, j), at[0] + own, column);
+          gemm::write_by_tma(out, c, total, at[0] + own, column);
+        }
       }
     }
   };
