@@ -88,6 +88,7 @@ foreach(arch 75 80 90a 120)
   add_codegen_test(examples_sm_${arch} ${work}/examples.cu ${arch} "")
 endforeach()
 add_codegen_test(checked ${CMAKE_CURRENT_SOURCE_DIR}/codegen/kernels.cu 90a -DWARPLINE_CHECKED)
+add_codegen_test(every_name_checked ${CMAKE_CURRENT_SOURCE_DIR}/api/public_names.cu 90a "-DWARPLINE_CHECKED")
 add_codegen_test(tensor_examples ${CMAKE_CURRENT_SOURCE_DIR}/codegen/tensor_examples.cu 90a "")
 add_codegen_test(tensor_examples_checked ${CMAKE_CURRENT_SOURCE_DIR}/codegen/tensor_examples.cu 90a -DWARPLINE_CHECKED)
 

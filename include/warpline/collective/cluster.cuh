@@ -36,7 +36,8 @@ class cluster_scratch {
     friend struct detail::across_blocks;
     static constexpr detail::span reach = detail::span::cluster;
 
-    WARPLINE_DEVICE explicit handle(cluster_scratch& owner) : owner_(owner) {}
+    WARPLINE_DEVICE handle(cluster_scratch& owner, detail::call_site site)
+        : owner_(owner), opened_at_(site) {}
 
     /// The scratch has two sets of entries, its sides, which calls use alternately.
     WARPLINE_DEVICE unsigned next_side() const { return calls_ % 2; }
@@ -51,7 +52,7 @@ class cluster_scratch {
       detail::poll<detail::pace::back_off>(
           [&] { return ::atomicAdd(&owner_.closed_, 0) == blocks; },
           [&] {
-            detail::fail(detail::call_site::here(), "",
+            detail::fail(opened_at_, "",
                          "closing a cluster_scratch timed out|this block made {} calls", calls_);
           });
     }
@@ -95,6 +96,7 @@ class cluster_scratch {
     }
 
     cluster_scratch& owner_;
+    detail::call_site opened_at_;
     unsigned calls_ = 0;
   };
 
@@ -116,7 +118,7 @@ class cluster_scratch {
       landed_[1].init(1);
     }
     detail::publish_barriers_to_cluster();  // Nobody may send to a block that has not got here.
-    return handle(*this);
+    return handle(*this, site);
   }
 
  private:

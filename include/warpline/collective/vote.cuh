@@ -21,7 +21,7 @@ struct count_fn {
     if constexpr (reach_of<Group> == span::lanes) {
       return __popc(detail::ballot(detail::lanes_of(group), vote));
     } else if constexpr (group_traits<Group>::owns_barrier) {
-      const int votes = group_traits<Group>::count(group, vote);
+      const int votes = group_traits<Group>::count(group, vote, site);
       shake();
       return votes;
     } else {

@@ -219,19 +219,22 @@ WARPLINE_DEVICE row_part<T, Vectors> load_row(row_share share, const T* row, det
 
 namespace detail {
 
+// Not an `enable_if`, whose condition would make a checked build name this file as the caller.
 template <class Group, class Result>
-using if_group = ::cuda::std::enable_if_t<!::cuda::std::is_same_v<Group, row_share>, Result>;
+struct if_group {
+  using type = Result;
+};
+template <class Result>
+struct if_group<row_share, Result> {};
 
 }  // namespace detail
 
 /// Each member of `group` loads its part of `row`. The vectors follow the row's alignment, so the
 /// first and last may be partly filled. Nothing is synchronised.
 template <int Vectors, class Group, class T>
-WARPLINE_DEVICE detail::if_group<Group, row_part<T, Vectors>> load_row(const Group& group,
-                                                                       const T* row, int length,
-                                                                       detail::same<T> fill,
-                                                                       const cache_hint& hint = {},
-                                                                       WARPLINE_SITE) {
+WARPLINE_DEVICE typename detail::if_group<Group, row_part<T, Vectors>>::type load_row(
+    const Group& group, const T* row, int length, detail::same<T> fill, const cache_hint& hint = {},
+    WARPLINE_SITE) {
   const row_share share{
       (static_cast<int>(group.thread_rank()) * vec<T>::size) - warpline::row_skew(row),
       static_cast<int>(group.num_threads()) * vec<T>::size, length};

@@ -92,6 +92,14 @@ WARPLINE_DEVICE void start_store(const Group& group, const sink<Tile, Options...
 #endif
 }
 
+// Through a struct, since `Tile::rank` in a signature would hide the caller's line.
+template <class Tile>
+struct tile_coord {
+  using type = coord<Tile::rank>;
+};
+template <class Tile>
+using coord_of = typename tile_coord<Tile>::type;
+
 }  // namespace detail
 
 /// Collective. Starts storing `from`, with all that the members wrote to it, at `at`. Leave the
@@ -99,7 +107,7 @@ WARPLINE_DEVICE void start_store(const Group& group, const sink<Tile, Options...
 /// Stores to the same elements land in any order, unless `wait_stores` lies between them.
 template <class Group, class Tile, class... Options>
 WARPLINE_DEVICE void store_async(const Group& group, const sink<Tile, Options...>& out,
-                                 const detail::same<coord<Tile::rank>>& at, const Tile& from,
+                                 const detail::coord_of<Tile>& at, const Tile& from,
                                  const cache_hint& hint = {}, WARPLINE_SITE) {
   detail::start_store<false>(group, out, at, from, hint, site);
 }
@@ -108,7 +116,7 @@ WARPLINE_DEVICE void store_async(const Group& group, const sink<Tile, Options...
 /// bfloat16, float, and 32- or 64-bit integers. Float subnormals may be flushed.
 template <class Group, class Tile, class... Options>
 WARPLINE_DEVICE void add_async(const Group& group, const sink<Tile, Options...>& out,
-                               const detail::same<coord<Tile::rank>>& at, const Tile& from,
+                               const detail::coord_of<Tile>& at, const Tile& from,
                                const cache_hint& hint = {}, WARPLINE_SITE) {
   detail::start_store<true>(group, out, at, from, hint, site);
 }

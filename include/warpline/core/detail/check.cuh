@@ -139,7 +139,7 @@ WARPLINE_DEVICE void expect([[maybe_unused]] bool holds, [[maybe_unused]] call_s
 WARPLINE_END
 
 /// The defaulted last parameter that gives a checked build the caller's file and line. No overload
-/// of such a call, and no constructor of its arguments, may have a dependent default template
-/// argument: nvcc would report that argument's line and not the caller's.
+/// of such a call, and no constructor of its arguments, may have a dependent expression in its
+/// signature: nvcc would report that expression's line and not the caller's.
 #define WARPLINE_SITE \
   [[maybe_unused]] ::warpline::detail::call_site site = ::warpline::detail::call_site::here()

@@ -64,7 +64,7 @@ struct group_traits<cg::thread_block> : basic_traits<span::warps> {
   static constexpr bool owns_barrier = true;
   WARPLINE_DEVICE static unsigned first_warp(const cg::thread_block&) { return 0; }
   WARPLINE_DEVICE static int barrier(const cg::thread_block&) { return 0; }
-  WARPLINE_DEVICE static int count(const cg::thread_block&, bool vote) {
+  WARPLINE_DEVICE static int count(const cg::thread_block&, bool vote, call_site) {
     return __syncthreads_count(static_cast<int>(vote));
   }
 };
@@ -81,10 +81,9 @@ struct group_traits<team<Warps, FirstWarp, FirstBarrier, Teams>>
   WARPLINE_DEVICE static int barrier(const group& g) {
     return g.is_block() ? 0 : FirstBarrier + g.index();
   }
-  WARPLINE_DEVICE static int count(const group& g, bool vote) {
+  WARPLINE_DEVICE static int count(const group& g, bool vote, call_site site) {
     return g.on_own_barrier(
-        [&](auto id) { return ptx::named_count<decltype(id)::value, group::threads>(vote); },
-        call_site::here());
+        [&](auto id) { return ptx::named_count<decltype(id)::value, group::threads>(vote); }, site);
   }
 };
 
