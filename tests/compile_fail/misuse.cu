@@ -5,8 +5,10 @@
 #include <warpline/collective/scan.cuh>
 #include <warpline/memory/shared.cuh>
 #include <warpline/mma/accumulator.cuh>
+#include <warpline/pipeline/every_nth.cuh>
 #include <warpline/pipeline/multistage.cuh>
 #include <warpline/pipeline/pipeline.cuh>
+#include <warpline/pipeline/work_queue.cuh>
 #include <warpline/sync/named_barrier.cuh>
 
 namespace wl = warpline;

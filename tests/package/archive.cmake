@@ -2,7 +2,7 @@
 include(${CMAKE_CURRENT_LIST_DIR}/outside.cmake)
 
 file(STRINGS ${ROOT}/include/warpline/core/config.cuh version REGEX "^#define WARPLINE_VERSION_[MP]")
-list(TRANSFORM version REPLACE ".* " "")
+list(TRANSFORM version REPLACE "^#define [A-Z_]+ ([0-9]+).*" "\\1")
 list(JOIN version . version)
 
 copy_library()
