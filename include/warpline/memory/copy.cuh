@@ -114,7 +114,7 @@ WARPLINE_DEVICE bool start_copy(const Group& group, T* to, const T* from, copy_c
   int total = count.total * static_cast<int>(sizeof(T));
   const unsigned low_bits = ptx::shared_address(to) |
                             static_cast<unsigned>(reinterpret_cast<::cuda::std::uintptr_t>(from));
-  detail::expect(__isShared(to) != 0 && (valid == 0 || __isGlobal(from) != 0), site,
+  detail::expect(ptx::is_shared(to) && (valid == 0 || ptx::is_global(from)), site,
                  "an async copy goes from global to shared memory");
   detail::expect(total >= 0, site, "a copy of {} elements", count.total);
   if constexpr (promised != 0) {

@@ -86,7 +86,7 @@ class [[nodiscard]] peers {
                                           detail::call_site site) {
     detail::expect(rank < cluster::num_blocks(), site, "block {} is not in a cluster of {}", rank,
                    cluster::num_blocks());
-    detail::expect(__isShared(local) != 0, site, "only shared memory has a copy in a peer block");
+    detail::expect(ptx::is_shared(local), site, "only shared memory has a copy in a peer block");
   }
 };
 

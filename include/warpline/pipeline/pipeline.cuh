@@ -261,7 +261,7 @@ class pipeline {
       detail::fail(site, "", "a multicast<{}> pipeline was launched in clusters of {} blocks",
                    blocks, sharers);
     }
-    detail::expect(__isShared(this) != 0, site, "a pipeline must be in shared memory");
+    detail::expect(ptx::is_shared(this), site, "a pipeline must be in shared memory");
     for (int i = 0; i < Stages; ++i) {
       full_[i].init_warps(filler::warps);
       if constexpr (spans_cluster) {

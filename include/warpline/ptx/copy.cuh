@@ -6,6 +6,7 @@
 #include <warpline/core/bits.cuh>
 #include <warpline/ptx/barrier.cuh>
 #include <warpline/ptx/proxy.cuh>
+#include <warpline/ptx/space.cuh>
 
 WARPLINE_BEGIN
 namespace ptx {
@@ -15,13 +16,6 @@ struct policy {
   uint64_t bits = 0;
   bool given = false;
 };
-
-/// `__isLocal`, which crashes nvcc 13.0 when given the address of a kernel parameter.
-WARPLINE_DEVICE bool is_local(const void* at) {
-  unsigned local;
-  asm("{.reg .pred p; isspacep.local p, %1; selp.u32 %0, 1, 0, p;}" : "=r"(local) : "l"(at));
-  return local != 0;
-}
 
 // Emits `head tail` with or without a policy, which is always operand 0.
 #define WARPLINE_COPY(head, tail, ...)                                                         \

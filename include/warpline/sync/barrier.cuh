@@ -2,6 +2,7 @@
 #pragma once
 
 #include <warpline/group/for_each.cuh>
+#include <warpline/ptx/space.cuh>
 #include <warpline/sync/detail/mbarrier.cuh>
 
 WARPLINE_BEGIN
@@ -50,7 +51,7 @@ class barrier {
   WARPLINE_DEVICE void init(const Group& group, unsigned participants, WARPLINE_SITE) {
     static_assert(detail::within_block<Group>,
                   "warpline: a barrier serves one block or a part of it");
-    detail::expect(__isShared(this) != 0, site, "a barrier must be in shared memory");
+    detail::expect(ptx::is_shared(this), site, "a barrier must be in shared memory");
     detail::expect(participants - 1 < detail::mbarrier::max_participants, site,
                    "a barrier takes 1 to 1048575 participants, not {}", participants);
 
