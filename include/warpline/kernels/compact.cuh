@@ -66,7 +66,7 @@ __global__ void __launch_bounds__(32 * warps)
   const int kept = detail::pack(
       warp, mine, (::min)(size.valid - (own_warp * warp_share<T>), warp_share<T>), keep);
   if (lane == 0) places[own_warp] = kept;
-  block.sync();  // The first warp must see every count.
+  __syncthreads();  // The first warp must see every count.
   if (own_warp == 0) {
     const int counted = lane < warps ? static_cast<int>(places[lane]) : 0;
     const auto scanned = wl::exclusive_scan_with_total(warp, counted, 0, wl::plus{});
@@ -74,7 +74,7 @@ __global__ void __launch_bounds__(32 * warps)
     if (lane < warps) places[lane] = before + scanned.value;
     if (lane == 0 && index == gridDim.x - 1) *out_count = before + scanned.total;
   }
-  block.sync();  // Every warp must see its place.
+  __syncthreads();  // Every warp must see its place.
 
   // The loop starts `lead` elements early, with those lanes idle, so that each store of the warp is
   // aligned and fills whole cache lines.

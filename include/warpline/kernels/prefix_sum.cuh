@@ -57,7 +57,7 @@ __global__ void __launch_bounds__(threads)
     }
     mine[v] = sums;
   }
-  block.sync();  // The tile is read across threads from here on, and so is `before_tile`.
+  __syncthreads();  // The tile is read across threads from here on, and so is `before_tile`.
 
   const T before = before_tile;
   if (size.valid == size.total && wl::row_skew(out) == 0) {

@@ -28,31 +28,41 @@ WARPLINE_DEVICE uint64_t pinned(uint64_t value) {
 WARPLINE_DEVICE void compute_now(char*& pointer) { asm volatile("" : "+l"(pointer)); }
 WARPLINE_DEVICE void compute_now(unsigned& value) { asm volatile("" : "+r"(value)); }
 
+/// Goes before every `barrier.*` instruction. If some lanes have slept, the warp reaches it in two
+/// parts, and the code that ptxas 13.0 makes for that case can count the warp twice. This costs
+/// nothing where the compiler knows the warp to be whole.
+WARPLINE_DEVICE void rejoin_warp() { __syncwarp(); }
+
 // These are the `barrier.*` forms, which unlike `bar.*` allow a diverged warp, and a branch that
 // only some warps of the block take.
 template <int Id, int Threads>
 WARPLINE_DEVICE void named_sync() {
+  ptx::rejoin_warp();
   asm volatile("barrier.sync %0, %1;" ::"n"(Id), "n"(Threads) : "memory");
 }
 
 template <int Id, int Threads>
 WARPLINE_DEVICE void named_arrive() {
+  ptx::rejoin_warp();
   asm volatile("barrier.arrive %0, %1;" ::"n"(Id), "n"(Threads) : "memory");
 }
 
 /// The same two with an id that is known only at run time.
 template <int Threads>
 WARPLINE_DEVICE void named_sync(int id) {
+  ptx::rejoin_warp();
   asm volatile("barrier.sync %0, %1;" ::"r"(id), "n"(Threads) : "memory");
 }
 
 template <int Threads>
 WARPLINE_DEVICE void named_arrive(int id) {
+  ptx::rejoin_warp();
   asm volatile("barrier.arrive %0, %1;" ::"r"(id), "n"(Threads) : "memory");
 }
 
 template <int Id, int Threads>
 WARPLINE_DEVICE int named_count(bool vote) {
+  ptx::rejoin_warp();
   int count;
   asm volatile("{.reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.popc.u32 %0, %2, %3, p;}"
                : "=r"(count)

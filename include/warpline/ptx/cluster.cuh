@@ -7,11 +7,18 @@ WARPLINE_BEGIN
 namespace ptx {
 
 // CCCL has these four, but its <cuda/ptx> would add much to the cost of including a collective.
-WARPLINE_DEVICE void cluster_arrive() { asm volatile("barrier.cluster.arrive;" ::: "memory"); }
+WARPLINE_DEVICE void cluster_arrive() {
+  ptx::rejoin_warp();
+  asm volatile("barrier.cluster.arrive;" ::: "memory");
+}
 WARPLINE_DEVICE void cluster_arrive_relaxed() {
+  ptx::rejoin_warp();
   asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
 }
-WARPLINE_DEVICE void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
+WARPLINE_DEVICE void cluster_wait() {
+  ptx::rejoin_warp();
+  asm volatile("barrier.cluster.wait;" ::: "memory");
+}
 WARPLINE_DEVICE void fence_mbarrier_init() {
   asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 }

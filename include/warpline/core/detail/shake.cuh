@@ -20,7 +20,7 @@ WARPLINE_HOST_DEVICE constexpr unsigned scramble(unsigned x) {
 
 inline constexpr bool shaken = true;
 
-/// Holds up the calling warp, sometimes, for 0.1 to 8 microseconds. It goes before a
+/// Holds up the calling warp, sometimes, for up to 16,384 cycles. It goes before a
 /// synchronisation, to make the warp late for it, and after one, because a barrier would otherwise
 /// line all warps up again just before the code that races.
 ///
@@ -35,7 +35,11 @@ WARPLINE_DEVICE void shake() {
   const unsigned warp = detail::scramble(block + (thread / warp_size));
   const unsigned call = detail::scramble(warp + ::cuda::ptx::get_sreg_clock());
   const unsigned odds = block % 4 == 0 || warp % 4 == 0 ? 1 : 15;
-  if ((call & odds) == 0) __nanosleep(128U << (call / 16 % 7));
+  if ((call & odds) != 0) return;
+  // A sleep would split the warp, which the user's next barrier may not survive: see `rejoin_warp`.
+  const unsigned start = ::cuda::ptx::get_sreg_clock();
+  while (::cuda::ptx::get_sreg_clock() - start < 256U << (call / 16 % 7)) {
+  }
 }
 
 #else

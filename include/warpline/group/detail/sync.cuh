@@ -37,6 +37,7 @@ WARPLINE_DEVICE void sync_group(const Group& group, call_site site) {
   } else {
     detail::expect_reachable(group, site);
     shake();
+    if constexpr (::cuda::std::is_same_v<Group, cg::thread_block>) ptx::rejoin_warp();
     group.sync();
     shake();
   }
