@@ -29,7 +29,6 @@ WARPLINE_DEVICE void claim_barrier([[maybe_unused]] unsigned first_warp,
                                    [[maybe_unused]] call_site site) {
   if constexpr (checked) {
     __shared__ unsigned long long word;
-    if (ptx::lane() != 0) return;
     const unsigned long long tag = block_tag();
     const unsigned long long own = (tag << 32) | (first_warp << 16) | (warps << 8);
     for (unsigned long long seen = 0;;) {
@@ -39,7 +38,10 @@ WARPLINE_DEVICE void claim_barrier([[maybe_unused]] unsigned first_warp,
                      "two partitions",
                      (seen >> 8) & 0xff, warps, Id);
       const unsigned long long arrived = (taken ? seen & 0xff : 0) + 1;
-      const unsigned long long was = ::atomicCAS(&word, seen, arrived == warps ? 0 : own + arrived);
+      unsigned long long was = 0;
+      if (ptx::lane() == 0) was = ::atomicCAS(&word, seen, arrived == warps ? 0 : own + arrived);
+      // A loop of one lane would cost the caller its uniform registers.
+      was = __shfl_sync(all_lanes, was, 0);
       if (was == seen) return;
       seen = was;
     }
