@@ -416,6 +416,7 @@ __global__ void products(__half* data) {
   is<wl::warpgroup_fragment<64, 16>>(wl::column_piece<16>(values, 1));
   is<wl::packed_fragment<__half, wl::warpgroup_fragment<64, 16>>>(wl::column_piece<16>(left, 1));
   is<packed>(wl::pack<__half>(values), packed(values), packed(team, data, 60, 50, 56));
+  packed(values).repack(values);
   left.store(m);
   left.store(data, 60, 50, 56);
 }

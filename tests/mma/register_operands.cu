@@ -11,7 +11,15 @@ using left = wl::warpgroup_fragment<64, 64>;
 using total = wl::warpgroup_fragment<64, columns>;
 using operand = wl::packed_fragment<__half, left>;
 
-enum class way : unsigned char { temporary, local, assigned, assigned_first, from_tile_with_stage };
+enum class way : unsigned char {
+  temporary,
+  local,
+  assigned,
+  assigned_first,
+  repacked,
+  repacked_first,
+  from_tile_with_stage
+};
 
 using roles = wl::roles<wl::producer<1>, wl::consumer<4>>;
 using ring = wl::pipeline<3, roles, wl::swizzled_tile<__half, 128, 64, 64>>;
@@ -57,6 +65,12 @@ __global__ void __launch_bounds__(roles::threads, 1) sum_steps(int count, float*
           } else if constexpr (Way == way::assigned_first) {
             kept = of_step(i);
             sum.add(kept, b, wl::no_stage{});
+          } else if constexpr (Way == way::repacked) {
+            sum.add(kept, b, wl::no_stage{});
+            kept.repack(left(c.team(), static_cast<float>((i + 1) % 7)));
+          } else if constexpr (Way == way::repacked_first) {
+            kept.repack(left(c.team(), static_cast<float>(i % 7)));
+            sum.add(kept, b, wl::no_stage{});
           } else {
             auto stage = c.next();
             const operand own(c.team(), stage.tile());
@@ -84,6 +98,8 @@ TEST_F(RegisterOperands, ATemporary) { expect_exact_sum<way::temporary>(); }
 TEST_F(RegisterOperands, ALocalOfTheLoop) { expect_exact_sum<way::local>(); }
 TEST_F(RegisterOperands, OneThatIsAssignedTo) { expect_exact_sum<way::assigned>(); }
 TEST_F(RegisterOperands, OneThatIsAssignedToFirst) { expect_exact_sum<way::assigned_first>(); }
+TEST_F(RegisterOperands, OneThatIsRepacked) { expect_exact_sum<way::repacked>(); }
+TEST_F(RegisterOperands, OneThatIsRepackedFirst) { expect_exact_sum<way::repacked_first>(); }
 TEST_F(RegisterOperands, OneLoadedFromTheStageThatIsHeld) {
   expect_exact_sum<way::from_tile_with_stage>();
 }

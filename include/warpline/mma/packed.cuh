@@ -49,13 +49,19 @@ class packed_fragment {
   WARPLINE_DEVICE explicit packed_fragment(const Fragment& from)
       : packed_fragment(access::uninitialised<packed_fragment>(from)) {
 #pragma unroll
+    for (int i = 0; i < slabs * per_slab; ++i)
+      values_[i] = rounded(access::values(from)[2 * i], access::values(from)[(2 * i) + 1]);
+  }
+
+  /// `*this = pack<T>(from)` without the copy, which costs an instruction for each register on
+  /// sm_90a. It waits as assignment does. `from` belongs to the same threads.
+  WARPLINE_DEVICE void repack(const Fragment& from) {
+    wait_if_in_flight();
+#pragma unroll
     for (int i = 0; i < slabs * per_slab; ++i) {
-      const float* pair = access::values(from) + (2 * i);
-      if constexpr (::cuda::std::is_same_v<T, __half>) {
-        values_[i] = detail::from_bits<unsigned>(__floats2half2_rn(pair[0], pair[1]));
-      } else {
-        values_[i] = detail::from_bits<unsigned>(__floats2bfloat162_rn(pair[0], pair[1]));
-      }
+      float first = access::values(from)[2 * i];
+      ptx::pin(first);  // The register must not be written before the wait.
+      values_[i] = rounded(first, access::values(from)[(2 * i) + 1]);
     }
   }
 
@@ -138,6 +144,14 @@ class packed_fragment {
  private:
   friend access;
   WARPLINE_DEVICE explicit packed_fragment(int rank) : rank_(rank) {}
+
+  WARPLINE_DEVICE static unsigned rounded(float first, float second) {
+    if constexpr (::cuda::std::is_same_v<T, __half>) {
+      return detail::from_bits<unsigned>(__floats2half2_rn(first, second));
+    } else {
+      return detail::from_bits<unsigned>(__floats2bfloat162_rn(first, second));
+    }
+  }
 
   WARPLINE_DEVICE void wait_if_in_flight() {
     if (in_flight_) ptx::wgmma_wait<0>();

@@ -79,7 +79,7 @@ __global__ void __launch_bounds__(P::roles::threads, 1)
         if constexpr (!P::overlap) pv = pv.wait();
         const scores next = weights_from(key, P::queries > P::keys);
         values sums = pv.wait();
-        weights = wl::pack<T>(next);
+        weights.repack(next);
         softmax.rescale(sums);
         pv = sums;
       }

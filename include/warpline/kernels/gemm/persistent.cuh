@@ -91,7 +91,7 @@ __global__ void __launch_bounds__(P::roles::threads, 1)
       if constexpr (P::defers) {
         const fragment total = gemm::result(team, p, sums, at[0] + own, at[1]);
         if (next != tiles.end()) {
-          finished = wl::pack<T>(total);
+          finished.repack(total);
           continue;
         }
         gemm::write_by_tma(out, c, total, at[0] + own, at[1]);
