@@ -112,8 +112,12 @@ struct flag_nonzero {
 TEST_F(Histogram, HugeCountsAndThousandsOfBuckets) {
   if (!has_room_for(26)) GTEST_SKIP() << "too large";
   const wl::buffer<unsigned> keys(huge);
-  const std::pair<int64_t, int64_t> sizes[] = {
-      {huge, 50'000}, {huge, 3'000'000}, {200'000'000, 90'000'001}, {1'000'000, 150'000'000}};
+  const std::pair<int64_t, int64_t> sizes[] = {{huge, 50'000},
+                                               {huge, 700},
+                                               {150'000'001, 3},
+                                               {huge, 3'000'000},
+                                               {200'000'000, 90'000'001},
+                                               {1'000'000, 150'000'000}};
   for (const auto& [count, bins] : sizes) {
     on_gpu(count, cycle{keys.data(), bins + 1000});
     const wl::buffer<unsigned> counts(bins);

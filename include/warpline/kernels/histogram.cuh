@@ -39,9 +39,17 @@ inline void count(const unsigned* keys, int64_t count, unsigned* counts, int64_t
     return;
   }
   if (chosen.how == method::shared) {
-    const int64_t tiles =
-        wl::ceil_div(count + wl::row_skew(keys), detail::count_threads * detail::in_flight * 4);
-    wl::launch(how.fill_device(tiles), detail::count_in_shared, keys, count, tiles, counts,
+    const int64_t tiles = wl::ceil_div(count + wl::row_skew(keys), detail::keys_per_tile);
+    // SMs differ in their speed from memory, which many short blocks even out. But each block must
+    // count far more keys than it has bins to flush, and the last wave must be a small part of all.
+    const int64_t short_blocks =
+        tiles / (::std::max<int64_t>)(2, 128 * bins / detail::keys_per_tile);
+    if (short_blocks >= int64_t{32} * wl::sms_of(stream)) {
+      how.grid(short_blocks);
+    } else {
+      how.fill_device(tiles);
+    }
+    wl::launch(how, detail::count_in_shared, keys, count, tiles, counts,
                static_cast<unsigned>(bins));
     return;
   }

@@ -7,6 +7,8 @@ WARPLINE_BEGIN
 namespace kernels::histogram {
 namespace detail {
 
+inline constexpr int keys_per_tile = count_threads * in_flight * 4;
+
 static __global__ void count_directly(const unsigned* keys, int64_t count, unsigned* counts,
                                       int64_t bins) {
   wl::for_each(cg::this_grid(), count, [&](int64_t i) {
