@@ -70,7 +70,9 @@ __global__ void __launch_bounds__(threads) pass_values(unsigned* out) {
   Barrier::init(bar);
   unsigned passed = threadIdx.x;
   unsigned own = threadIdx.x;
-#pragma unroll 2
+  // Where a short loop happens to lie in the instruction cache would move a bare round trip by 2%.
+  constexpr int unrolled = Steps == 0 ? 16 : 2;
+#pragma unroll unrolled
   for (unsigned round = 0; round < rounds; ++round) {
     values[round % 2][threadIdx.x] =
         (busy(round, threadIdx.x, 0) ? churn(passed, Steps) : passed) + round;
