@@ -22,24 +22,29 @@ lesson repeating(void (*product)(const problem&, cudaStream_t)) {
   };
 }
 
-bench::contender with_window(const std::string& name, const problem& p) {
-  const auto plan = wl::plan_l2(wl::facts(), {{p.a, sizeof(float) * columns * rows}});
-  bench::skip_unless(plan.set_aside > 0, plan.shortfall);
-  const auto current = std::make_shared<std::weak_ptr<wl::l2_reservation>>();
-  return {name,
-          [=](cudaStream_t stream) {
-            for (int i = 0; i < products; ++i) tutorial::lesson_5(p, *current->lock(), stream);
-          },
-          [=] {
-            auto l2 = std::make_shared<wl::l2_reservation>(tutorial::keep_in_l2(p));
-            *current = l2;
-            return l2;
-          }};
+lesson with_window(void (*product)(const problem&, const wl::l2_reservation&, cudaStream_t)) {
+  return [=](const std::string& name, const problem& p) {
+    const auto plan = wl::plan_l2(wl::facts(), {{p.a, sizeof(float) * columns * rows}});
+    bench::skip_unless(plan.set_aside > 0, plan.shortfall);
+    const auto current = std::make_shared<std::weak_ptr<wl::l2_reservation>>();
+    return bench::contender{name,
+                            [=](cudaStream_t stream) {
+                              for (int i = 0; i < products; ++i)
+                                product(p, *current->lock(), stream);
+                            },
+                            [=] {
+                              auto l2 =
+                                  std::make_shared<wl::l2_reservation>(tutorial::keep_in_l2(p));
+                              *current = l2;
+                              return l2;
+                            }};
+  };
 }
 
 /// The first lesson's kernel, without the tutorial's limit of one block for each SM.
-void many_blocks(const problem& p, cudaStream_t stream) {
-  wl::launch(wl::config(stream).block(32 * tutorial::warps).fill_device(), tutorial::direct, p);
+void many_blocks(const problem& p, const wl::l2_reservation& l2, cudaStream_t stream) {
+  wl::launch(wl::config(stream).block(32 * tutorial::warps).fill_device().l2_window(l2[0]),
+             tutorial::direct, p);
 }
 
 void compare(const lesson& ours, const std::string& peer_name, const lesson& peer) {
@@ -68,14 +73,15 @@ const bench::family family([] {
       {"2_async_copy", repeating(tutorial::lesson_2)},
       {"3_split_barriers", repeating(tutorial::lesson_3)},
       {"4_roles", repeating(tutorial::lesson_4)},
-      {"5_l2_window", with_window}};
+      {"5_l2_window", with_window(tutorial::lesson_5)}};
   lesson before;
   for (const auto& [name, now] : lessons) {
     bench::add("tutorial/" + name, [now = now, before] { compare(now, "lesson_before", before); });
     before = now;
   }
-  bench::add("tutorial/all_five",
-             [] { compare(with_window, "many_blocks", repeating(many_blocks)); });
+  bench::add("tutorial/all_five", [] {
+    compare(with_window(tutorial::lesson_5), "many_blocks", with_window(many_blocks));
+  });
 });
 
 }  // namespace

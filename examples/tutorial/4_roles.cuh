@@ -7,9 +7,9 @@ namespace tutorial {
 
 using roles = wl::roles<wl::producer<1>, wl::consumer<warps>>;
 using ring = wl::pipeline<3, roles, tile>;
-using matrix = wl::source<tile, wl::read_only>;
 
-static __global__ void specialized(const __grid_constant__ matrix a, const problem p) {
+template <class Matrix>
+__global__ void specialized(const __grid_constant__ Matrix a, const problem p) {
   wl::dynamic_shared<ring>().run(
       [&](ring::producer& producer) {
         for (const auto at : wl::tiles_of_block(a)) producer.load(a, at);
@@ -25,12 +25,9 @@ static __global__ void specialized(const __grid_constant__ matrix a, const probl
       });
 }
 
-inline matrix source_of(const problem& p) {
-  return wl::make_source<tile, wl::read_only>(p.a, p.rows, columns, columns);
-}
-
 inline void lesson_4(const problem& p, cudaStream_t stream) {
-  wl::launch(one_block_per_sm(stream).shared<ring>(), specialized, source_of(p), p);
+  auto a = wl::make_source<tile, wl::read_only>(p.a, p.rows, columns, columns);
+  wl::launch(one_block_per_sm(stream).shared<ring>(), specialized<decltype(a)>, a, p);
 }
 
 }  // namespace tutorial
