@@ -3,6 +3,7 @@
 // A program comes from its seed alone. WARPLINE_SEED=N runs the one that a failure names, often.
 #include "generated/interpreter.cuh"
 #include "generated/model.cuh"
+#include "generated/sanitizers.cuh"
 
 namespace {
 
@@ -31,12 +32,6 @@ const std::vector<step>& vocabulary() {
 
 uint64_t pair_count() { return uint64_t{vocabulary().size()} * vocabulary().size(); }
 
-/// Racecheck cannot follow these; see docs/testing.md.
-bool misleads_sanitizers(step s) {
-  return s.what == op::mutex || s.what == op::flag || s.what == op::rotation ||
-         s.who == group::tile64;
-}
-
 /// Seeds below `pair_count()` are the pairs. Of the others, the odd ones may have wide steps.
 program program_of(uint64_t seed) {
   const auto& words = vocabulary();
@@ -50,10 +45,9 @@ program program_of(uint64_t seed) {
       const step s = words[engine() % words.size()];
       // Most steps stay on their side of a role, which makes long runs.
       const bool crosses = p.size > 0 && s.in_role != p.at[p.size - 1].in_role;
-      if ((steps::is_wide(s) && seed % 2 == 0) || (crosses && engine() % 4 != 0) ||
-          (light() && misleads_sanitizers(s)))
-        continue;
+      if ((steps::is_wide(s) && seed % 2 == 0) || (crosses && engine() % 4 != 0)) continue;
       p.at[p.size++] = s;
+      if (steps::misleads_sanitizer(p)) --p.size;
     }
   }
   for (int i = 0; i < p.size; ++i) p.at[i].salt = mix(static_cast<unsigned>(engine()));
@@ -115,13 +109,13 @@ void expect_seeds(uint64_t first, uint64_t last, bool wide) {
     for (uint64_t seed = first; seed < last; ++seed) {
       const program p = program_of(seed);
       const bool sampled = !light() || (mix(static_cast<unsigned>(seed)) % 128 == 0 &&
-                                        !has_step(p, misleads_sanitizers));
+                                        !steps::misleads_sanitizer(p));
       if (sampled && has_step(p, steps::is_wide) == wide) seeds.push_back(seed);
     }
     ASSERT_FALSE(seeds.empty());
   }
   testing::Test::RecordProperty("programs", static_cast<int>(seeds.size()));
-  // CUDA's own sync of a tile wider than a warp hangs in a cluster; see docs/clusters.md.
+  // CUDA's own sync of a tile wider than a warp fails in a cluster; see docs/clusters.md.
   const auto alone = std::partition(seeds.begin(), seeds.end(), [&](uint64_t seed) {
     return wide && compiled_arch() >= 90 &&
            !has_step(program_of(seed), [](step s) { return s.who == group::tile64; });

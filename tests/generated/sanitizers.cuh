@@ -1,0 +1,52 @@
+// The correct programs that compute-sanitizer reports. docs/testing.md gives the reasons.
+#pragma once
+
+#include <string_view>
+
+#include "generated/steps.cuh"
+
+namespace steps {
+
+inline bool has_teams(step s) {
+  return s.in_role || s.who == group::halves || s.who == group::uneven;
+}
+
+inline bool misleads_racecheck(const program& p, int arch) {
+  int tma_loads = 0;
+  for (int i = 0; i < p.size; ++i) {
+    const step s = p.at[i];
+    const bool by_atomics = s.what == op::mutex || s.what == op::flag || s.who == group::tile64;
+    const bool by_tma = arch >= 90 && (s.what == op::copy_on_barrier || s.what == op::multistage ||
+                                       s.what == op::ring_load);
+    const bool own_barrier = s.what == op::barrier || s.what == op::copy_on_barrier ||
+                             (by_tma && s.what == op::multistage);
+    const bool one_warp = s.who <= group::scattered || s.who == group::uneven;
+    const bool in_software = arch < 80 && (own_barrier || s.in_role || s.who == group::cluster);
+    const step before = p.at[std::max(i - 1, 0)];
+    const bool same_teams = before.in_role ? s.in_role : s.who == before.who;
+    const bool after_teams = (has_teams(before) && !same_teams) || (has_teams(s) && is_wide(s));
+    tma_loads += by_tma ? 1 : 0;
+    if (by_atomics || s.what == op::rotation || (own_barrier && one_warp) || in_software ||
+        after_teams)
+      return true;
+  }
+  return tma_loads > 1;
+}
+
+inline bool misleads_synccheck(const program& p, int arch) {
+  return arch == 80 && std::any_of(p.at, p.at + p.size, [](step s) {
+           return s.what == op::copy_on_barrier || s.what == op::ring_load;
+         });
+}
+
+/// For the tool that tests/sanitize is running, if any.
+inline bool misleads_sanitizer(const program& p) {
+  static const char* const given = std::getenv("WARPLINE_SANITIZER");
+  if (given == nullptr) return false;
+  static const int arch = compiled_arch();
+  const std::string_view tool = given;
+  return (tool == "racecheck" && misleads_racecheck(p, arch)) ||
+         (tool == "synccheck" && misleads_synccheck(p, arch));
+}
+
+}  // namespace steps
