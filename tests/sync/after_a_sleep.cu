@@ -1,4 +1,6 @@
 // Barriers that a warp reaches in two parts, because some of its lanes have slept.
+#include <numeric>
+
 #include "support/test.cuh"
 
 namespace {
@@ -45,6 +47,40 @@ void expect_copy() {
   }
 }
 
+/// Each step scans the last step's sums. The scan rejoins its warps once for both its barriers.
+template <bool Team>
+__global__ void scan_sleepily(unsigned sleepers, int steps, unsigned* values) {
+  const auto block = whole_block<Team>();
+  unsigned& mine = values[cg::this_grid().thread_rank()];
+  unsigned x = mine;
+  for (int step = 0; step < steps; ++step) {
+    const unsigned luck = mix(x);
+    if (threadIdx.x % sleepers == 0 && luck % 2 == 0) __nanosleep(128U << (luck / 2 % 7));
+    x = wl::inclusive_scan(block, x, wl::plus{});
+  }
+  mine = x;
+}
+
+template <bool Team>
+void expect_scans() {
+  constexpr int threads = 32 * warps;
+  constexpr int steps = 20;
+  const int grid = light() ? 2 : 4 * wl::facts().sms;
+  const auto seeds = random_ints(size_t{threads} * grid, 1, 1 << 30);
+  const std::vector<unsigned> data(seeds.begin(), seeds.end());
+  auto want = data;
+  for (auto first = want.begin(); first != want.end(); first += threads) {
+    for (int step = 0; step < steps; ++step) std::partial_sum(first, first + threads, first);
+  }
+  for (const unsigned sleepers : {threads, 5}) {
+    const wl::buffer<unsigned> values(data);
+    run(blocks(grid, threads), scan_sleepily<Team>, sleepers, steps, values.data());
+    EXPECT_TRUE(same_elements(values.to_host(), want)) << "one sleeper in " << sleepers;
+  }
+}
+
+TEST_F(AfterASleep, TheBlockScans) { expect_scans<false>(); }
+TEST_F(AfterASleep, ATeamScans) { expect_scans<true>(); }
 TEST_F(AfterASleep, TheBlockStaysInStep) { expect_copy<5, false>(); }
 TEST_F(AfterASleep, ATeamStaysInStep) { expect_copy<3, true>(); }
 

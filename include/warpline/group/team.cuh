@@ -85,21 +85,25 @@ class team {
   WARPLINE_DEVICE int index() const { return Teams == 1 ? 0 : static_cast<int>(warp_ / Warps); }
 
   /// Waits for the whole team and orders its memory accesses, as `__syncthreads` does for a block.
-  WARPLINE_DEVICE void sync(WARPLINE_SITE) const {
-    if (is_block()) detail::expect_outside_roles(site);
-    detail::shake();
-    if constexpr (Warps == 1) {
-      __syncwarp();
-    } else {
-      on_own_barrier([](auto id) { ptx::named_sync<decltype(id)::value, threads>(); }, site);
-    }
-    detail::shake();
-  }
+  WARPLINE_DEVICE void sync(WARPLINE_SITE) const { sync_as<false>(site); }
 
  private:
   template <class>
   friend struct detail::group_traits;
   friend struct detail::team_access;
+
+  template <bool Rejoined>
+  WARPLINE_DEVICE void sync_as(detail::call_site site) const {
+    if (is_block()) detail::expect_outside_roles(site);
+    detail::shake();
+    if constexpr (Warps == 1) {
+      __syncwarp();
+    } else {
+      on_own_barrier([](auto id) { ptx::named_sync<decltype(id)::value, threads, Rejoined>(); },
+                     site);
+    }
+    detail::shake();
+  }
 
   /// Only the type that `block_team` returns can be the whole block, and then it takes barrier 0:
   /// a partition may still be using barrier 1.
@@ -196,6 +200,11 @@ struct team_access {
   template <class Team>
   WARPLINE_DEVICE static bool is_block(const Team& own) {
     return own.is_block();
+  }
+
+  template <class Team>
+  WARPLINE_DEVICE static void sync_rejoined(const Team& own, call_site site) {
+    own.template sync_as<true>(site);
   }
 };
 

@@ -29,15 +29,15 @@ WARPLINE_DEVICE void compute_now(char*& pointer) { asm volatile("" : "+l"(pointe
 WARPLINE_DEVICE void compute_now(unsigned& value) { asm volatile("" : "+r"(value)); }
 
 /// Goes before every `barrier.*` instruction. If some lanes have slept, the warp reaches it in two
-/// parts, and the code that ptxas 13.0 makes for that case can count the warp twice. This costs
-/// nothing where the compiler knows the warp to be whole.
+/// parts, and the code that ptxas 13.0 makes for that case can count the warp twice. Where the
+/// compiler knows the warp to be whole, this only keeps instructions from moving across it.
 WARPLINE_DEVICE void rejoin_warp() { __syncwarp(); }
 
 // These are the `barrier.*` forms, which unlike `bar.*` allow a diverged warp, and a branch that
 // only some warps of the block take.
-template <int Id, int Threads>
+template <int Id, int Threads, bool Rejoined = false>
 WARPLINE_DEVICE void named_sync() {
-  ptx::rejoin_warp();
+  if constexpr (!Rejoined) ptx::rejoin_warp();
   asm volatile("barrier.sync %0, %1;" ::"n"(Id), "n"(Threads) : "memory");
 }
 

@@ -210,7 +210,7 @@ WARPLINE_DEVICE Word reduce_warps(const Group& group, Word w, Op op, Scratch& gi
 }
 
 /// With redux a warp's total is known before its scan. So the steps of that scan are spread between
-/// the steps of the exchange among warps, to hide their latency.
+/// the steps of the exchange among warps, to hide their latency. The warps are rejoined.
 template <class Kind, class Group, class Word, class Op, class Entries>
 WARPLINE_DEVICE scanned<Word> scan_with_redux(const Group& group, warps_view<Group> view, Word w,
                                               Op op, Entries entries, call_site site) {
@@ -218,14 +218,14 @@ WARPLINE_DEVICE scanned<Word> scan_with_redux(const Group& group, warps_view<Gro
   const Word mine = detail::redux(all_lanes, w, op);
   Word inclusive = detail::scan_lanes<1, 2>(whole_warp{}, w, op);
   if (ptx::lane() == 0) entries[view.warp] = mine;
-  detail::sync_group(group, site);  // All entries are written.
+  detail::sync_rejoined(group, site);  // All entries are written.
   const Word entry =
       ptx::lane() < (Kind::total ? view.count : view.warp) ? entries[ptx::lane()] : none;
   inclusive = detail::scan_lanes<2, 8>(whole_warp{}, inclusive, op);
   const Word prefix = detail::redux(all_lanes, ptx::lane() < view.warp ? entry : none, op);
   const Word total = Kind::total ? detail::redux(all_lanes, entry, op) : none;
   inclusive = detail::scan_lanes<8>(whole_warp{}, inclusive, op);
-  detail::sync_group(group, site);  // The next call must not overwrite unread entries.
+  detail::sync_rejoined(group, site);  // The next call must not overwrite unread entries.
   return {detail::after_prefix<Kind>(
               prefix, detail::scan_value<Kind, Op>(whole_warp{}, w, inclusive), ptx::lane(), op),
           total};
@@ -252,6 +252,7 @@ WARPLINE_DEVICE scanned<Word> scan_warps(const Group& group, const Word& w, Op o
   const warps_view<Group> view(group);
   const auto entries = detail::entries_from<Word>(given, view.first);
   if constexpr (has_redux<Word, Op> && sizeof(Word) == 4) {
+    ptx::rejoin_warp();
     if (!view.has_partial_warp())
       return detail::scan_with_redux<Kind>(group, view, w, op, entries, site);
   }

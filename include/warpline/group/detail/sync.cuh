@@ -43,5 +43,19 @@ WARPLINE_DEVICE void sync_group(const Group& group, call_site site) {
   }
 }
 
+/// `sync_group` for warps that have called `ptx::rejoin_warp` and not branched apart since.
+/// Shuffles may overlap this barrier. Checks and shaking do branch, so with those it is
+/// `sync_group`.
+template <class Group>
+WARPLINE_DEVICE void sync_rejoined(const Group& group, call_site site) {
+  if constexpr (checked || shaken) {
+    detail::sync_group(group, site);
+  } else if constexpr (is_team<Group>) {
+    team_access::sync_rejoined(group, site);
+  } else {
+    group.sync();
+  }
+}
+
 }  // namespace detail
 WARPLINE_END
