@@ -17,7 +17,10 @@ file(GLOB sources CONFIGURE_DEPENDS
   builds/*.cu collective/*.cu examples/*.cu host/*.cu kernels/*.cu memory/*.cu mma/*.cu pipeline/*.cu sync/*.cu)
 add_executable(warpline_tests ${sources})
 target_link_libraries(warpline_tests PRIVATE warpline_test_support)
-gtest_discover_tests(warpline_tests DISCOVERY_TIMEOUT 60)
+# Together these need more memory than a GPU has, so they take turns.
+set(huge "*Huge*:*Past3?Bits*:*MoreThan32Bits*:*Past2To31")
+gtest_discover_tests(warpline_tests DISCOVERY_TIMEOUT 60 TEST_FILTER -${huge})
+gtest_discover_tests(warpline_tests DISCOVERY_TIMEOUT 60 TEST_FILTER ${huge} PROPERTIES RESOURCE_LOCK memory)
 
 add_executable(warpline_generated generated/launch.cu generated/pairs.cu generated/types.cu)
 target_link_libraries(warpline_generated PRIVATE warpline_test_support)
