@@ -171,6 +171,12 @@ TEST_F(Mistake, ALongWaitIsNoneWhileStagesFlow) {
   EXPECT_EQ(read.to_host()[0], 4 * 300);
 }
 
+/// By the clock and not by a count of sleeps, which stretches when other processes share the GPU.
+__device__ void sleep_for(unsigned ms) {
+  const uint64_t end = cuda::ptx::get_sreg_globaltimer() + (uint64_t{ms} * 1'000'000);
+  while (cuda::ptx::get_sreg_globaltimer() < end) __nanosleep(100'000);
+}
+
 /// The second block takes over twice the limit to drain a ring that the first has long left.
 __global__ void drains_slowly(int* read) {
   using two = wl::roles<wl::producer<1>, wl::consumer<1>>;
@@ -181,7 +187,7 @@ __global__ void drains_slowly(int* read) {
       },
       [&](auto& c) {
         for ([[maybe_unused]] auto& stage : c.stages()) {
-          for (unsigned ms = 0; ms < 50 * blockIdx.x; ++ms) __nanosleep(1'000'000);
+          sleep_for(50 * blockIdx.x);
           if (c.team().thread_rank() == 0) atomicAdd(read, 1);
         }
       });
