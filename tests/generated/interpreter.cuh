@@ -1,6 +1,8 @@
 // One kernel that reads its steps at run time.
 #pragma once
 
+#include <cuda/std/optional>
+
 #include "generated/group_steps.cuh"
 
 namespace steps {
@@ -194,7 +196,9 @@ static __global__ void __launch_bounds__(threads)
   __shared__ cg::block_tile_memory<threads> tile_memory;
   const auto block = cg::this_thread_block(tile_memory);
 #endif
-  const auto tile64 = cg::tiled_partition<64>(block);
+  // In a cluster, merely making such a tile writes to the first block's shared memory.
+  cuda::std::optional<decltype(cg::tiled_partition<64>(block))> tile64;
+  if (wl::this_cluster().num_blocks() == 1) tile64.emplace(cg::tiled_partition<64>(block));
   auto& m = poisoned(wl::dynamic_shared<block_memory>());
   const surroundings all{m.shared, &m.scratch, a.words, int64_t{blockIdx.x} * words_per_block,
                          &in,      &out};
@@ -206,7 +210,7 @@ static __global__ void __launch_bounds__(threads)
     if (s.who == group::cluster) return take_cluster_step(s, m, opened);
     if (is_wide(s)) return take_grid_step(s, a);
     if (s.who <= group::scattered) return take_step_within_warp(s, all);
-    if (s.who == group::tile64) as_team(tile64);
+    if (s.who == group::tile64) as_team(*tile64);
     if (s.who == group::halves) wl::partition<4, 4>::run(as_team);
     if (s.who == group::uneven) {
       __syncthreads();  // Two different partitions need it.
