@@ -120,6 +120,11 @@ void expect_seeds(uint64_t first, uint64_t last, bool wide) {
     return wide && compiled_arch() >= 90 &&
            !has_step(program_of(seed), [](step s) { return s.who == group::tile64; });
   });
+  if (wide && runs_under("racecheck")) {  // One program's teams would mislead it in the next.
+    for (auto seed = seeds.begin(); seed != seeds.end(); ++seed)
+      expect_programs({*seed}, wide, seed < alone ? 2 : 1);
+    return;
+  }
   expect_programs({seeds.begin(), alone}, wide, 2);
   expect_programs({alone, seeds.end()}, wide, 1);
 }

@@ -1,8 +1,6 @@
 // The correct programs that compute-sanitizer reports. docs/testing.md gives the reasons.
 #pragma once
 
-#include <string_view>
-
 #include "generated/steps.cuh"
 
 namespace steps {
@@ -39,14 +37,13 @@ inline bool misleads_synccheck(const program& p, int arch) {
          });
 }
 
-/// For the tool that tests/sanitize is running, if any.
+/// For the tool that tests/sanitize is running, if any. The rules hold for a program that has a
+/// launch to itself.
 inline bool misleads_sanitizer(const program& p) {
-  static const char* const given = std::getenv("WARPLINE_SANITIZER");
-  if (given == nullptr) return false;
   static const int arch = compiled_arch();
-  const std::string_view tool = given;
-  return (tool == "racecheck" && misleads_racecheck(p, arch)) ||
-         (tool == "synccheck" && misleads_synccheck(p, arch));
+  static const bool racecheck = runs_under("racecheck");
+  static const bool synccheck = runs_under("synccheck");
+  return (racecheck && misleads_racecheck(p, arch)) || (synccheck && misleads_synccheck(p, arch));
 }
 
 }  // namespace steps

@@ -200,6 +200,8 @@ __global__ void on_other_groups(const T* in, T* out, wl::grid_scratch<T>* global
 }
 
 TEST_F(Types, AwkwardTypesOnEveryOtherGroup) {
+  if (runs_under("racecheck") && compiled_arch() < 80)
+    GTEST_SKIP() << "a cluster_scratch waits on the sm_75 barrier, which racecheck cannot see";
   using awkward = list<bool, signed char, __int128, __half, double, __nv_bfloat162, number<3, 1>,
                        number<5, 32>>;
   each_combination(awkward{}, sums{}, [](auto type, auto op) {

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <numeric>
 #include <random>
+#include <string_view>
 #include <vector>
 
 #include <warpline/warpline.cuh>
@@ -19,6 +20,12 @@ namespace cg = cooperative_groups;
 
 /// Sanitizers slow a kernel down a hundredfold, so WARPLINE_LIGHT_TESTS cuts the work.
 inline bool light() { return is_set("WARPLINE_LIGHT_TESTS"); }
+
+/// Whether tests/sanitize is running this program under `tool`.
+inline bool runs_under(std::string_view tool) {
+  const char* const given = std::getenv("WARPLINE_SANITIZER");
+  return given != nullptr && given == tool;
+}
 
 inline void require_gpu() {
   if (has_gpu()) return;
