@@ -14,6 +14,7 @@
 #include <warpline/group/for_each.cuh>
 #include <warpline/memory/cache.cuh>
 #include <warpline/memory/copy.cuh>
+#include <warpline/memory/items.cuh>
 #include <warpline/memory/peer.cuh>
 #include <warpline/memory/row.cuh>
 #include <warpline/memory/shared.cuh>

@@ -1,0 +1,149 @@
+// Several elements of a sequence in each thread of a group.
+#pragma once
+
+#include <cuda/std/limits>
+
+#include <warpline/core/bits.cuh>
+#include <warpline/group/detail/traits.cuh>
+
+WARPLINE_BEGIN
+
+// Which positions of the sequence a thread holds, with 2 items a thread and warps of 2 lanes:
+//
+//   thread          0     1     2     3
+//   blocked        0 1   2 3   4 5   6 7
+//   striped        0 4   1 5   2 6   3 7
+//   warp_striped   0 2   1 3   4 6   5 7
+
+/// The arrangement in which a thread's items are neighbours. It is the cheapest to scan.
+struct blocked {};
+/// The arrangement in which item i of all threads are neighbours.
+struct striped {};
+/// The arrangement in which each warp has consecutive positions, striped over its lanes.
+struct warp_striped {};
+
+namespace detail {
+
+/// A limit on positions. It is no `int`, so that one initialiser too many does not compile.
+class position_limit {
+ public:
+  position_limit() = default;
+  WARPLINE_HOST_DEVICE constexpr explicit position_limit(int end) : end_(end) {}
+  WARPLINE_HOST_DEVICE constexpr int end() const { return end_; }
+  WARPLINE_HOST_DEVICE constexpr bool is_set() const { return end_ != none; }
+
+ private:
+  static constexpr int none = (::cuda::std::numeric_limits<int>::max)();
+  int end_ = none;
+};
+
+/// `count` of any integer type, brought into the range from 0 to `most`.
+template <class Count>
+WARPLINE_HOST_DEVICE constexpr int clamped(Count count, int most) {
+  static_assert(::cuda::std::is_integral_v<Count>, "warpline: a count is an integer");
+  using wide = decltype(count + 0);
+  return static_cast<int>(
+      detail::larger<wide>(detail::smaller<wide>(count, static_cast<wide>(most)), 0));
+}
+
+}  // namespace detail
+
+/// One thread's `N` elements of a sequence that a group holds in registers. The sequence fills
+/// every position, unless a load or `keep_first` made it shorter. The items remember that, and
+/// collectives and stores pass over the positions beyond its end.
+template <class T, int N, class Arrangement = blocked>
+struct items {
+  static_assert(N > 0, "warpline: a thread holds at least one item");
+  static_assert(detail::is_one_of<Arrangement, blocked, striped, warp_striped>,
+                "warpline: an arrangement is blocked, striped or warp_striped");
+  using value_type = T;             ///< The type of an element.
+  using arrangement = Arrangement;  ///< Which positions a thread holds.
+  static constexpr int size = N;    ///< The number of items in each thread.
+  T elements[N];                    ///< Public, so that `{{1, 2, 3, 4}}` makes items.
+  detail::position_limit limit =
+      {};  ///< Where the sequence ends. Copy it to items made from these.
+
+  /// Item `i`.
+  WARPLINE_HOST_DEVICE T& operator[](int i) { return elements[i]; }
+  WARPLINE_HOST_DEVICE const T& operator[](int i) const { return elements[i]; }
+  WARPLINE_HOST_DEVICE T* begin() { return elements; }
+  WARPLINE_HOST_DEVICE T* end() { return elements + N; }
+  WARPLINE_HOST_DEVICE const T* begin() const { return elements; }
+  WARPLINE_HOST_DEVICE const T* end() const { return elements + N; }
+
+  /// The position in the sequence of the caller's item `i`.
+  template <class Group>
+  WARPLINE_DEVICE static int position(const Group& group, int i) {
+    static_assert(detail::within_block<Group>, "warpline: items reach a block at most");
+    const auto rank = static_cast<int>(group.thread_rank());
+    const auto threads = static_cast<int>(group.num_threads());
+    if constexpr (::cuda::std::is_same_v<Arrangement, blocked>) {
+      return (rank * N) + i;
+    } else if constexpr (::cuda::std::is_same_v<Arrangement, striped> ||
+                         detail::reach_of<Group> == detail::span::lanes) {
+      return (i * threads) + rank;
+    } else {
+      const int first = rank & -detail::warp_size;
+      const int lanes = detail::group_traits<Group>::threads > 0
+                            ? detail::warp_size
+                            : detail::smaller<int>(threads - first, detail::warp_size);
+      return (first * N) + (i * lanes) + (rank - first);
+    }
+  }
+
+  /// The length of the sequence.
+  template <class Group>
+  WARPLINE_DEVICE int count(const Group& group) const {
+    const int room = N * static_cast<int>(group.num_threads());
+    return limit.is_set() ? detail::smaller(limit.end(), room) : room;
+  }
+
+  /// Whether the caller's item `i` lies within the sequence.
+  template <class Group>
+  WARPLINE_DEVICE bool has(const Group& group, int i) const {
+    return !limit.is_set() || position(group, i) < limit.end();
+  }
+
+  /// Shortens the sequence to at most `count` elements. Every member passes the same.
+  template <class Count>
+  WARPLINE_HOST_DEVICE void keep_first(Count count) {
+    limit = detail::position_limit(detail::clamped(count, limit.end()));
+  }
+
+  /// Items that hold `f(item)`, for a sequence of the same length. `f` also sees those past its
+  /// end.
+  template <class F>
+  WARPLINE_DEVICE auto map(F f) const {
+    return mapped(f, ::cuda::std::make_integer_sequence<int, N>{});
+  }
+
+ private:
+  template <class F, int... I>
+  WARPLINE_DEVICE auto mapped(F& f, ::cuda::std::integer_sequence<int, I...>) const {
+    using result = ::cuda::std::decay_t<decltype(f(elements[0]))>;
+    return items<result, N, Arrangement>{{f(elements[I])...}, limit};
+  }
+};
+
+namespace detail {
+
+template <class T>
+inline constexpr bool is_items = false;
+template <class T, int N, class Arrangement>
+inline constexpr bool is_items<items<T, N, Arrangement>> = true;
+
+template <class Arrangement, class Make, int... I>
+WARPLINE_DEVICE auto items_at(position_limit limit, Make& make,
+                              ::cuda::std::integer_sequence<int, I...>) {
+  return items<::cuda::std::decay_t<decltype(make(0))>, sizeof...(I), Arrangement>{{make(I)...},
+                                                                                   limit};
+}
+
+/// `{make(0), ..., make(N - 1)}`, called in that order. The elements need no default constructor.
+template <int N, class Arrangement, class Make>
+WARPLINE_DEVICE auto items_of(position_limit limit, Make make) {
+  return detail::items_at<Arrangement>(limit, make, ::cuda::std::make_integer_sequence<int, N>{});
+}
+
+}  // namespace detail
+WARPLINE_END
