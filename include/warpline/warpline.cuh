@@ -3,18 +3,25 @@
 
 #include <warpline/collective/atomic.cuh>
 #include <warpline/collective/cluster.cuh>
+#include <warpline/collective/exchange.cuh>
 #include <warpline/collective/fast_math.cuh>
 #include <warpline/collective/grid.cuh>
+#include <warpline/collective/items_scratch.cuh>
 #include <warpline/collective/look_back.cuh>
+#include <warpline/collective/rank_by_digit.cuh>
 #include <warpline/collective/reduce.cuh>
 #include <warpline/collective/scan.cuh>
 #include <warpline/collective/shuffle.cuh>
+#include <warpline/collective/sort.cuh>
+#include <warpline/collective/sort_order.cuh>
 #include <warpline/collective/statistics.cuh>
+#include <warpline/collective/top_k.cuh>
 #include <warpline/collective/vote.cuh>
 #include <warpline/group/for_each.cuh>
 #include <warpline/memory/cache.cuh>
 #include <warpline/memory/copy.cuh>
 #include <warpline/memory/items.cuh>
+#include <warpline/memory/load_items.cuh>
 #include <warpline/memory/peer.cuh>
 #include <warpline/memory/row.cuh>
 #include <warpline/memory/shared.cuh>

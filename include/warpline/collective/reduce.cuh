@@ -1,7 +1,7 @@
 // Reductions over any group.
 #pragma once
 
-#include <warpline/collective/detail/dispatch.cuh>
+#include <warpline/collective/detail/fold_items.cuh>
 
 WARPLINE_BEGIN
 namespace detail {
@@ -15,6 +15,12 @@ struct reduce_fn {
                                                 packing::pack(group, detail::read_once(x)),
                                                 packing::op(op), given, site));
   }
+
+  template <class Group, class T, int N, class Arrangement, class Op, class Scratch = no_scratch>
+  WARPLINE_DEVICE T operator()(const Group& group, const items<T, N, Arrangement>& x, const Op& op,
+                               Scratch&& given = {}, WARPLINE_SITE) const {
+    return detail::reduce_items(group, x, op, given, site);
+  }
 };
 
 }  // namespace detail
@@ -22,7 +28,8 @@ struct reduce_fn {
 /// `reduce(group, x, op[, scratch])` combines every member's `x`, in rank order unless `op` is
 /// commutative. All members call it and get the same bits. `op` must be associative. A cluster or
 /// grid needs its opened scratch. Over a grid it is also a grid barrier; otherwise do not rely on
-/// it to order other memory accesses.
+/// it to order other memory accesses. If `x` is `items`, it combines all elements of their
+/// sequence.
 WARPLINE_FUNCTION_OBJECT detail::reduce_fn reduce{};
 
 WARPLINE_END

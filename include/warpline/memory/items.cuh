@@ -28,13 +28,13 @@ namespace detail {
 class position_limit {
  public:
   position_limit() = default;
-  WARPLINE_HOST_DEVICE constexpr explicit position_limit(int end) : end_(end) {}
+  WARPLINE_HOST_DEVICE constexpr explicit position_limit(int end) : end_(end), is_set_(true) {}
   WARPLINE_HOST_DEVICE constexpr int end() const { return end_; }
-  WARPLINE_HOST_DEVICE constexpr bool is_set() const { return end_ != none; }
+  WARPLINE_HOST_DEVICE constexpr bool is_set() const { return is_set_; }
 
  private:
-  static constexpr int none = (::cuda::std::numeric_limits<int>::max)();
-  int end_ = none;
+  int end_ = (::cuda::std::numeric_limits<int>::max)();
+  bool is_set_ = false;  // The compiler knows it, and drops all tests for a whole sequence.
 };
 
 /// `count` of any integer type, brought into the range from 0 to `most`.
@@ -143,6 +143,32 @@ WARPLINE_DEVICE auto items_at(position_limit limit, Make& make,
 template <int N, class Arrangement, class Make>
 WARPLINE_DEVICE auto items_of(position_limit limit, Make make) {
   return detail::items_at<Arrangement>(limit, make, ::cuda::std::make_integer_sequence<int, N>{});
+}
+
+/// Whether the sequence is shorter than the group's items. All members get the same answer.
+template <class Group, class T, int N, class Arrangement>
+WARPLINE_DEVICE bool is_ragged(const Group& group, const items<T, N, Arrangement>& x) {
+  return x.limit.is_set() && x.limit.end() < N * static_cast<int>(group.num_threads());
+}
+
+/// `x`, with `filler` at the positions past its end.
+template <class Group, class T, int N, class Arrangement>
+WARPLINE_DEVICE items<T, N, Arrangement> padded(const Group& group, items<T, N, Arrangement> x,
+                                                const T& filler) {
+  if (detail::is_ragged(group, x)) {
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      if (!x.has(group, i)) x[i] = filler;
+    }
+  }
+  return x;
+}
+
+/// The value whose bits are all zero.
+template <class T>
+WARPLINE_DEVICE T zero_bits() {
+  const unsigned char zeros[sizeof(T)] = {};
+  return detail::from_bits<T>(zeros);
 }
 
 }  // namespace detail

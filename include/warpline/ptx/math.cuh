@@ -20,6 +20,17 @@ WARPLINE_DEVICE float canonical_nan(float x) {
   return x;
 }
 
+/// The larger or the smaller, with -0 below +0, or a NaN if either is one (sm_80).
+template <bool Max>
+WARPLINE_DEVICE float extreme_or_nan(float a, float b) {
+  if constexpr (Max) {
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  } else {
+    asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  }
+  return a;
+}
+
 /// `fmaxf` or `fminf`, but subnormals are kept. It puts -0 below +0.
 template <bool Max>
 WARPLINE_DEVICE float extreme_number(float a, float b) {

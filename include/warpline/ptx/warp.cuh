@@ -37,6 +37,17 @@ WARPLINE_DEVICE unsigned add_from_below(unsigned x, int distance) {
   return x;
 }
 
+/// The lanes of a whole warp whose `vote` is zero if the caller's is not, and the other way round.
+WARPLINE_DEVICE unsigned lanes_against(unsigned vote) {
+  unsigned lanes;
+  asm volatile(
+      "{.reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, 0xffffffff;"
+      "@p not.b32 %0, %0;}"
+      : "=r"(lanes)
+      : "r"(vote));
+  return lanes;
+}
+
 WARPLINE_DEVICE unsigned select(bool first, unsigned a, unsigned b) {
   asm("{.reg .pred p; setp.ne.u32 p, %2, 0; selp.b32 %0, %0, %1, p;}"
       : "+r"(a)

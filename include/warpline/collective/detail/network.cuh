@@ -1,0 +1,247 @@
+// A bitonic sorting network over the blocked items of a group.
+//
+// Each thread sorts its own items. Then runs of 2, 4, 8 ... threads are merged: every position is
+// compared with its mirror image in the run, and then with the positions a quarter, an eighth ...
+// of the run away. Every comparison leaves the smaller element at the lower position. So positions
+// past the end behave as infinite elements that never move, and the group may have any size.
+#pragma once
+
+#include <warpline/collective/detail/move_items.cuh>
+#include <warpline/collective/detail/sort_keys.cuh>
+
+WARPLINE_BEGIN
+namespace detail {
+
+/// The comparisons that sort one thread's `N` items, by Batcher's odd-even merges. `Bitonic` items,
+/// as the steps between threads leave them, take fewer if `N` is a power of two.
+template <int N, bool Bitonic>
+struct thread_network {
+  struct table {
+    int count = 0;
+    int low[16 * N] = {};
+    int high[16 * N] = {};
+    WARPLINE_HOST_DEVICE constexpr void add(int i, int j) {
+      low[count] = i;
+      high[count++] = j;
+    }
+  };
+
+  WARPLINE_HOST_DEVICE static constexpr table make() {
+    table t;
+    constexpr bool halves = Bitonic && (N & (N - 1)) == 0;
+    for (int d = halves ? N / 2 : 0; d > 0; d /= 2) {
+      for (int i = 0; i < N; ++i) {
+        if ((i & d) == 0) t.add(i, i + d);
+      }
+    }
+    for (int run = halves ? N : 1; run < N; run *= 2) {
+      for (int d = run; d > 0; d /= 2) {
+        for (int i = d % run; i + d < N; ++i) {
+          const bool starts_pair = (i - (d % run)) / d % 2 == 0;
+          if (starts_pair && i / (2 * run) == (i + d) / (2 * run)) t.add(i, i + d);
+        }
+      }
+    }
+    return t;
+  }
+};
+
+template <int N, bool Bitonic>
+inline constexpr auto comparisons = thread_network<N, Bitonic>::make();
+
+/// Compares integer entries, whose absent positions hold the highest. `threads` is the group's
+/// size.
+template <bool EveryPartnerExists>
+struct padded_comparer {
+  unsigned threads;
+
+  template <class Entry>
+  WARPLINE_DEVICE void order(Entry& low, Entry& high, int) const {
+    const Entry a = low;
+    const Entry b = high;
+    if constexpr (is_integer<Entry>) {
+      low = ::min(a, b);
+      high = ::max(a, b);
+    } else {
+      const bool swap = entry_less{}(b, a);
+      low = detail::choose(swap, b, a);
+      high = detail::choose(swap, a, b);
+    }
+  }
+
+  template <class Entry>
+  WARPLINE_DEVICE void keep(Entry& own, const Entry& other, bool upper, unsigned upper_rank,
+                            int) const {
+    const bool exists = EveryPartnerExists || upper_rank < threads;
+    if constexpr (is_integer<Entry> && sizeof(Entry) == 4) {
+      if (exists) own = upper ? ::max(own, other) : ::min(own, other);
+    } else {
+      own = detail::choose(exists & (entry_less{}(other, own) != upper), other, own);
+    }
+  }
+};
+
+/// Compares by the user's `before`, which never sees a position from `count` up. Both threads of a
+/// pair ask it the same question, so even a faulty one loses no element.
+template <int N, class Before>
+struct guarded_comparer {
+  Before before;
+  unsigned rank;
+  unsigned count;
+  bool whole;  // Every position of the network holds an element.
+
+  template <class Entry>
+  WARPLINE_DEVICE void order(Entry& low, Entry& high, int high_item) const {
+    const Entry a = low;
+    const Entry b = high;
+    const bool swap = (whole || (rank * N) + high_item < count) && before(b, a);
+    low = detail::choose(swap, b, a);
+    high = detail::choose(swap, a, b);
+  }
+
+  template <class Entry>
+  WARPLINE_DEVICE void keep(Entry& own, const Entry& other, bool upper, unsigned upper_rank,
+                            int upper_item) const {
+    const bool swap = (whole || (upper_rank * N) + upper_item < count) &&
+                      before(detail::choose(upper, own, other), detail::choose(upper, other, own));
+    own = detail::choose(swap, other, own);
+  }
+};
+
+template <int Low, int High, class Entry, int N, class Comparer>
+WARPLINE_DEVICE void order_items(items<Entry, N>& x, const Comparer& compare) {
+  compare.order(x[Low], x[High], High);
+}
+
+template <bool Bitonic, class Entry, int N, class Comparer, int... I>
+WARPLINE_DEVICE void run_comparisons([[maybe_unused]] items<Entry, N>& x,
+                                     [[maybe_unused]] const Comparer& compare,
+                                     ::cuda::std::integer_sequence<int, I...>) {
+  (detail::order_items<comparisons<N, Bitonic>.low[I], comparisons<N, Bitonic>.high[I]>(x, compare),
+   ...);
+}
+
+template <bool Bitonic, class Entry, int N, class Comparer>
+WARPLINE_DEVICE void sort_in_thread(items<Entry, N>& x, const Comparer& compare) {
+  static_assert(N <= 128, "warpline: a thread sorts at most 128 items");
+  detail::run_comparisons<Bitonic>(
+      x, compare, ::cuda::std::make_integer_sequence<int, comparisons<N, Bitonic>.count>{});
+}
+
+/// One step between the caller and rank `rank ^ flip`. `swap_with_partner` gives that thread's
+/// items.
+template <bool Mirror, class Entry, int N, class Comparer, class Swap>
+WARPLINE_DEVICE void step_between_threads(items<Entry, N>& x, unsigned rank, unsigned distance,
+                                          const Comparer& compare, Swap swap_with_partner) {
+  const unsigned flip = Mirror ? (2 * distance) - 1 : distance;
+  const bool upper = (rank & distance) != 0;
+  const items<Entry, N> other = swap_with_partner(x, flip);
+#pragma unroll
+  for (int i = 0; i < N; ++i) {
+    const int j = Mirror ? N - 1 - i : i;
+    compare.keep(x[i], other[j], upper, upper ? rank : rank ^ flip, upper ? i : j);
+  }
+}
+
+template <int Size, class Entry, int N>
+WARPLINE_DEVICE items<Entry, N> partners_items(aligned_lanes<Size> lanes, const items<Entry, N>& x,
+                                               unsigned flip) {
+  return x.map(
+      [&](const Entry& e) { return detail::from_partner(lanes, e, static_cast<int>(flip)); });
+}
+
+template <class Entry, int N>
+WARPLINE_DEVICE items<Entry, N> partners_items(some_lanes lanes, const items<Entry, N>& x,
+                                               unsigned flip) {
+  const unsigned lane = lanes.lane_of(detail::smaller(lanes.rank() ^ flip, lanes.size() - 1));
+  return x.map([&](const Entry& e) { return detail::from_lane(lanes, e, lane); });
+}
+
+/// The items of rank `rank ^ flip` in another warp, or any if the group has no such rank.
+template <class Group, unsigned Least, class Entry, int N>
+WARPLINE_DEVICE items<Entry, N> partners_items(const staging<Group, Least>& stage,
+                                               items<Entry, N> x, unsigned flip, call_site site) {
+  constexpr size_t width = sizeof(x.elements) <= 4 ? 4 : (sizeof(x.elements) <= 8 ? 8 : 16);
+  constexpr int count = (sizeof(x.elements) + width - 1) / width;
+  constexpr int per_round = Least / width;
+  const unsigned rank = stage.group.thread_rank();
+  const unsigned partner = (rank ^ flip) < stage.group.num_threads() ? rank ^ flip : rank;
+  auto* const own = stage.template of_warp<unit<width>>(rank / warp_size) + (rank % warp_size);
+  const auto* const other =
+      stage.template of_warp<unit<width>>(partner / warp_size) + (partner % warp_size);
+  unit<width> units[count] = {};
+  ::memcpy(units, static_cast<const void*>(x.elements), sizeof(x.elements));
+#pragma unroll
+  for (int first = 0; first < count; first += per_round) {
+#pragma unroll
+    for (int i = first; i < detail::smaller(first + per_round, count); ++i)
+      own[(i - first) * warp_size] = units[i];
+    detail::sync_group(stage.group, site);  // All items are written.
+#pragma unroll
+    for (int i = first; i < detail::smaller(first + per_round, count); ++i)
+      units[i] = other[(i - first) * warp_size];
+    detail::sync_group(stage.group, site);  // They are read before the next write.
+  }
+  ::memcpy(static_cast<void*>(x.elements), units, sizeof(x.elements));
+  return x;
+}
+
+/// Whether the group's size is known to be a power of two.
+template <class Group>
+inline constexpr bool fills_network =
+    group_traits<Group>::threads > 0 &&
+    (group_traits<Group>::threads & (group_traits<Group>::threads - 1)) == 0;
+
+template <class Group, class Entry, int N, class Comparer, class Scratch>
+WARPLINE_DEVICE void sort_network(const Group& group, items<Entry, N>& x, const Comparer& compare,
+                                  [[maybe_unused]] Scratch& given,
+                                  [[maybe_unused]] call_site site) {
+  constexpr unsigned fixed = group_traits<Group>::threads;
+  constexpr unsigned in_warp = fixed > 0 ? detail::smaller<unsigned>(fixed, warp_size) : warp_size;
+  const unsigned rank = group.thread_rank();
+  const auto lanes = detail::lanes_in_own_warp(group);
+  const auto by_shuffles = [&](const auto& own, unsigned flip) {
+    return detail::partners_items(lanes, own, flip);
+  };
+  const auto finish_merge = [&](unsigned from) {
+#pragma unroll
+    for (unsigned d = warp_size / 2; d > 0; d /= 2) {
+      if (d <= from) detail::step_between_threads<false>(x, rank, d, compare, by_shuffles);
+    }
+    detail::sort_in_thread<true>(x, compare);
+  };
+
+  detail::sort_in_thread<false>(x, compare);
+  if constexpr (fixed > 0 && sizeof(x.elements) <= 64) {
+#pragma unroll
+    for (unsigned half = 1; half < in_warp; half *= 2) {
+      detail::step_between_threads<true>(x, rank, half, compare, by_shuffles);
+      finish_merge(half / 2);
+    }
+  } else {  // One copy of the merge, which keeps the code short.
+#pragma unroll 1
+    for (unsigned half = 1; half < detail::smaller(in_warp, group.num_threads()); half *= 2) {
+      detail::step_between_threads<true>(x, rank, half, compare, by_shuffles);
+      finish_merge(half / 2);
+    }
+  }
+  if constexpr (reach_of<Group> == span::warps) {
+    constexpr auto wanted = static_cast<unsigned>(detail::round_up(sizeof(x.elements), 16));
+    const auto stage = detail::staging_for<wanted>(group, given, site);
+    const auto by_staging = [&](const auto& own, unsigned flip) {
+      return detail::partners_items(stage, own, flip, site);
+    };
+    __syncwarp();  // Some lanes may still be using the warp's bytes in a smaller group.
+#pragma unroll 1
+    for (unsigned half = warp_size; half < group.num_threads(); half *= 2) {
+      detail::step_between_threads<true>(x, rank, half, compare, by_staging);
+#pragma unroll 1
+      for (unsigned d = half / 2; d >= warp_size; d /= 2)
+        detail::step_between_threads<false>(x, rank, d, compare, by_staging);
+      finish_merge(warp_size / 2);
+    }
+  }
+}
+
+}  // namespace detail
+WARPLINE_END
