@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.25)
+if(NOT TARGET warpline::warpline)
+  set(CMAKE_CUDA_ARCHITECTURES "80;90a-real" CACHE STRING "CUDA architectures")
+  project(moe_router LANGUAGES CXX CUDA)
+  find_package(warpline REQUIRED)
+endif()
+add_executable(moe_router main.cu)
+target_link_libraries(moe_router PRIVATE warpline::warpline)
