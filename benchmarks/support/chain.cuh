@@ -13,12 +13,20 @@
 
 namespace bench {
 
+/// The base of a problem whose call has hundreds of instructions. Its chain is short and not
+/// unrolled, so that it stays in the instruction cache.
+struct long_call {};
+
+template <class Problem>
+inline constexpr bool is_long = std::is_base_of_v<long_call, Problem>;
+
 template <class Problem, class Implementation>
 __global__ void chain(int length, typename Problem::value* out) {
   Implementation call;
   const auto own = Problem::start(cg::this_grid().thread_rank() % Problem::threads);
   auto result = own;
-#pragma unroll 8
+  constexpr int unrolled = is_long<Problem> ? 1 : 8;
+#pragma unroll unrolled
   for (int i = 0; i < length; ++i) result = call(Problem::feed(result, own));
   out[cg::this_grid().thread_rank()] = result;
 }
@@ -53,7 +61,7 @@ void time_chain(const wl::config& how, int64_t threads, int length, double group
 template <class Problem, class... Implementations>
 void latency() {
   time_chain<Problem, Implementations...>(wl::config().block(Problem::threads), Problem::threads,
-                                          16384, 1);
+                                          is_long<Problem> ? 512 : 16384, 1);
 }
 
 /// The time for which one call occupies an SM.
@@ -63,7 +71,7 @@ void throughput() {
   const int threads = per_sm * wl::facts().sms;
   const int groups = per_sm / Problem::threads;
   time_chain<Problem, Implementations...>(wl::config().block(256).grid(threads / 256), threads,
-                                          2048, groups);
+                                          is_long<Problem> ? 128 : 2048, groups);
 }
 
 /// The base of a problem in which every member gets `Derived::combine` of all inputs.
