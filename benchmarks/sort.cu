@@ -55,6 +55,7 @@ struct sorting_pairs : sequence<sorting_pairs<Threads, N>, Threads, N> {
 };
 
 struct scanning : sequence<scanning, 256, 8> {
+  static constexpr int length = 512;
   static void apply(std::vector<int>& x) {
     unsigned sum = 0;
     for (int& each : x) sum += std::exchange(each, static_cast<int>(sum));
@@ -144,9 +145,19 @@ struct cub_radix {
 
 struct our_scan {
   static constexpr const char* name = "warpline";
+  wl::team<8, 0, 1> team;
+  __device__ our_scan() : team(wl::block_team<8>()) {}
+  template <int Threads>
+  __device__ void run(wl::items<int, 8>& x) const {
+    x = wl::exclusive_scan(team, x, 0, wl::plus{});
+  }
+};
+
+struct our_block_scan {
+  static constexpr const char* name = "warpline_any_block";
   template <int Threads>
   __device__ static void run(wl::items<int, 8>& x) {
-    x = wl::exclusive_scan(group_of<Threads>(), x, 0, wl::plus{});
+    x = wl::exclusive_scan(cg::this_thread_block(), x, 0, wl::plus{});
   }
 };
 
@@ -170,6 +181,7 @@ struct selecting : bench::long_call {
     unsigned digest;
   };
   static constexpr int threads = 32;
+  static constexpr int length = 128;
   __host__ __device__ static value start(unsigned rank) {
     value x{};
     for (int i = 0; i < 8; ++i) x.scores[i] = bench::unit_float((rank * 8) + i) - 0.5F;
@@ -240,11 +252,11 @@ const bench::family family([] {
   add_sort<sorting, 32, 8, our_sort, cub_warp_sort>("warp_sort_i32");
   add_sort<sorting_pairs, 32, 4, our_sort, cub_warp_sort>("warp_sort_pairs_i32");
   add_sort<sorting, 256, 8, our_sort, our_block_sort, cub_merge, cub_radix>("block256_sort_i32");
-  add_sort<sorting, 256, 13, our_sort, cub_merge, cub_radix>("block256_sort_i32");
+  add_sort<sorting, 256, 12, our_sort, cub_merge, cub_radix>("block256_sort_i32");
   add_sort<sorting_pairs, 256, 8, our_sort, cub_merge, cub_radix>("block256_sort_pairs_i32");
   bench::add("warp_top_k_f32/8_of_256", bench::throughput<selecting, our_top_k, cub_top_k>);
   bench::add("block256_scan_i32x8/throughput",
-             bench::throughput<scanning, on_items<our_scan, 256>,
+             bench::throughput<scanning, on_items<our_scan, 256>, on_items<our_block_scan, 256>,
                                on_items<cub_scan<cub::BLOCK_SCAN_WARP_SCANS>, 256>,
                                on_items<cub_scan<cub::BLOCK_SCAN_RAKING_MEMOIZE>, 256>>);
 });

@@ -13,9 +13,13 @@
 
 namespace bench {
 
-/// The base of a problem whose call has hundreds of instructions. Its chain is short and not
-/// unrolled, so that it stays in the instruction cache.
-struct long_call {};
+/// The base of a problem whose calls hold several items a thread. Its chain has `length` calls and
+/// is not unrolled, so that it stays in the instruction cache. Its blocks come in several waves, so
+/// that a contender with more registers does not end on a nearly empty GPU.
+struct long_call {
+  static constexpr int length = 48;
+  static constexpr int waves = 6;
+};
 
 template <class Problem>
 inline constexpr bool is_long = std::is_base_of_v<long_call, Problem>;
@@ -61,17 +65,22 @@ void time_chain(const wl::config& how, int64_t threads, int length, double group
 template <class Problem, class... Implementations>
 void latency() {
   time_chain<Problem, Implementations...>(wl::config().block(Problem::threads), Problem::threads,
-                                          is_long<Problem> ? 512 : 16384, 1);
+                                          16384, 1);
 }
 
 /// The time for which one call occupies an SM.
 template <class Problem, class... Implementations>
 void throughput() {
-  const int per_sm = wl::facts().threads_per_sm;
+  int length = 2048;
+  int per_sm = wl::facts().threads_per_sm;
+  if constexpr (is_long<Problem>) {
+    length = Problem::length;
+    per_sm *= Problem::waves;
+  }
   const int threads = per_sm * wl::facts().sms;
   const int groups = per_sm / Problem::threads;
   time_chain<Problem, Implementations...>(wl::config().block(256).grid(threads / 256), threads,
-                                          is_long<Problem> ? 128 : 2048, groups);
+                                          length, groups);
 }
 
 /// The base of a problem in which every member gets `Derived::combine` of all inputs.

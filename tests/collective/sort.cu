@@ -159,15 +159,14 @@ TEST_F(Sort, TwoTeamsShareAScratchThatTakesSeveralRounds) {
   EXPECT_EQ(out.to_host(), keys);
 }
 
+__device__ short digit_starts[1024][256];
+
 template <int Bits, int N, class Arrangement>
 struct rank_digits {
   template <class Group>
   __device__ int operator()(const Group& group, const int* in, int count, int* out) const {
-    __shared__ short starts[32][1 << Bits];
-    // Coalesced groups start at any lane, and tiles of four are the smallest groups.
-    const bool asks = group.num_threads() >= 32 || (group.num_threads() == 4 && threadIdx.x < 4);
-    short* const own =
-        starts[(cg::this_thread_block().thread_rank() - group.thread_rank()) / 32 % 32];
+    short* const own = digit_starts[wl::broadcast(group, cg::this_thread_block().thread_rank())];
+    const bool asks = count % 5 != 0;
     const auto digits = wl::load_items<N, Arrangement>(group, in, count);
     const auto ranks = wl::rank_by_digit<Bits>(group, digits, asks ? own : nullptr);
     wl::store_items(group, out, ranks);

@@ -11,6 +11,7 @@ namespace detail {
 template <int Bits>
 WARPLINE_DEVICE unsigned lanes_that_differ(unsigned digit) {
   unsigned differ = 0;
+  // Joining three masks by one lop3 makes ptxas 13.0 run out of predicates in some kernels.
 #pragma unroll
   for (int bit = 0; bit < Bits; ++bit) differ |= ptx::lanes_against(digit & (1U << bit));
   return differ;

@@ -1,8 +1,8 @@
 // The best few elements of a group's items, with their indices.
 #pragma once
 
+#include <warpline/collective/detail/comparers.cuh>
 #include <warpline/collective/detail/fold_items.cuh>
-#include <warpline/collective/detail/network.cuh>
 #include <warpline/memory/peer.cuh>
 
 WARPLINE_BEGIN
@@ -115,7 +115,7 @@ WARPLINE_DEVICE auto select_in_block(const Group& group, items<typename Code::en
       [&](bool won) {
 #pragma unroll
         for (int i = 0; i < N; ++i)
-          own[i] = detail::choose(won, i + 1 < N ? own[(i + 1) % N] : Code::absent(), own[i]);
+          detail::assign_if(won, own[i], i + 1 < N ? own[(i + 1) % N] : Code::absent());
       });
   if constexpr (reach_of<Group> == span::warps) {
     const warps_view<Group> view(group);

@@ -46,6 +46,30 @@ WARPLINE_HOST_DEVICE constexpr int clamped(Count count, int most) {
       detail::larger<wide>(detail::smaller<wide>(count, static_cast<wide>(most)), 0));
 }
 
+/// A thread's item i is at position `first + i * step`. Addresses and tests keep the two terms
+/// apart, so that the second becomes a constant of the instruction.
+struct placing {
+  int first;
+  int step;
+};
+
+template <int N, class Arrangement, class Group>
+WARPLINE_DEVICE placing placing_of(const Group& group) {
+  static_assert(within_block<Group>, "warpline: items reach a block at most");
+  const auto rank = static_cast<int>(group.thread_rank());
+  const auto threads = static_cast<int>(group.num_threads());
+  if constexpr (::cuda::std::is_same_v<Arrangement, blocked>) {
+    return {rank * N, 1};
+  } else if constexpr (::cuda::std::is_same_v<Arrangement, striped> ||
+                       reach_of<Group> == span::lanes) {
+    return {rank, threads};
+  } else {
+    const int lane = rank & (warp_size - 1);
+    const int lanes_left = group_traits<Group>::threads > 0 ? warp_size : threads - (rank - lane);
+    return {((rank - lane) * N) + lane, detail::smaller<int>(lanes_left, warp_size)};
+  }
+}
+
 }  // namespace detail
 
 /// One thread's `N` elements of a sequence that a group holds in registers. The sequence fills
@@ -74,21 +98,8 @@ struct items {
   /// The position in the sequence of the caller's item `i`.
   template <class Group>
   WARPLINE_DEVICE static int position(const Group& group, int i) {
-    static_assert(detail::within_block<Group>, "warpline: items reach a block at most");
-    const auto rank = static_cast<int>(group.thread_rank());
-    const auto threads = static_cast<int>(group.num_threads());
-    if constexpr (::cuda::std::is_same_v<Arrangement, blocked>) {
-      return (rank * N) + i;
-    } else if constexpr (::cuda::std::is_same_v<Arrangement, striped> ||
-                         detail::reach_of<Group> == detail::span::lanes) {
-      return (i * threads) + rank;
-    } else {
-      const int first = rank & -detail::warp_size;
-      const int lanes = detail::group_traits<Group>::threads > 0
-                            ? detail::warp_size
-                            : detail::smaller<int>(threads - first, detail::warp_size);
-      return (first * N) + (i * lanes) + (rank - first);
-    }
+    const auto own = detail::placing_of<N, Arrangement>(group);
+    return own.first + (i * own.step);
   }
 
   /// The length of the sequence.
@@ -101,7 +112,8 @@ struct items {
   /// Whether the caller's item `i` lies within the sequence.
   template <class Group>
   WARPLINE_DEVICE bool has(const Group& group, int i) const {
-    return !limit.is_set() || position(group, i) < limit.end();
+    const auto own = detail::placing_of<N, Arrangement>(group);
+    return !limit.is_set() || i * own.step < limit.end() - own.first;
   }
 
   /// Shortens the sequence to at most `count` elements. Every member passes the same.

@@ -32,23 +32,24 @@ WARPLINE_DEVICE auto load_up_to(const Group& group, const T* from, position_limi
                                 const T& fill) {
   static_assert(is_plain_data<T>, "warpline: an item in memory must be trivially copyable");
   auto x = detail::items_of<N, Arrangement>(limit, [&](int) { return fill; });
+  const placing own = detail::placing_of<N, Arrangement>(group);
+  const T* const first = from + own.first;
   if constexpr (::cuda::std::is_same_v<Arrangement, blocked>) {
     if (detail::moves_as_units(group, from, x)) {
       using units = item_units<T, N>;
-      const auto* own = reinterpret_cast<const unit<units::width>*>(from + x.position(group, 0));
+      const auto* source = reinterpret_cast<const unit<units::width>*>(first);
       units loaded;
 #pragma unroll
-      for (int i = 0; i < units::count; ++i) loaded.at[i] = own[i];
+      for (int i = 0; i < units::count; ++i) loaded.at[i] = source[i];
       ::memcpy(static_cast<void*>(x.elements), loaded.at, sizeof(loaded));
       return x;
     }
   } else if (!detail::is_ragged(group, x)) {
-    return detail::items_of<N, Arrangement>(limit,
-                                            [&](int i) { return from[x.position(group, i)]; });
+    return detail::items_of<N, Arrangement>(limit, [&](int i) { return first[i * own.step]; });
   }
 #pragma unroll
   for (int i = 0; i < N; ++i) {
-    if (x.has(group, i)) x[i] = from[x.position(group, i)];
+    if (x.has(group, i)) x[i] = first[i * own.step];
   }
   return x;
 }
@@ -80,23 +81,25 @@ WARPLINE_DEVICE void store_items(const Group& group, To* to, const items<T, N, A
   static_assert(::cuda::std::is_same_v<To, T>,
                 "warpline: store_items writes the items' own type; convert them with map");
   static_assert(detail::is_plain_data<T>, "warpline: an item in memory must be trivially copyable");
+  const auto own = detail::placing_of<N, Arrangement>(group);
+  To* const first = to + own.first;
   if constexpr (::cuda::std::is_same_v<Arrangement, blocked> && ::cuda::std::is_same_v<To, T>) {
     if (detail::moves_as_units(group, to, x)) {
       using units = detail::item_units<T, N>;
-      auto* own = reinterpret_cast<detail::unit<units::width>*>(to + x.position(group, 0));
+      auto* target = reinterpret_cast<detail::unit<units::width>*>(first);
       const auto whole = detail::from_bits<units>(x.elements);
 #pragma unroll
-      for (int i = 0; i < units::count; ++i) own[i] = whole.at[i];
+      for (int i = 0; i < units::count; ++i) target[i] = whole.at[i];
       return;
     }
   } else if (!detail::is_ragged(group, x)) {
 #pragma unroll
-    for (int i = 0; i < N; ++i) to[x.position(group, i)] = x[i];
+    for (int i = 0; i < N; ++i) first[i * own.step] = x[i];
     return;
   }
 #pragma unroll
   for (int i = 0; i < N; ++i) {
-    if (x.has(group, i)) to[x.position(group, i)] = x[i];
+    if (x.has(group, i)) first[i * own.step] = x[i];
   }
 }
 

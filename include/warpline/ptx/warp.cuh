@@ -37,14 +37,30 @@ WARPLINE_DEVICE unsigned add_from_below(unsigned x, int distance) {
   return x;
 }
 
+// Comparisons, selections and logic all run on one unit, at half the rate of issue. A
+// multiplication by this 1, which ptxas cannot see through, moves a register on another unit.
+WARPLINE_DEVICE unsigned opaque_one() {
+  unsigned one;
+  asm("{.reg .u32 n; mov.u32 n, %%lanemask_eq; popc.b32 %0, n;}" : "=r"(one));
+  return one;
+}
+
+/// `take ? from : to`, on the multiplier.
+WARPLINE_DEVICE unsigned move_if(bool take, unsigned to, unsigned from) {
+  asm("{.reg .pred p; setp.ne.u32 p, %2, 0; @p mul.lo.u32 %0, %1, %3;}"
+      : "+r"(to)
+      : "r"(from), "r"(static_cast<unsigned>(take)), "r"(opaque_one()));
+  return to;
+}
+
 /// The lanes of a whole warp whose `vote` is zero if the caller's is not, and the other way round.
 WARPLINE_DEVICE unsigned lanes_against(unsigned vote) {
   unsigned lanes;
   asm volatile(
       "{.reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, 0xffffffff;"
-      "@p not.b32 %0, %0;}"
-      : "=r"(lanes)
-      : "r"(vote));
+      "@p mad.lo.u32 %0, %0, %2, %2;}"  // The complement, on the multiplier.
+      : "=&r"(lanes)
+      : "r"(vote), "r"(0 - opaque_one()));
   return lanes;
 }
 

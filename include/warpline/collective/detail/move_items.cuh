@@ -32,7 +32,8 @@ struct given_positions {
 
 /// Writes `cells` to, or reads them from, those of their positions that lie in the `room` from
 /// `base`.
-template <bool Write, bool OneRound, class Staging, class Cell, int N, class Positions>
+template <bool Write, bool OneRound, bool Swizzled, class Staging, class Cell, int N,
+          class Positions>
 WARPLINE_DEVICE void access_cells(const Staging& stage, Cell (&cells)[N], const Positions& where,
                                   unsigned base, unsigned room) {
   constexpr size_t width = Positions::adjacent ? detail::widest_unit(sizeof(cells)) : sizeof(Cell);
@@ -40,7 +41,7 @@ WARPLINE_DEVICE void access_cells(const Staging& stage, Cell (&cells)[N], const 
   for (int i = 0; i < N; i += width / sizeof(Cell)) {
     const unsigned index = where(stage.group, i) - base;
     if ((OneRound && Positions::in_range) || index < room) {
-      auto& shared = stage.template at<unit<width>>(index * sizeof(Cell));
+      auto& shared = stage.template at<unit<width>, Swizzled>(index * sizeof(Cell));
       unit<width> moved;
       if constexpr (Write) {
         ::memcpy(&moved, cells + i, width);
@@ -59,6 +60,7 @@ template <class Staging, class Cell, int N, class To, class From>
 WARPLINE_DEVICE void move_cells(const Staging& stage, Cell (&cells)[N], const To& to,
                                 const From& from, call_site site) {
   constexpr bool one_round = sizeof(cells) <= Staging::least;
+  constexpr bool swizzled = (To::adjacent || From::adjacent) && sizeof(cells) > 16;
   const unsigned threads = stage.group.num_threads();
   const unsigned room = threads * (one_round ? N : stage.each / sizeof(Cell));
   Cell sent[N];
@@ -67,9 +69,9 @@ WARPLINE_DEVICE void move_cells(const Staging& stage, Cell (&cells)[N], const To
   detail::sync_group(stage.group, site);
 #pragma unroll 1
   for (unsigned base = 0; base < (one_round ? 1 : threads * N); base += room) {
-    detail::access_cells<true, one_round>(stage, sent, to, base, room);
+    detail::access_cells<true, one_round, swizzled>(stage, sent, to, base, room);
     detail::sync_group(stage.group, site);  // All cells are written.
-    detail::access_cells<false, one_round>(stage, cells, from, base, room);
+    detail::access_cells<false, one_round, swizzled>(stage, cells, from, base, room);
     detail::sync_group(stage.group, site);  // They are read before the next write.
     if constexpr (one_round) break;
   }

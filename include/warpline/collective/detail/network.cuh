@@ -6,127 +6,11 @@
 // past the end behave as infinite elements that never move, and the group may have any size.
 #pragma once
 
+#include <warpline/collective/detail/comparers.cuh>
 #include <warpline/collective/detail/move_items.cuh>
-#include <warpline/collective/detail/sort_keys.cuh>
 
 WARPLINE_BEGIN
 namespace detail {
-
-/// The comparisons that sort one thread's `N` items, by Batcher's odd-even merges. `Bitonic` items,
-/// as the steps between threads leave them, take fewer if `N` is a power of two.
-template <int N, bool Bitonic>
-struct thread_network {
-  struct table {
-    int count = 0;
-    int low[16 * N] = {};
-    int high[16 * N] = {};
-    WARPLINE_HOST_DEVICE constexpr void add(int i, int j) {
-      low[count] = i;
-      high[count++] = j;
-    }
-  };
-
-  WARPLINE_HOST_DEVICE static constexpr table make() {
-    table t;
-    constexpr bool halves = Bitonic && (N & (N - 1)) == 0;
-    for (int d = halves ? N / 2 : 0; d > 0; d /= 2) {
-      for (int i = 0; i < N; ++i) {
-        if ((i & d) == 0) t.add(i, i + d);
-      }
-    }
-    for (int run = halves ? N : 1; run < N; run *= 2) {
-      for (int d = run; d > 0; d /= 2) {
-        for (int i = d % run; i + d < N; ++i) {
-          const bool starts_pair = (i - (d % run)) / d % 2 == 0;
-          if (starts_pair && i / (2 * run) == (i + d) / (2 * run)) t.add(i, i + d);
-        }
-      }
-    }
-    return t;
-  }
-};
-
-template <int N, bool Bitonic>
-inline constexpr auto comparisons = thread_network<N, Bitonic>::make();
-
-/// Compares integer entries, whose absent positions hold the highest. `threads` is the group's
-/// size.
-template <bool EveryPartnerExists>
-struct padded_comparer {
-  unsigned threads;
-
-  template <class Entry>
-  WARPLINE_DEVICE void order(Entry& low, Entry& high, int) const {
-    const Entry a = low;
-    const Entry b = high;
-    if constexpr (is_integer<Entry>) {
-      low = ::min(a, b);
-      high = ::max(a, b);
-    } else {
-      const bool swap = entry_less{}(b, a);
-      low = detail::choose(swap, b, a);
-      high = detail::choose(swap, a, b);
-    }
-  }
-
-  template <class Entry>
-  WARPLINE_DEVICE void keep(Entry& own, const Entry& other, bool upper, unsigned upper_rank,
-                            int) const {
-    const bool exists = EveryPartnerExists || upper_rank < threads;
-    if constexpr (is_integer<Entry> && sizeof(Entry) == 4) {
-      if (exists) own = upper ? ::max(own, other) : ::min(own, other);
-    } else {
-      own = detail::choose(exists & (entry_less{}(other, own) != upper), other, own);
-    }
-  }
-};
-
-/// Compares by the user's `before`, which never sees a position from `count` up. Both threads of a
-/// pair ask it the same question, so even a faulty one loses no element.
-template <int N, class Before>
-struct guarded_comparer {
-  Before before;
-  unsigned rank;
-  unsigned count;
-  bool whole;  // Every position of the network holds an element.
-
-  template <class Entry>
-  WARPLINE_DEVICE void order(Entry& low, Entry& high, int high_item) const {
-    const Entry a = low;
-    const Entry b = high;
-    const bool swap = (whole || (rank * N) + high_item < count) && before(b, a);
-    low = detail::choose(swap, b, a);
-    high = detail::choose(swap, a, b);
-  }
-
-  template <class Entry>
-  WARPLINE_DEVICE void keep(Entry& own, const Entry& other, bool upper, unsigned upper_rank,
-                            int upper_item) const {
-    const bool swap = (whole || (upper_rank * N) + upper_item < count) &&
-                      before(detail::choose(upper, own, other), detail::choose(upper, other, own));
-    own = detail::choose(swap, other, own);
-  }
-};
-
-template <int Low, int High, class Entry, int N, class Comparer>
-WARPLINE_DEVICE void order_items(items<Entry, N>& x, const Comparer& compare) {
-  compare.order(x[Low], x[High], High);
-}
-
-template <bool Bitonic, class Entry, int N, class Comparer, int... I>
-WARPLINE_DEVICE void run_comparisons([[maybe_unused]] items<Entry, N>& x,
-                                     [[maybe_unused]] const Comparer& compare,
-                                     ::cuda::std::integer_sequence<int, I...>) {
-  (detail::order_items<comparisons<N, Bitonic>.low[I], comparisons<N, Bitonic>.high[I]>(x, compare),
-   ...);
-}
-
-template <bool Bitonic, class Entry, int N, class Comparer>
-WARPLINE_DEVICE void sort_in_thread(items<Entry, N>& x, const Comparer& compare) {
-  static_assert(N <= 128, "warpline: a thread sorts at most 128 items");
-  detail::run_comparisons<Bitonic>(
-      x, compare, ::cuda::std::make_integer_sequence<int, comparisons<N, Bitonic>.count>{});
-}
 
 /// One step between the caller and rank `rank ^ flip`. `swap_with_partner` gives that thread's
 /// items.
@@ -136,10 +20,12 @@ WARPLINE_DEVICE void step_between_threads(items<Entry, N>& x, unsigned rank, uns
   const unsigned flip = Mirror ? (2 * distance) - 1 : distance;
   const bool upper = (rank & distance) != 0;
   const items<Entry, N> other = swap_with_partner(x, flip);
+  const unsigned upper_rank = upper ? rank : rank ^ flip;
+  if (!compare.has(upper_rank)) return;
 #pragma unroll
   for (int i = 0; i < N; ++i) {
     const int j = Mirror ? N - 1 - i : i;
-    compare.keep(x[i], other[j], upper, upper ? rank : rank ^ flip, upper ? i : j);
+    compare.keep(x[i], other[j], upper, upper_rank, upper ? i : j);
   }
 }
 

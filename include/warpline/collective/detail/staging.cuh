@@ -56,14 +56,16 @@ struct staging {
     return reinterpret_cast<Unit*>(pool + ((first_thread + (warp * warp_size)) * each));
   }
 
-  /// The `Unit` that lies `offset` bytes into the members' bytes. The 16-byte pieces of each 128
-  /// bytes are permuted, so that neither blocked nor striped accesses meet in a bank.
-  template <class Unit>
+  /// The `Unit` that lies `offset` bytes into the members' bytes. `Swizzled` permutes the 16-byte
+  /// pieces of each 128 bytes, so that blocked accesses do not meet in a bank. Groups that share a
+  /// warp also share such rows, so they all do.
+  template <class Unit, bool Swizzled>
   WARPLINE_DEVICE Unit& at(unsigned offset) const {
     if constexpr (::cuda::std::is_same_v<Group, cg::coalesced_group>)
       offset = (some_lanes{lanes}.lane_of(offset / each) * each) + (offset % each);
     offset += first_thread * each;
-    return *reinterpret_cast<Unit*>(pool + (offset ^ ((offset >> 3) & 0x70)));
+    if constexpr (Swizzled || !has_own_warps<Group>) offset ^= (offset >> 3) & 0x70;
+    return *reinterpret_cast<Unit*>(pool + offset);
   }
 };
 
