@@ -6,16 +6,16 @@
 WARPLINE_BEGIN
 namespace detail {
 
-/// An element moves through shared memory as one cell of a power of two bytes, or as several of 16.
+/// An element moves through shared memory as one unit of a power of two bytes, or as several of 16.
 template <class T>
-inline constexpr unsigned cell_bytes = sizeof(T) <= 2   ? sizeof(T)
+inline constexpr unsigned unit_bytes = sizeof(T) <= 2   ? sizeof(T)
                                        : sizeof(T) <= 4 ? 4
                                        : sizeof(T) <= 8 ? 8
                                                         : 16;
 
 /// The bytes that a thread needs to move `N` items in one round.
 template <class T, int N>
-inline constexpr unsigned bytes_to_move = detail::round_up(N * cell_bytes<T>, 16);
+inline constexpr unsigned bytes_to_move = detail::round_up(N * unit_bytes<T>, 16);
 
 }  // namespace detail
 

@@ -8,8 +8,10 @@ namespace detail {
 
 struct reduce_fn {
   template <class Group, class T, class Op, class Scratch = no_scratch>
-  WARPLINE_DEVICE T operator()(const Group& group, const T& x, const Op& op, Scratch&& given = {},
-                               WARPLINE_SITE) const {
+  WARPLINE_DEVICE ::cuda::std::remove_all_extents_t<T> operator()(const Group& group, const T& x,
+                                                                  const Op& op,
+                                                                  Scratch&& given = {},
+                                                                  WARPLINE_SITE) const {
     using packing = contribution<Group, ::cuda::std::remove_cv_t<T>, Op>;
     return packing::unpack(detail::reduce_words(packing::members(group),
                                                 packing::pack(group, detail::read_once(x)),

@@ -15,26 +15,26 @@ inline constexpr bool is_items_of = false;
 template <class T, int N, class Arrangement>
 inline constexpr bool is_items_of<items<T, N, Arrangement>, N, Arrangement> = true;
 
-/// Sorts integer entries, of which `absent` is the highest.
-template <class Group, class Entry, int N, class Arrangement, class Scratch>
-WARPLINE_DEVICE auto sorted_entries(const Group& group, const items<Entry, N, Arrangement>& x,
-                                    const Entry& absent, Scratch& given, call_site site) {
-  // The entries alone decide the result, so it does not matter where each starts.
-  auto entries = detail::relabelled<blocked>(detail::padded(group, x, absent));
-  detail::sort_network(group, entries, padded_comparer<fills_network<Group>>{group.num_threads()},
+/// Sorts integer words, of which `absent` is the highest.
+template <class Group, class Word, int N, class Arrangement, class Scratch>
+WARPLINE_DEVICE auto sorted_words(const Group& group, const items<Word, N, Arrangement>& x,
+                                  const Word& absent, Scratch& given, call_site site) {
+  // The words alone decide the result, so it does not matter where each starts.
+  auto encoded = detail::relabelled<blocked>(detail::padded(group, x, absent));
+  detail::sort_network(group, encoded, padded_comparer<fills_network<Group>>{group.num_threads()},
                        given, site);
-  return detail::rearranged<Arrangement>(group, entries, given, site);
+  return detail::rearranged<Arrangement>(group, encoded, given, site);
 }
 
-template <class Group, class Entry, int N, class Arrangement, class Before, class Scratch>
-WARPLINE_DEVICE auto sorted_by(const Group& group, const items<Entry, N, Arrangement>& x,
+template <class Group, class Word, int N, class Arrangement, class Before, class Scratch>
+WARPLINE_DEVICE auto sorted_by(const Group& group, const items<Word, N, Arrangement>& x,
                                Before before, Scratch& given, call_site site) {
-  auto entries = detail::rearranged<blocked>(group, x, given, site);
+  auto encoded = detail::rearranged<blocked>(group, x, given, site);
   const guarded_comparer<N, Before> compare{before, static_cast<unsigned>(group.thread_rank()),
                                             static_cast<unsigned>(x.count(group)),
                                             fills_network<Group> && !x.limit.is_set()};
-  detail::sort_network(group, entries, compare, given, site);
-  return detail::rearranged<Arrangement>(group, entries, given, site);
+  detail::sort_network(group, encoded, compare, given, site);
+  return detail::rearranged<Arrangement>(group, encoded, given, site);
 }
 
 template <class Key>
@@ -54,31 +54,31 @@ WARPLINE_DEVICE auto sort_with_positions(const Group& group, items<Key, N, Arran
   };
   if constexpr (sorts_as_integer<Key, Order>) {
     using code = placed_key<Key, known_order<Key, Order>, unsigned, (N < 64)>;
-    const auto entries = detail::sorted_entries(
+    const auto encoded = detail::sorted_words(
         group, with_positions([](Key key, unsigned at) { return code::of(key, at); }),
         code::absent(), given, site);
-    const auto positions = entries.map([](auto e) { return code::position(e); });
+    const auto positions = encoded.map([](auto e) { return code::position(e); });
     if constexpr (is_float<Key>) {
-      // All NaNs have one entry's key, so their bits come from the input.
+      // All NaNs have one word's key, so their bits come from the input.
       if (any_or_all_fn<false>{}(group, keys.map([](Key x) { return detail::is_nan(x); }), site)) {
         keys = detail::gathered(group, keys, positions, given, site);
         return positions;
       }
     }
-    keys = entries.map([](auto e) { return code::value(e); });
+    keys = encoded.map([](auto e) { return code::value(e); });
     return positions;
   } else {
-    using entry = key_and_position<Key>;
-    const auto entries = detail::sorted_by(
-        group, with_positions([](const Key& key, unsigned at) { return entry{key, at}; }),
-        [&](const entry& a, const entry& b) {
+    using word = key_and_position<Key>;
+    const auto encoded = detail::sorted_by(
+        group, with_positions([](const Key& key, unsigned at) { return word{key, at}; }),
+        [&](const word& a, const word& b) {
           const bool earlier = a.position < b.position;
           return earlier != static_cast<bool>(order(detail::choose(earlier, b.key, a.key),
                                                     detail::choose(earlier, a.key, b.key)));
         },
         given, site);
-    keys = entries.map([](const entry& e) { return e.key; });
-    return entries.map([](const entry& e) { return e.position; });
+    keys = encoded.map([](const word& e) { return e.key; });
+    return encoded.map([](const word& e) { return e.position; });
   }
 }
 
@@ -133,8 +133,8 @@ struct sort_fn {
       detail::sort_with_positions(group, keys, order, given, site);
     } else if constexpr (as_integer) {
       using code = exact_key<Key, known_order<Key, Order>>;
-      keys = detail::sorted_entries(group, keys.map([](Key key) { return code::of(key); }),
-                                    code::absent(), given, site)
+      keys = detail::sorted_words(group, keys.map([](Key key) { return code::of(key); }),
+                                  code::absent(), given, site)
                  .map([](auto e) { return code::value(e); });
     } else {
       keys = detail::sorted_by(group, keys, order, given, site);

@@ -8,14 +8,14 @@
 WARPLINE_BEGIN
 namespace detail {
 
-/// Turns items into entries for `top_k`, and entries into its results. A number's index is its
+/// Turns items into words for `top_k`, and words into its results. A number's index is its
 /// position.
 template <class T, class Order, bool Short>
 struct candidates : placed_key<T, known_order<T, Order>, unsigned, Short> {
   using number = T;
   using result = indexed<T>;
-  template <class Entry>
-  WARPLINE_DEVICE static int index(Entry e) {
+  template <class Word>
+  WARPLINE_DEVICE static int index(Word e) {
     return static_cast<int>(candidates::position(e));
   }
 };
@@ -28,8 +28,8 @@ struct candidates<indexed<T, Index>, Order, Short>
   WARPLINE_DEVICE static auto of(const result& x, unsigned) {
     return candidates::placed_key::of(x.value, warpline::radix_key(x.index));
   }
-  template <class Entry>
-  WARPLINE_DEVICE static Index index(Entry e) {
+  template <class Word>
+  WARPLINE_DEVICE static Index index(Word e) {
     return detail::from_radix_key<Index>(candidates::position(e));
   }
 };
@@ -38,13 +38,13 @@ struct candidates<indexed<T, Index>, Order, Short>
 template <class Code, int K>
 struct selection {
   static constexpr int size = K;
-  items<typename Code::entry, K> entries;
+  items<typename Code::word, K> encoded;
 
   /// Number `i` may differ between threads: it is chosen among registers.
   WARPLINE_DEVICE typename Code::result operator[](int i) const {
-    auto e = entries[0];
+    auto e = encoded[0];
 #pragma unroll
-    for (int j = 1; j < K; ++j) e = detail::choose(i == j, entries[j], e);
+    for (int j = 1; j < K; ++j) e = detail::choose(i == j, encoded[j], e);
     using index = decltype(Code::index(e));
     return {Code::value(e), is_element(e) ? Code::index(e) : static_cast<index>(-1)};
   }
@@ -52,17 +52,17 @@ struct selection {
   WARPLINE_DEVICE int count() const {
     int found = 0;
 #pragma unroll
-    for (int j = 0; j < K; ++j) found += is_element(entries[j]) ? 1 : 0;
+    for (int j = 0; j < K; ++j) found += is_element(encoded[j]) ? 1 : 0;
     return found;
   }
 
  private:
-  WARPLINE_DEVICE static bool is_element(typename Code::entry e) {
+  WARPLINE_DEVICE static bool is_element(typename Code::word e) {
     return Code::position(e) != Code::position(Code::absent());
   }
 };
 
-/// Merges one sorted list for each lane. `head()` is the first entry of the caller's, and
+/// Merges one sorted list for each lane. `head()` is the first word of the caller's, and
 /// `pop(won)` removes it if `won`. Returns the first `K` of all, in every lane.
 template <int K, class Code, class Lanes, class Head, class Pop>
 WARPLINE_DEVICE auto merge_lanes(Lanes lanes, Head head, Pop pop) {
@@ -89,9 +89,9 @@ WARPLINE_DEVICE auto lanes_to_reduce(const Group& group) {
   }
 }
 
-/// The first warp merges `count` lists of `K` entries, and leaves the result in the first list.
+/// The first warp merges `count` lists of `K` words, and leaves the result in the first list.
 template <int K, class Code, class Group>
-WARPLINE_DEVICE void merge_lists(const Group& group, typename Code::entry* lists, unsigned count) {
+WARPLINE_DEVICE void merge_lists(const Group& group, typename Code::word* lists, unsigned count) {
   if (group.thread_rank() >= warp_size) return;
   const auto* next = lists + (ptx::lane() * K);
   // A list is popped at most K - 1 times before its last use.
@@ -106,9 +106,9 @@ WARPLINE_DEVICE void merge_lists(const Group& group, typename Code::entry* lists
 }
 
 template <int K, class Code, class Group, int N>
-WARPLINE_DEVICE auto select_in_block(const Group& group, items<typename Code::entry, N> own,
+WARPLINE_DEVICE auto select_in_block(const Group& group, items<typename Code::word, N> own,
                                      [[maybe_unused]] call_site site) {
-  using entry = typename Code::entry;
+  using word = typename Code::word;
   detail::sort_in_thread<false>(own, padded_comparer<true>{});
   auto best = detail::merge_lanes<K, Code>(
       detail::lanes_to_reduce(group), [&] { return own[0]; },
@@ -119,7 +119,7 @@ WARPLINE_DEVICE auto select_in_block(const Group& group, items<typename Code::en
       });
   if constexpr (reach_of<Group> == span::warps) {
     const warps_view<Group> view(group);
-    entry* const lists = shared_words<entry, K * max_warps, 3>() + (view.first * K);
+    word* const lists = shared_words<word, K * max_warps, 3>() + (view.first * K);
     if (ptx::lane() == 0) {
 #pragma unroll
       for (int i = 0; i < K; ++i) lists[(view.warp * K) + i] = best[i];
@@ -135,11 +135,11 @@ WARPLINE_DEVICE auto select_in_block(const Group& group, items<typename Code::en
 
 /// Merges the `best` of every block of the cluster.
 template <class Code, int K>
-WARPLINE_DEVICE auto select_in_cluster(const items<typename Code::entry, K>& best, call_site site) {
-  using entry = typename Code::entry;
+WARPLINE_DEVICE auto select_in_cluster(const items<typename Code::word, K>& best, call_site site) {
+  using word = typename Code::word;
   const auto block = cg::this_thread_block();
-  entry* const offered = shared_words<entry, K, 4>();
-  entry* const lists = shared_words<entry, K * max_warps, 3>();
+  word* const offered = shared_words<word, K, 4>();
+  word* const lists = shared_words<word, K * max_warps, 3>();
   if (block.thread_rank() == 0) {
 #pragma unroll
     for (int i = 0; i < K; ++i) offered[i] = best[i];
@@ -149,18 +149,18 @@ WARPLINE_DEVICE auto select_in_cluster(const items<typename Code::entry, K>& bes
   for (unsigned i = block.thread_rank(); i < blocks * K; i += block.num_threads())
     lists[i] = *ptx::peer_pointer(offered + (i % K), i / K);
   cluster::sync();  // All lists are copied, so a block may go on or exit.
-  // An entry's place in the result is the number of entries before it. Only absent ones can be
+  // A word's place in the result is the number of words before it. Only absent ones can be
   // equal.
-  entry* const merged = offered;
+  word* const merged = offered;
   for (unsigned i = block.thread_rank(); i < blocks * K; i += block.num_threads()) {
-    const entry own = lists[i];
+    const word own = lists[i];
     unsigned place = i % K;
 #pragma unroll 4
     for (unsigned other = 0; other < blocks; ++other) {
       if (other == i / K) continue;
-      const entry* const list = lists + (other * K);
-      const auto is_before = [&](entry e) {
-        return other < i / K ? !entry_less{}(own, e) : entry_less{}(e, own);
+      const word* const list = lists + (other * K);
+      const auto is_before = [&](word e) {
+        return other < i / K ? !word_less{}(own, e) : word_less{}(e, own);
       };
       unsigned before = 0;
 #pragma unroll
@@ -203,10 +203,10 @@ template <int K, class Group, class X, class Order = descending>
     detail::shake();
     const auto holder = detail::holder_of(group);
     const unsigned first = in_block ? 0 : cluster::block_rank() * X::size * holder.num_threads();
-    const auto entries = detail::items_of<X::size, typename X::arrangement>(
+    const auto encoded = detail::items_of<X::size, typename X::arrangement>(
         x.limit, [&](int i) { return code::of(x[i], first + x.position(holder, i)); });
     auto best = detail::select_in_block<K, code>(
-        holder, detail::relabelled<blocked>(detail::padded(holder, entries, code::absent())), site);
+        holder, detail::relabelled<blocked>(detail::padded(holder, encoded, code::absent())), site);
     if constexpr (!in_block) best = detail::select_in_cluster<code>(best, site);
     return detail::selection<code, K>{best};
   }

@@ -22,13 +22,6 @@ WARPLINE_DEVICE items<int, N, Arrangement> ones_where(const Group& group,
 }
 
 struct count_fn {
-  template <class Group, class T, int N, class Arrangement>
-  WARPLINE_DEVICE int operator()(const Group& group, const items<T, N, Arrangement>& votes,
-                                 WARPLINE_SITE) const {
-    no_scratch own;
-    return detail::reduce_items(group, detail::ones_where(group, votes), plus{}, own, site);
-  }
-
   template <class Group>
   WARPLINE_DEVICE int operator()(const Group& group, bool vote, WARPLINE_SITE) const {
     static_assert(within_block<Group>,
@@ -45,6 +38,13 @@ struct count_fn {
       no_scratch own;
       return detail::reduce_warps(group, static_cast<int>(vote), plus{}, own, site);
     }
+  }
+
+  template <class Group, class T, int N, class Arrangement>
+  WARPLINE_DEVICE int operator()(const Group& group, const items<T, N, Arrangement>& votes,
+                                 WARPLINE_SITE) const {
+    no_scratch own;
+    return detail::reduce_items(group, detail::ones_where(group, votes), plus{}, own, site);
   }
 };
 

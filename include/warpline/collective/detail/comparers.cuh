@@ -49,31 +49,31 @@ template <int N, bool Bitonic>
 inline constexpr comparison_list<N> comparisons{Bitonic};
 
 /// Sets `to` to `from` if `take`, without the unit that compares, which bounds a network's speed.
-template <class Entry>
-WARPLINE_DEVICE void assign_if(bool take, Entry& to, const Entry& from) {
-  words<Entry> target(to);
-  const words<Entry> source(from);
+template <class Word>
+WARPLINE_DEVICE void assign_if(bool take, Word& to, const Word& from) {
+  words<Word> target(to);
+  const words<Word> source(from);
 #pragma unroll
-  for (int i = 0; i < words<Entry>::count; ++i)
+  for (int i = 0; i < words<Word>::count; ++i)
     target.at[i] = ptx::move_if(take, target.at[i], source.at[i]);
   to = target.value();
 }
 
-/// Compares integer entries, whose absent positions hold the highest. `threads` is the group's
+/// Compares integer words, whose absent positions hold the highest. `threads` is the group's
 /// size.
 template <bool EveryPartnerExists>
 struct padded_comparer {
   unsigned threads;
 
-  template <class Entry>
-  WARPLINE_DEVICE void order(Entry& low, Entry& high, int) const {
-    const Entry a = low;
-    const Entry b = high;
-    if constexpr (sizeof(Entry) == 4) {
+  template <class Word>
+  WARPLINE_DEVICE void order(Word& low, Word& high, int) const {
+    const Word a = low;
+    const Word b = high;
+    if constexpr (sizeof(Word) == 4) {
       low = ::min(a, b);
       high = ::max(a, b);
     } else {
-      const bool swap = entry_less{}(b, a);
+      const bool swap = word_less{}(b, a);
       low = detail::choose(swap, b, a);
       detail::assign_if(swap, high, a);
     }
@@ -83,9 +83,9 @@ struct padded_comparer {
     return EveryPartnerExists || upper_rank < threads;
   }
 
-  template <class Entry>
-  WARPLINE_DEVICE void keep(Entry& own, const Entry& other, bool upper, unsigned, int) const {
-    detail::assign_if(entry_less{}(other, own) != upper, own, other);
+  template <class Word>
+  WARPLINE_DEVICE void keep(Word& own, const Word& other, bool upper, unsigned, int) const {
+    detail::assign_if(word_less{}(other, own) != upper, own, other);
   }
 };
 
@@ -100,17 +100,17 @@ struct guarded_comparer {
 
   WARPLINE_DEVICE bool has(unsigned) const { return true; }
 
-  template <class Entry>
-  WARPLINE_DEVICE void order(Entry& low, Entry& high, int high_item) const {
-    const Entry a = low;
-    const Entry b = high;
+  template <class Word>
+  WARPLINE_DEVICE void order(Word& low, Word& high, int high_item) const {
+    const Word a = low;
+    const Word b = high;
     const bool swap = (whole || (rank * N) + high_item < count) && before(b, a);
     low = detail::choose(swap, b, a);
     detail::assign_if(swap, high, a);
   }
 
-  template <class Entry>
-  WARPLINE_DEVICE void keep(Entry& own, const Entry& other, bool upper, unsigned upper_rank,
+  template <class Word>
+  WARPLINE_DEVICE void keep(Word& own, const Word& other, bool upper, unsigned upper_rank,
                             int upper_item) const {
     const bool swap = (whole || (upper_rank * N) + upper_item < count) &&
                       before(detail::choose(upper, own, other), detail::choose(upper, other, own));
@@ -118,21 +118,21 @@ struct guarded_comparer {
   }
 };
 
-template <int Low, int High, class Entry, int N, class Comparer>
-WARPLINE_DEVICE void order_items(items<Entry, N>& x, const Comparer& compare) {
+template <int Low, int High, class Word, int N, class Comparer>
+WARPLINE_DEVICE void order_items(items<Word, N>& x, const Comparer& compare) {
   compare.order(x[Low], x[High], High);
 }
 
-template <bool Bitonic, class Entry, int N, class Comparer, int... I>
-WARPLINE_DEVICE void run_comparisons([[maybe_unused]] items<Entry, N>& x,
+template <bool Bitonic, class Word, int N, class Comparer, int... I>
+WARPLINE_DEVICE void run_comparisons([[maybe_unused]] items<Word, N>& x,
                                      [[maybe_unused]] const Comparer& compare,
                                      ::cuda::std::integer_sequence<int, I...>) {
   (detail::order_items<comparisons<N, Bitonic>.low[I], comparisons<N, Bitonic>.high[I]>(x, compare),
    ...);
 }
 
-template <bool Bitonic, class Entry, int N, class Comparer>
-WARPLINE_DEVICE void sort_in_thread(items<Entry, N>& x, const Comparer& compare) {
+template <bool Bitonic, class Word, int N, class Comparer>
+WARPLINE_DEVICE void sort_in_thread(items<Word, N>& x, const Comparer& compare) {
   static_assert(N <= 128, "warpline: a thread sorts at most 128 items");
   detail::run_comparisons<Bitonic>(
       x, compare, ::cuda::std::make_integer_sequence<int, comparisons<N, Bitonic>.count>{});

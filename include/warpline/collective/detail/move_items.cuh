@@ -30,25 +30,25 @@ struct given_positions {
   }
 };
 
-/// Writes `cells` to, or reads them from, those of their positions that lie in the `room` from
+/// Writes `units` to, or reads them from, those of their positions that lie in the `room` from
 /// `base`.
-template <bool Write, bool OneRound, bool Swizzled, class Staging, class Cell, int N,
+template <bool Write, bool OneRound, bool Swizzled, class Staging, class Unit, int N,
           class Positions>
-WARPLINE_DEVICE void access_cells(const Staging& stage, Cell (&cells)[N], const Positions& where,
+WARPLINE_DEVICE void access_units(const Staging& stage, Unit (&units)[N], const Positions& where,
                                   unsigned base, unsigned room) {
-  constexpr size_t width = Positions::adjacent ? detail::widest_unit(sizeof(cells)) : sizeof(Cell);
+  constexpr size_t width = Positions::adjacent ? detail::widest_unit(sizeof(units)) : sizeof(Unit);
 #pragma unroll
-  for (int i = 0; i < N; i += width / sizeof(Cell)) {
+  for (int i = 0; i < N; i += width / sizeof(Unit)) {
     const unsigned index = where(stage.group, i) - base;
     if ((OneRound && Positions::in_range) || index < room) {
-      auto& shared = stage.template at<unit<width>, Swizzled>(index * sizeof(Cell));
+      auto& shared = stage.template at<unit<width>, Swizzled>(index * sizeof(Unit));
       unit<width> moved;
       if constexpr (Write) {
-        ::memcpy(&moved, cells + i, width);
+        ::memcpy(&moved, units + i, width);
         shared = moved;
       } else {
         moved = shared;
-        ::memcpy(cells + i, &moved, width);
+        ::memcpy(units + i, &moved, width);
       }
     }
   }
@@ -56,28 +56,28 @@ WARPLINE_DEVICE void access_cells(const Staging& stage, Cell (&cells)[N], const 
 
 /// Every thread puts its item i at position `to(i)`, and then takes the one at `from(i)`. A round
 /// serves as many positions as the staging holds.
-template <class Staging, class Cell, int N, class To, class From>
-WARPLINE_DEVICE void move_cells(const Staging& stage, Cell (&cells)[N], const To& to,
+template <class Staging, class Unit, int N, class To, class From>
+WARPLINE_DEVICE void move_units(const Staging& stage, Unit (&units)[N], const To& to,
                                 const From& from, call_site site) {
-  constexpr bool one_round = sizeof(cells) <= Staging::least;
-  constexpr bool swizzled = (To::adjacent || From::adjacent) && sizeof(cells) > 16;
+  constexpr bool one_round = sizeof(units) <= Staging::least;
+  constexpr bool swizzled = (To::adjacent || From::adjacent) && sizeof(units) > 16;
   const unsigned threads = stage.group.num_threads();
-  const unsigned room = threads * (one_round ? N : stage.each / sizeof(Cell));
-  Cell sent[N];
-  ::memcpy(sent, cells, sizeof(cells));
+  const unsigned room = threads * (one_round ? N : stage.each / sizeof(Unit));
+  Unit sent[N];
+  ::memcpy(sent, units, sizeof(units));
   // Another member may still be using its bytes in a smaller group.
   detail::sync_group(stage.group, site);
 #pragma unroll 1
   for (unsigned base = 0; base < (one_round ? 1 : threads * N); base += room) {
-    detail::access_cells<true, one_round, swizzled>(stage, sent, to, base, room);
-    detail::sync_group(stage.group, site);  // All cells are written.
-    detail::access_cells<false, one_round, swizzled>(stage, cells, from, base, room);
+    detail::access_units<true, one_round, swizzled>(stage, sent, to, base, room);
+    detail::sync_group(stage.group, site);  // All units are written.
+    detail::access_units<false, one_round, swizzled>(stage, units, from, base, room);
     detail::sync_group(stage.group, site);  // They are read before the next write.
     if constexpr (one_round) break;
   }
 }
 
-/// `move_cells` for items of any type. The result has the arrangement `Result`.
+/// `move_units` for items of any type. The result has the arrangement `Result`.
 template <class Result, class Group, class T, int N, class Arrangement, class To, class From,
           class Scratch>
 WARPLINE_DEVICE items<T, N, Result> move_items(const Group& group,
@@ -86,20 +86,20 @@ WARPLINE_DEVICE items<T, N, Result> move_items(const Group& group,
   static_assert(within_block<Group>, "warpline: items move within a block at most");
   require_value<T>();
   const auto stage = detail::staging_for<bytes_to_move<T, N>>(group, given, site);
-  using cell = unit<cell_bytes<T>>;
-  constexpr int pieces = (sizeof(T) + sizeof(cell) - 1) / sizeof(cell);
-  cell split[N][pieces] = {};
+  using moved = unit<unit_bytes<T>>;
+  constexpr int per_item = (sizeof(T) + sizeof(moved) - 1) / sizeof(moved);
+  moved split[N][per_item] = {};
 #pragma unroll
   for (int i = 0; i < N; ++i)
     ::memcpy(split[i], static_cast<const void*>(__builtin_addressof(x[i])), sizeof(T));
 #pragma unroll
-  for (int piece = 0; piece < pieces; ++piece) {
-    cell cells[N];
+  for (int nth = 0; nth < per_item; ++nth) {
+    moved units[N];
 #pragma unroll
-    for (int i = 0; i < N; ++i) cells[i] = split[i][piece];
-    detail::move_cells(stage, cells, to, from, site);
+    for (int i = 0; i < N; ++i) units[i] = split[i][nth];
+    detail::move_units(stage, units, to, from, site);
 #pragma unroll
-    for (int i = 0; i < N; ++i) split[i][piece] = cells[i];
+    for (int i = 0; i < N; ++i) split[i][nth] = units[i];
   }
   return detail::items_of<N, Result>(x.limit,
                                      [&](int i) { return detail::from_bits<T>(split[i]); });

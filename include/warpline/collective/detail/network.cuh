@@ -14,12 +14,12 @@ namespace detail {
 
 /// One step between the caller and rank `rank ^ flip`. `swap_with_partner` gives that thread's
 /// items.
-template <bool Mirror, class Entry, int N, class Comparer, class Swap>
-WARPLINE_DEVICE void step_between_threads(items<Entry, N>& x, unsigned rank, unsigned distance,
+template <bool Mirror, class Word, int N, class Comparer, class Swap>
+WARPLINE_DEVICE void step_between_threads(items<Word, N>& x, unsigned rank, unsigned distance,
                                           const Comparer& compare, Swap swap_with_partner) {
   const unsigned flip = Mirror ? (2 * distance) - 1 : distance;
   const bool upper = (rank & distance) != 0;
-  const items<Entry, N> other = swap_with_partner(x, flip);
+  const items<Word, N> other = swap_with_partner(x, flip);
   const unsigned upper_rank = upper ? rank : rank ^ flip;
   if (!compare.has(upper_rank)) return;
 #pragma unroll
@@ -29,24 +29,24 @@ WARPLINE_DEVICE void step_between_threads(items<Entry, N>& x, unsigned rank, uns
   }
 }
 
-template <int Size, class Entry, int N>
-WARPLINE_DEVICE items<Entry, N> partners_items(aligned_lanes<Size> lanes, const items<Entry, N>& x,
-                                               unsigned flip) {
+template <int Size, class Word, int N>
+WARPLINE_DEVICE items<Word, N> partners_items(aligned_lanes<Size> lanes, const items<Word, N>& x,
+                                              unsigned flip) {
   return x.map(
-      [&](const Entry& e) { return detail::from_partner(lanes, e, static_cast<int>(flip)); });
+      [&](const Word& e) { return detail::from_partner(lanes, e, static_cast<int>(flip)); });
 }
 
-template <class Entry, int N>
-WARPLINE_DEVICE items<Entry, N> partners_items(some_lanes lanes, const items<Entry, N>& x,
-                                               unsigned flip) {
+template <class Word, int N>
+WARPLINE_DEVICE items<Word, N> partners_items(some_lanes lanes, const items<Word, N>& x,
+                                              unsigned flip) {
   const unsigned lane = lanes.lane_of(detail::smaller(lanes.rank() ^ flip, lanes.size() - 1));
-  return x.map([&](const Entry& e) { return detail::from_lane(lanes, e, lane); });
+  return x.map([&](const Word& e) { return detail::from_lane(lanes, e, lane); });
 }
 
 /// The items of rank `rank ^ flip` in another warp, or any if the group has no such rank.
-template <class Group, unsigned Least, class Entry, int N>
-WARPLINE_DEVICE items<Entry, N> partners_items(const staging<Group, Least>& stage,
-                                               items<Entry, N> x, unsigned flip, call_site site) {
+template <class Group, unsigned Least, class Word, int N>
+WARPLINE_DEVICE items<Word, N> partners_items(const staging<Group, Least>& stage, items<Word, N> x,
+                                              unsigned flip, call_site site) {
   constexpr size_t width = sizeof(x.elements) <= 4 ? 4 : (sizeof(x.elements) <= 8 ? 8 : 16);
   constexpr int count = (sizeof(x.elements) + width - 1) / width;
   constexpr int per_round = Least / width;
@@ -78,8 +78,8 @@ inline constexpr bool fills_network =
     group_traits<Group>::threads > 0 &&
     (group_traits<Group>::threads & (group_traits<Group>::threads - 1)) == 0;
 
-template <class Group, class Entry, int N, class Comparer, class Scratch>
-WARPLINE_DEVICE void sort_network(const Group& group, items<Entry, N>& x, const Comparer& compare,
+template <class Group, class Word, int N, class Comparer, class Scratch>
+WARPLINE_DEVICE void sort_network(const Group& group, items<Word, N>& x, const Comparer& compare,
                                   [[maybe_unused]] Scratch& given,
                                   [[maybe_unused]] call_site site) {
   constexpr unsigned fixed = group_traits<Group>::threads;

@@ -49,21 +49,21 @@ WARPLINE_DEVICE Bits directed(Bits key) {
 template <class T, class Order>
 struct exact_key {
   using bits = unsigned_of<sizeof(T)>;
-  using entry = ::cuda::std::conditional_t<is_float<T>, wide_integer<bits>, wide_integer<T>>;
+  using word = ::cuda::std::conditional_t<is_float<T>, wide_integer<bits>, wide_integer<T>>;
 
-  WARPLINE_DEVICE static entry absent() { return (::cuda::std::numeric_limits<entry>::max)(); }
+  WARPLINE_DEVICE static word absent() { return (::cuda::std::numeric_limits<word>::max)(); }
 
-  WARPLINE_DEVICE static entry of(T x) {
+  WARPLINE_DEVICE static word of(T x) {
     if constexpr (is_float<T>) {
       const auto raw = detail::from_bits<bits>(x);
       const auto ordered = static_cast<bits>(raw >= top_bit<bits> ? ~raw : raw ^ top_bit<bits>);
       return detail::directed<Order>(static_cast<bits>(ordered - negative_nans));
     } else {
-      return detail::directed<Order>(static_cast<entry>(x));
+      return detail::directed<Order>(static_cast<word>(x));
     }
   }
 
-  WARPLINE_DEVICE static T value(entry key) {
+  WARPLINE_DEVICE static T value(word key) {
     if constexpr (is_float<T>) {
       return detail::from_radix_key<T>(
           static_cast<bits>(detail::directed<Order>(static_cast<bits>(key)) + negative_nans));
@@ -88,9 +88,9 @@ template <class T, class Order, class Position, bool Short>
 struct placed_key {
   using bits = unsigned_of<sizeof(T)>;
   static constexpr bool packed = Short && sizeof(T) <= 2;
-  using entry = ::cuda::std::conditional_t<packed, unsigned, indexed<wide_integer<bits>, Position>>;
+  using word = ::cuda::std::conditional_t<packed, unsigned, indexed<wide_integer<bits>, Position>>;
 
-  WARPLINE_DEVICE static entry absent() {
+  WARPLINE_DEVICE static word absent() {
     if constexpr (packed) {
       return ~0U;
     } else {
@@ -98,7 +98,7 @@ struct placed_key {
     }
   }
 
-  WARPLINE_DEVICE static entry of(T x, Position at) {
+  WARPLINE_DEVICE static word of(T x, Position at) {
     const wide_integer<bits> key = detail::directed<Order>(warpline::radix_key(x));
     if constexpr (packed) {
       return (key << 16) | at;
@@ -107,7 +107,7 @@ struct placed_key {
     }
   }
 
-  WARPLINE_DEVICE static T value(entry e) {
+  WARPLINE_DEVICE static T value(word e) {
     if constexpr (packed) {
       return detail::from_radix_key<T>(detail::directed<Order>(static_cast<bits>(e >> 16)));
     } else {
@@ -115,7 +115,7 @@ struct placed_key {
     }
   }
 
-  WARPLINE_DEVICE static Position position(entry e) {
+  WARPLINE_DEVICE static Position position(word e) {
     if constexpr (packed) {
       return e & 0xffff;
     } else {
@@ -124,10 +124,10 @@ struct placed_key {
   }
 };
 
-/// The order of those entries. Two that it cannot tell apart are the same.
-struct entry_less {
-  template <class Entry>
-  WARPLINE_DEVICE bool operator()(Entry a, Entry b) const {
+/// The order of those words. Two that it cannot tell apart are the same.
+struct word_less {
+  template <class Word>
+  WARPLINE_DEVICE bool operator()(Word a, Word b) const {
     return a < b;
   }
 

@@ -56,8 +56,8 @@ struct staging {
     return reinterpret_cast<Unit*>(pool + ((first_thread + (warp * warp_size)) * each));
   }
 
-  /// The `Unit` that lies `offset` bytes into the members' bytes. `Swizzled` permutes the 16-byte
-  /// pieces of each 128 bytes, so that blocked accesses do not meet in a bank. Groups that share a
+  /// The `Unit` that lies `offset` bytes into the members' bytes. `Swizzled` permutes the
+  /// vectors of each 128 bytes, so that blocked accesses do not meet in a bank. Groups that share a
   /// warp also share such rows, so they all do.
   template <class Unit, bool Swizzled>
   WARPLINE_DEVICE Unit& at(unsigned offset) const {
