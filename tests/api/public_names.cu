@@ -558,3 +558,47 @@ size_t scratch_of_a_launcher(void* scratch, cudaStream_t stream) {
   layout.clear(scratch, stream);
   return span.end + offset;
 }
+
+// Items
+
+__global__ void items_of_a_group(const float* in, int64_t count, float* out, int* starts) {
+  const auto block = cg::this_thread_block();
+  __shared__ wl::items_scratch<float, 4, 256> scratch;
+  using floats = wl::items<float, 4>;
+  using strided = wl::items<float, 4, wl::striped>;
+  using ranks = wl::items<int, 4>;
+  static_assert(same<floats, wl::items<float, 4, wl::blocked>> && floats::size == 4 &&
+                same<floats::value_type, float> && same<floats::arrangement, wl::blocked>);
+  floats x{{1, 2, 3, 4}};
+  x.keep_first(count);
+  for (float& each : x) each += x[0] + x.elements[1];
+  is<int>(x.count(block), floats::position(block, 1));
+  is<bool>(x.has(block, 1));
+  is<floats>(wl::load_items<4>(block, in), wl::load_items<4>(block, in, count),
+             wl::load_items<4>(block, in, count, 1), wl::inclusive_scan(block, x, wl::plus{}),
+             wl::exclusive_scan(block, x, 0, wl::plus{}));
+  is<wl::items<float, 4, wl::warp_striped>>(wl::load_items<4, wl::warp_striped>(block, in));
+  is<wl::scan_result<floats, float>>(wl::exclusive_scan_with_total(block, x, 0, wl::plus{}));
+  is<float>(wl::reduce(block, x, wl::maximum{}));
+
+  const auto votes = x.map([](float v) { return v > 0; });
+  is<wl::scan_result<ranks, int>>(wl::rank_among_true(block, votes));
+  is<int>(wl::count(block, votes));
+  is<bool>(wl::any(block, votes), wl::all(block, votes));
+  ranks places = wl::rank_by_digit<4>(block, x.map([](float v) { return wl::radix_key(v); }));
+  places.limit = x.limit;
+  is<ranks>(wl::rank_by_digit<4>(block, places, starts),
+            wl::rank_by_digit<4>(block, places, nullptr, scratch));
+  is<floats>(wl::scatter(block, x, places));
+  is<strided>(wl::exchange<wl::striped>(block, x), wl::exchange<wl::striped>(block, x, scratch),
+              wl::scatter<wl::striped>(block, x, places, scratch));
+
+  wl::sort(block, x);
+  wl::sort(block, x[0], [](float a, float b) { return a < b; });
+  wl::stable_sort(block, x, places, wl::descending{}, scratch);
+  is<bool>(wl::ascending{}(1, 2), wl::descending{}(1, 2));
+  const auto best = wl::top_k<2>(block, x);
+  is<wl::indexed<float>>(best[0], wl::top_k<1>(wl::this_cluster(), x[0], wl::ascending{})[0]);
+  is<int>(best.count(), +best.size);
+  wl::store_items(block, out, x);
+}

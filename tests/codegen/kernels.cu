@@ -239,3 +239,28 @@ extern "C" __global__ void __launch_bounds__(budgets::threads, 1)
 // 90a: barrier.sync 1
 // 90a: fence.proxy.async.shared 1, fence.proxy.async.global 0
 extern "C" __global__ void own_operands() { wl::sync_for_mma(wl::block_team<4>()); }
+
+// 80 90a 120: shfl.sync.bfly 120, bar.sync 0, barrier.sync 0, st.shared 0, st.local 0
+extern "C" __global__ void warp_sort(int* x) {
+  auto keys = wl::load_items<8>(this_warp(), x);
+  wl::sort(this_warp(), keys);
+  wl::store_items(this_warp(), x, keys);
+}
+
+// 80 90a 120: redux.sync.min 16, shfl 0, st.local 0
+extern "C" __global__ void warp_top_k(const float* x, int* out) {
+  const auto best = wl::top_k<8>(this_warp(), wl::load_items<8>(this_warp(), x));
+  out[threadIdx.x] = best[static_cast<int>(threadIdx.x % 8)].index;
+}
+
+// 80 90a 120: max.NaN.f32 8, redux.sync.max.s32 1, shfl 0
+extern "C" __global__ void maximum_of_items(float* x) {
+  x[threadIdx.x] = wl::reduce(this_warp(), wl::load_items<8>(this_warp(), x), wl::maximum{});
+}
+
+// 75 80 90a 120: barrier.sync 3, st.shared.v4 2, st.local 0
+extern "C" __global__ void exchange_items(int* x) {
+  const auto block = cg::this_thread_block();
+  __shared__ wl::items_scratch<int, 8, 256> scratch;
+  wl::store_items(block, x, wl::exchange<wl::striped>(block, wl::load_items<8>(block, x), scratch));
+}

@@ -1,8 +1,11 @@
 // Code that must not compile. Each case is a test, and the comment beside it is the message it must
 // give.
 #include <warpline/collective/atomic.cuh>
+#include <warpline/collective/rank_by_digit.cuh>
 #include <warpline/collective/reduce.cuh>
 #include <warpline/collective/scan.cuh>
+#include <warpline/collective/sort.cuh>
+#include <warpline/collective/top_k.cuh>
 #include <warpline/memory/shared.cuh>
 #include <warpline/mma/accumulator.cuh>
 #include <warpline/pipeline/every_nth.cuh>
@@ -43,6 +46,22 @@ __global__ void misuse([[maybe_unused]] int64_t wide, int* out) {
 #elif defined(ScratchTooSmall)          // this scratch is too small
   __shared__ wl::scratch<char> scratch;
   *out = wl::reduce(block, double2{}, [](auto a, auto) { return a; }, scratch).x;
+#elif defined(PlainArray)               // hold them in warpline::items
+  const int several[4] = {};
+  wl::reduce(block, several, wl::plus{});
+#elif defined(FirstNOfItems)            // use keep_first
+  *out = wl::reduce(wl::first_n(block, 3), wl::items<int, 2>{}, wl::plus{});
+#elif defined(ValuesOfAnotherShape)     // as many items, in one arrangement
+  wl::items<int, 2> keys{};
+  wl::items<int, 2, wl::striped> values{};
+  wl::sort(block, keys, values);
+#elif defined(ItemsScratchOfOneTeam)    // sized for the whole block
+  __shared__ wl::items_scratch<int, 2, 64> scratch;
+  wl::sort(wl::partition<2, 2>::team<1>(2), *out, wl::ascending{}, scratch);
+#elif defined(TopNone)                  // top_k finds 1 to 64 elements
+  *out = wl::top_k<0>(block, *out).count();
+#elif defined(DigitOfAFloat)            // from its radix_key
+  *out = wl::rank_by_digit<4>(block, wl::items<float, 2>{})[0];
 #elif defined(AtomicMaximumOfAByte)     // needs a number of 2, 4 or 8 bytes
   wl::atomic_max(reinterpret_cast<unsigned char*>(out), 1);
 #elif defined(SeventeenthBarrier)       // only 16 barrier ids
