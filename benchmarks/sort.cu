@@ -48,6 +48,7 @@ template <int Threads, int N>
 struct sorting_pairs : sequence<sorting_pairs<Threads, N>, Threads, N> {
   static void apply(std::vector<int>& keys) {
     std::vector<std::pair<int, int>> pairs;
+    pairs.reserve(keys.size());
     for (const int key : keys) pairs.emplace_back(key, static_cast<int>(pairs.size()));
     std::sort(pairs.begin(), pairs.end());
     for (size_t i = 0; i < keys.size(); ++i) keys[i] = pairs[i].first ^ pairs[i].second;
@@ -65,8 +66,8 @@ struct scanning : sequence<scanning, 256, 8> {
 /// Gives `Call` the items, and the values of a sort of pairs if `Pairs`.
 template <class Call, int Threads, bool Pairs = false>
 struct on_items : Call {
-  template <size_t N>
-  __device__ cuda::std::array<int, N> operator()(cuda::std::array<int, N> x) const {
+  template <class Array, int N = cuda::std::tuple_size_v<Array>>
+  __device__ Array operator()(Array x) const {
     wl::items<int, N> keys;
     wl::items<int, N> values;
     for (int i = 0; i < N; ++i) {
@@ -197,6 +198,7 @@ struct selecting : bench::long_call {
   }
   static std::vector<value> reference(const std::vector<value>& values) {
     std::vector<std::pair<float, int>> pairs;
+    pairs.reserve(256);
     for (int i = 0; i < 256; ++i) pairs.emplace_back(-values[i / 8].scores[i % 8], i);
     std::sort(pairs.begin(), pairs.end());
     value result{};

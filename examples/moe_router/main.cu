@@ -29,7 +29,8 @@ int main() try {
     const float* const row = &values[token * experts];
     std::vector<int> order(experts);
     std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return row[a] > row[b]; });
+    std::sort(order.begin(), order.end(),
+              [&](int a, int b) { return row[a] > row[b] || (row[a] == row[b] && a < b); });
     double sum = 0;
     for (int e = 0; e < experts; ++e) sum += std::exp(row[e]);
     for (int i = 0; i < chosen; ++i) {

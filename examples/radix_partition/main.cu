@@ -19,20 +19,17 @@ int main() try {
 
   radix_partition::partition(in.data(), count, shift, out.data(), starts.data(), nullptr);
 
-  const auto by_digit = [](unsigned a, unsigned b) {
-    return (a >> shift) % 256 < (b >> shift) % 256;
-  };
+  std::vector<unsigned> want;
   std::vector<int> want_starts;
   for (int first = 0; first < count; first += tile) {
-    const auto begin = keys.begin() + first;
-    const auto end = begin + std::min(tile, count - first);
-    std::stable_sort(begin, end, by_digit);
     for (unsigned digit = 0; digit < 256; ++digit) {
-      want_starts.push_back(
-          static_cast<int>(std::lower_bound(begin, end, digit << shift, by_digit) - begin));
+      want_starts.push_back(static_cast<int>(want.size()) - first);
+      std::copy_if(keys.begin() + first, keys.begin() + std::min(first + tile, count),
+                   std::back_inserter(want),
+                   [&](unsigned key) { return (key >> shift) % 256 == digit; });
     }
   }
-  const bool right = out.to_host() == keys && starts.to_host() == want_starts;
+  const bool right = out.to_host() == want && starts.to_host() == want_starts;
   std::cout << "partitioned " << count << " keys " << (right ? "rightly" : "wrongly") << '\n';
   return right ? 0 : 1;
 } catch (const std::exception& e) {

@@ -12,6 +12,7 @@ using RankByDigit = gpu_test;
 template <class T>
 std::vector<T> picked(const std::vector<T>& values, const std::vector<int>& order) {
   std::vector<T> result;
+  result.reserve(order.size());
   for (const int i : order) result.push_back(values[i]);
   return result;
 }
@@ -129,6 +130,7 @@ TEST_F(Sort, AComparatorSeesOnlyElements) {
   for (auto& key : keys) key.bytes[0] = 1 + (key.bytes[0] % 50);
   const auto expected = [](const std::vector<bytes_of<3>>& in) {
     std::vector<int> firsts;
+    firsts.reserve(in.size());
     for (const auto& key : in) firsts.push_back(key.bytes[0]);
     return outcome<bytes_of<3>>{picked(in, stable_order(firsts, false))};
   };

@@ -110,8 +110,9 @@ template <class T>
 std::vector<int> stable_order(const std::vector<T>& keys, bool descending) {
   std::vector<int> order(keys.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](int i, int j) {
-    return descending ? lower_on_host(keys[j], keys[i]) : lower_on_host(keys[i], keys[j]);
+  std::sort(order.begin(), order.end(), [&](int i, int j) {
+    if (lower_on_host(keys[i], keys[j])) return !descending;
+    return lower_on_host(keys[j], keys[i]) ? descending : i < j;
   });
   return order;
 }

@@ -146,7 +146,8 @@ WARPLINE_DEVICE items<T, N, Arrangement> gathered(const Group& group,
       T found = detail::from_lane(lanes, x[0], lane);
 #pragma unroll
       for (int i = 1; i < N; ++i)
-        found = detail::choose(item == i, detail::from_lane(lanes, x[i], lane), found);
+        found = detail::choose(static_cast<int>(item) == i, detail::from_lane(lanes, x[i], lane),
+                               found);
       return found;
     });
   } else {
