@@ -19,11 +19,13 @@
 #include <gemm/specialized.cuh>
 #include <histogram/histogram.cuh>
 #include <l2_histogram/l2_histogram.cuh>
+#include <moe_router/moe_router.cuh>
 #include <multistage_stream/multistage_stream.cuh>
 #include <particles/particles.cuh>
 #include <pipeline_double_buffer/pipeline_double_buffer.cuh>
 #include <prefix_sum/prefix_sum.cuh>
 #include <pytorch/binding.cuh>
+#include <radix_partition/radix_partition.cuh>
 #include <row_norms/row_norms.cuh>
 #include <stencil/stencil.cuh>
 #include <transpose/transpose.cuh>
@@ -111,4 +113,9 @@ void products(const gemm::problem<half_t>& g, const attention::problem& p,
   [[maybe_unused]] const in same{t.data, t.batch_stride, t.head_stride, t.row_stride};
   attention::require_valid(
       {p.batches, p.heads, p.kv_heads, p.queries, p.keys, p.head_size, p.causal, p.scale});
+}
+
+void launchers_on_items() {
+  is<void(const float*, int64_t, int*, float*, stream)>(moe_router::route);
+  is<void(const unsigned*, int64_t, int, unsigned*, int*, stream)>(radix_partition::partition);
 }

@@ -67,6 +67,31 @@ TEST_P(Build, ExtremesKeepSubnormals) {
   EXPECT_EQ(result(cell)[0], 7);
 }
 
+__global__ void __launch_bounds__(64) order_items(const float* in, int count, float* out, int* at) {
+  const auto block = cg::this_thread_block();
+  auto keys = wl::load_items<2>(block, in, count);
+  at[count] = wl::top_k<2>(block, keys)[1].index;
+  const auto digits = keys.map([](float key) { return wl::radix_key(key); });
+  wl::store_items(block, at, wl::rank_by_digit<8>(block, digits));
+  wl::sort(block, keys);
+  wl::store_items(block, out, keys);
+}
+
+TEST_P(Build, SortsTellSubnormalsApart) {
+  std::vector<int> bits(101);
+  for (int i = 0; i < 101; ++i) bits[i] = i * 37 % 101;
+  const wl::buffer<int> in(bits);
+  const wl::buffer<int> out(101);
+  const wl::buffer<int> at(102);
+  wl::launch(blocks(1, 64).stream(queue()), order_items, reinterpret_cast<float*>(in.data()), 101,
+             reinterpret_cast<float*>(out.data()), at.data());
+  bits.push_back(static_cast<int>(std::find(bits.begin(), bits.end(), 99) - bits.begin()));
+  EXPECT_EQ(result(at), bits);
+  bits.pop_back();
+  std::sort(bits.begin(), bits.end());
+  EXPECT_EQ(result(out), bits);
+}
+
 using tile = wl::tile<int, 32, 64>;
 using budgets = wl::roles<wl::producer<1, wl::registers<24>>,
                           wl::consumer<4, wl::teams<2>, wl::registers<240>>>;
