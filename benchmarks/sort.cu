@@ -25,7 +25,7 @@ struct sequence : bench::long_call {
   }
   __host__ __device__ static value feed(value result, const value& own) {
     for (int i = 0; i < N; ++i)
-      result[i] = static_cast<int>((static_cast<unsigned>(result[i]) * 0x9e3779b1U) + own[i]);
+      result[i] = static_cast<int>((static_cast<unsigned>(result[i]) * 0x9e3779b1U) + own[0]);
     return result;
   }
   static std::vector<value> reference(std::vector<value> values) {
@@ -55,7 +55,7 @@ struct sorting_pairs : sequence<sorting_pairs<Threads, N>, Threads, N> {
   }
 };
 
-struct scanning : sequence<scanning, 256, 8> {
+struct scanning : sequence<scanning, 256, 8>, bench::fully_resident {
   static constexpr int length = 512;
   static void apply(std::vector<int>& x) {
     unsigned sum = 0;

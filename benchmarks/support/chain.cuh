@@ -21,11 +21,20 @@ struct long_call {
   static constexpr int waves = 6;
 };
 
+/// The base of a problem whose contenders all get launch bounds that let their blocks fill an SM.
+struct fully_resident {};
+
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900
+inline constexpr int full_blocks = 8;
+#else
+inline constexpr int full_blocks = 4;
+#endif
+
 template <class Problem>
 inline constexpr bool is_long = std::is_base_of_v<long_call, Problem>;
 
 template <class Problem, class Implementation>
-__global__ void chain(int length, typename Problem::value* out) {
+__device__ __forceinline__ void run_chain(int length, typename Problem::value* out) {
   Implementation call;
   const auto own = Problem::start(cg::this_grid().thread_rank() % Problem::threads);
   auto result = own;
@@ -33,6 +42,26 @@ __global__ void chain(int length, typename Problem::value* out) {
 #pragma unroll unrolled
   for (int i = 0; i < length; ++i) result = call(Problem::feed(result, own));
   out[cg::this_grid().thread_rank()] = result;
+}
+
+template <class Problem, class Implementation>
+__global__ void chain(int length, typename Problem::value* out) {
+  run_chain<Problem, Implementation>(length, out);
+}
+
+template <class Problem, class Implementation>
+__global__ void __launch_bounds__(256, full_blocks)
+    bounded_chain(int length, typename Problem::value* out) {
+  run_chain<Problem, Implementation>(length, out);
+}
+
+template <class Problem, class Implementation>
+auto chain_kernel() {
+  if constexpr (std::is_base_of_v<fully_resident, Problem>) {
+    return bounded_chain<Problem, Implementation>;
+  } else {
+    return chain<Problem, Implementation>;
+  }
 }
 
 template <class Problem, class... Implementations>
@@ -53,7 +82,7 @@ void time_chain(const wl::config& how, int64_t threads, int length, double group
     }
     return true;
   };
-  measure({{launching(Implementations::name, how, chain<Problem, Implementations>, length,
+  measure({{launching(Implementations::name, how, chain_kernel<Problem, Implementations>(), length,
                       out.data())...},
            zeroing(out),
            verify,

@@ -2,8 +2,8 @@
 // thread.
 #pragma once
 
-#include <warpline/collective/detail/dispatch.cuh>
 #include <warpline/collective/detail/move_items.cuh>
+#include <warpline/collective/detail/scan_threads.cuh>
 
 WARPLINE_BEGIN
 namespace detail {
@@ -22,16 +22,6 @@ template <class Group>
 WARPLINE_DEVICE auto holder_of(const first_n_group<Group>& some) {
   static_assert(never<Group>, "warpline: items have their own length; use keep_first, not first_n");
   return detail::holder_of(some.group);
-}
-
-template <int First, int Count, class T, int N, class Arrangement, class Op>
-WARPLINE_DEVICE T fold_as_tree(const items<T, N, Arrangement>& x, Op op) {
-  if constexpr (Count == 1) {
-    return x[First];
-  } else {
-    return op(detail::fold_as_tree<First, Count / 2>(x, op),
-              detail::fold_as_tree<First + (Count / 2), Count - (Count / 2)>(x, op));
-  }
 }
 
 /// Calls `use(words, op, packing)` with the items packed as words, in which the positions past the
@@ -89,60 +79,6 @@ WARPLINE_DEVICE T reduce_items(const Group& group, const items<T, N, Arrangement
       return packing.unpack(detail::reduce_words(group, detail::fold_as_tree<0, N>(w, combine),
                                                  combine, given, site));
     });
-  }
-}
-
-/// An exclusive scan over a team in which one warp does the work: each of its lanes scans the words
-/// of `warps` threads. The others issue one store and one load, where a scan by shuffles takes
-/// about 30 instructions in every warp.
-template <bool Total, class Team, class Word, class Op>
-WARPLINE_DEVICE scanned<Word> scan_in_one_warp(const Team& team, const Word& w, Op op,
-                                               call_site site) {
-  constexpr int warps = Team::warps;
-  constexpr int slots = Team::threads + (16 / sizeof(Word));  // The total follows the words.
-  using run = item_units<Word, warps>;
-  // Every shape of team has an array of its own.
-  Word* const words = ptx::pinned(
-      shared_words<Word, slots * team_count_of<Team>, -(first_warp_of<Team> * 64) - warps>() +
-      (team.index() * slots));
-  Word* const own = words + team.thread_rank();
-  *own = w;
-  detail::sync_group(team, site);  // All words are written, and the last call's total is read.
-  // Warps of equal number share a scheduler, so the blocks of an SM choose different ones.
-  if (team.warp_rank() == __umulhi(blockIdx.x * 0x9e3779b1U, warps)) {
-    run& shared = reinterpret_cast<run*>(words)[ptx::lane()];
-    const run loaded = shared;
-    auto x = detail::items_of<warps, blocked>({}, [&](int) { return w; });
-    ::memcpy(static_cast<void*>(x.elements), &loaded, sizeof(run));
-    const Word sum = detail::fold_as_tree<0, warps>(x, op);
-    const Word inclusive = detail::scan_lanes(whole_warp{}, sum, op);
-    Word running = detail::scan_value<scan_kind<false, false>, Op>(whole_warp{}, sum, inclusive);
-#pragma unroll
-    for (int i = 0; i < warps; ++i) {
-      const Word next = i == 0 && ptx::lane() == 0 ? x[0] : op(running, x[i]);
-      x[i] = running;
-      running = next;
-    }
-    shared = detail::from_bits<run>(x.elements);
-    if (Total && ptx::lane() == warp_size - 1) words[Team::threads] = inclusive;
-  }
-  // The results are written. The next call writes only a thread's own word before its first
-  // barrier.
-  detail::sync_group(team, site);
-  return {*own, Total ? words[Team::threads] : w};
-}
-
-/// The exclusive scan of one word for each thread's items.
-template <bool Total, class Group, class Word, class Op, class Scratch>
-WARPLINE_DEVICE scanned<Word> scan_threads(const Group& group, const Word& w, Op op,
-                                           [[maybe_unused]] Scratch& given, call_site site) {
-  constexpr int warps = group_traits<Group>::threads / warp_size;
-  if constexpr (is_team<Group> && ::cuda::std::is_same_v<Scratch, no_scratch> && warps >= 4 &&
-                (sizeof(Word) == 4 || sizeof(Word) == 8) && warps * sizeof(Word) <= 64) {
-    shake();
-    return detail::scan_in_one_warp<Total>(group, w, op, site);
-  } else {
-    return detail::scan_words<scan_kind<false, Total>>(group, w, op, given, site);
   }
 }
 
