@@ -13,7 +13,8 @@ namespace {
 template <class T, int N>
 using array = cuda::std::array<T, N>;
 
-/// Each thread holds `N` random integers. `Derived::apply` changes the whole sequence on the host.
+/// Each thread holds `N` random integers, which one multiply-add each stirs between calls.
+/// `Derived::apply` changes the whole sequence on the host.
 template <class Derived, int Threads, int N>
 struct sequence : bench::long_call {
   using value = array<int, N>;
@@ -165,7 +166,7 @@ struct our_block_scan {
 template <cub::BlockScanAlgorithm Algorithm>
 struct cub_scan {
   static constexpr const char* name =
-      Algorithm == cub::BLOCK_SCAN_WARP_SCANS ? "cub" : "cub_raking";
+      Algorithm == cub::BLOCK_SCAN_WARP_SCANS ? "cub_warp_scans" : "cub";
   template <int Threads>
   __device__ static void run(wl::items<int, 8>& x) {
     using scanner = cub::BlockScan<int, Threads, Algorithm>;
