@@ -130,10 +130,10 @@ struct items {
   }
 
  private:
-  template <class F, int... I>
-  WARPLINE_DEVICE auto mapped(F& f, ::cuda::std::integer_sequence<int, I...>) const {
+  template <class F, int... Indices>
+  WARPLINE_DEVICE auto mapped(F& f, ::cuda::std::integer_sequence<int, Indices...>) const {
     using result = ::cuda::std::decay_t<decltype(f(elements[0]))>;
-    return items<result, N, Arrangement>{{f(elements[I])...}, limit};
+    return items<result, N, Arrangement>{{f(elements[Indices])...}, limit};
   }
 };
 
@@ -144,11 +144,11 @@ inline constexpr bool is_items = false;
 template <class T, int N, class Arrangement>
 inline constexpr bool is_items<items<T, N, Arrangement>> = true;
 
-template <class Arrangement, class Make, int... I>
+template <class Arrangement, class Make, int... Indices>
 WARPLINE_DEVICE auto items_at(position_limit limit, Make& make,
-                              ::cuda::std::integer_sequence<int, I...>) {
-  return items<::cuda::std::decay_t<decltype(make(0))>, sizeof...(I), Arrangement>{{make(I)...},
-                                                                                   limit};
+                              ::cuda::std::integer_sequence<int, Indices...>) {
+  return items<::cuda::std::decay_t<decltype(make(0))>, sizeof...(Indices), Arrangement>{
+      {make(Indices)...}, limit};
 }
 
 /// `{make(0), ..., make(N - 1)}`, called in that order. The elements need no default constructor.

@@ -123,11 +123,12 @@ WARPLINE_DEVICE void order_items(items<Word, N>& x, const Comparer& compare) {
   compare.order(x[Low], x[High], High);
 }
 
-template <bool Bitonic, class Word, int N, class Comparer, int... I>
+template <bool Bitonic, class Word, int N, class Comparer, int... Indices>
 WARPLINE_DEVICE void run_comparisons([[maybe_unused]] items<Word, N>& x,
                                      [[maybe_unused]] const Comparer& compare,
-                                     ::cuda::std::integer_sequence<int, I...>) {
-  (detail::order_items<comparisons<N, Bitonic>.low[I], comparisons<N, Bitonic>.high[I]>(x, compare),
+                                     ::cuda::std::integer_sequence<int, Indices...>) {
+  (detail::order_items<comparisons<N, Bitonic>.low[Indices], comparisons<N, Bitonic>.high[Indices]>(
+       x, compare),
    ...);
 }
 
