@@ -1,4 +1,4 @@
-// The prefix_sum and compact examples, beside CUB.
+// The prefix_sum and compact kernels, beside CUB.
 #include <cub/device/device_scan.cuh>
 #include <cub/device/device_select.cuh>
 
@@ -59,6 +59,13 @@ void measure_beside_cub(const batch& arrays, Ours ours, Cub by_cub, const wl::bu
        bench::l2::cold, static_cast<double>(arrays.calls), bench::bound::copy, bytes_moved});
 }
 
+/// Whole numbers from -8 to 8, whose sums are exact in any order.
+template <class T>
+__global__ void fill_small(T* data, int64_t count) {
+  wl::for_each(cg::this_grid(), count,
+               [&](int64_t i) { data[i] = static_cast<T>(bench::mix(i) % 17) - 8; });
+}
+
 template <class T>
 void sum_prefixes(int64_t count) {
   const batch arrays(count);
@@ -68,6 +75,10 @@ void sum_prefixes(int64_t count) {
   const auto array = [&](unsigned* words, int64_t i) {
     return reinterpret_cast<T*>(words) + (i * arrays.stride);
   };
+  if constexpr (std::is_floating_point_v<T>) {
+    wl::launch(wl::config().block(256).fill_device(), fill_small<T>, array(in.data(), 0),
+               arrays.elements());
+  }
   const auto ours = [&](int64_t i, cudaStream_t s) {
     const T* from = array(in.data(), i);
     prefix_sum::inclusive(from, array(out.data(), i), count, scratch.data(), scratch.size(), s);
@@ -100,19 +111,28 @@ void keep_half(int64_t count) {
                      [&] { return our_counts.to_host() == cub_counts.to_host(); });
 }
 
-/// The sweep's counts are evenly spaced on a logarithmic scale.
-void add_any_count(const std::string& name, void (*body)(int64_t)) {
-  for (const int count :
-       {1'000, 7'200, 52'000, 370'000, 2'700'000, 19'000'000, 140'000'000, 1'000'000'000})
-    bench::add("scan_sweep/" + name + '_' + std::to_string(count), [=] { body(count); });
+void add_shapes(const std::string& name, void (*body)(int64_t)) {
   bench::add_shapes(name, "COUNT", [body](const bench::shape& s) -> bench::case_body {
     return [body, s] { body(s[0]); };
   });
 }
 
+/// The sweep's counts are evenly spaced on a logarithmic scale.
+void add_any_count(const std::string& name, void (*body)(int64_t)) {
+  for (const int count :
+       {1'000, 7'200, 52'000, 370'000, 2'700'000, 19'000'000, 140'000'000, 1'000'000'000})
+    bench::add("scan_sweep/" + name + '_' + std::to_string(count), [=] { body(count); });
+  add_shapes(name, body);
+}
+
 const bench::family family([] {
   bench::add("prefix_sum_i32/1GiB", [] { sum_prefixes<unsigned>(bench::gib / 4); });
   bench::add("prefix_sum_i32/10GiB", [] { sum_prefixes<unsigned>(10 * bench::gib / 4); });
+  // Ours gives the same bits in every run, which CUB's does not promise.
+  bench::add("prefix_sum_f32/1GiB", [] { sum_prefixes<float>(bench::gib / 4); });
+  bench::add("prefix_sum_f64/1GiB", [] { sum_prefixes<double>(bench::gib / 8); });
+  add_shapes("prefix_sum_f32", sum_prefixes<float>);
+  add_shapes("prefix_sum_f64", sum_prefixes<double>);
   bench::add("compact_i32/1GiB", [] { keep_half(bench::gib / 4); });
   bench::add("compact_i32/10GiB", [] { keep_half(10 * bench::gib / 4); });
   add_any_count("prefix_sum_i32", sum_prefixes<unsigned>);

@@ -1,9 +1,11 @@
-// The histogram, prefix_sum and compact examples.
+// The histogram, prefix_sum and compact kernels.
 #include <cmath>
+#include <functional>
 
 #include <warpline/kernels/compact.cuh>
 #include <warpline/kernels/histogram.cuh>
 #include <warpline/kernels/prefix_sum.cuh>
+#include "support/green_context.cuh"
 #include "support/guarded.cuh"
 
 namespace {
@@ -156,8 +158,34 @@ TEST_F(Histogram, RefusesBeforeWriting) {
   EXPECT_TRUE(counts.to_host() == std::vector<unsigned>(100'000, ~0U));
 }
 
-std::vector<int> sizes_around(int tile) {
-  return {0, 1, 33, tile - 1, tile, tile + 1, (tile * repetitions(300)) + 7};
+/// Counts on both sides of each change of method, for an array that is long from `short_count` on.
+template <class T>
+std::vector<int> sizes_up_to(int64_t short_count) {
+  using wl::kernels::detail::block_capacity;
+  using wl::kernels::detail::holder;
+  constexpr int block = block_capacity<T, holder::block>;
+  constexpr int cluster = 8 * block_capacity<T, holder::cluster>;
+  constexpr int tile = block_capacity<T, holder::grid>;
+  std::vector<int> sizes{0, 1, 33, block - 1, block, block + 1, (3 * block) + 5, cluster};
+  sizes.insert(sizes.end(), {cluster + 1, (11 * tile) + 2, 32 * tile, (65 * tile) + 7});
+  if (!light()) sizes.push_back(static_cast<int>(short_count) + 3);
+  return sizes;
+}
+
+template <class T>
+std::vector<int> sizes_of_sums() {
+  return sizes_up_to<T>(prefix_sum::detail::short_bytes / sizeof(T));
+}
+
+/// Random bits, made faster than by `random_bits`.
+template <class T>
+std::vector<T> mixed(size_t count, unsigned seed) {
+  std::vector<T> values(count);
+  for (size_t i = 0; i < count; ++i) {
+    const unsigned low = mix(static_cast<unsigned>(i) + (seed << 24));
+    values[i] = static_cast<T>((uint64_t{mix(low)} << 32) | low);
+  }
+  return values;
 }
 
 template <class T>
@@ -167,6 +195,7 @@ void expect_sums(const std::vector<T>& values, int from, int to) {
   const guarded<T> in(values, from);
   const guarded<T> out(count, to);
   const size_t bytes = prefix_sum::scratch_bytes<T>(count);
+  EXPECT_LE(bytes, count * sizeof(T));
   const auto scratch = dirty(bytes);
   graph([&](cudaStream_t s) {
     prefix_sum::inclusive(in.data(), out.data(), count, scratch.data(), bytes, s);
@@ -182,17 +211,58 @@ void expect_sums(const std::vector<T>& values, int from, int to) {
 }
 
 TEST_F(PrefixSum, AnySizeAndAlignment) {
-  for (const int count : sizes_around(prefix_sum::detail::tile_size<unsigned>)) {
-    const auto values = random_bits<unsigned>(count, 1);
+  for (const int count : sizes_of_sums<unsigned>()) {
+    const auto values = mixed<unsigned>(count, 1);
     for (const auto& [from, to] : {std::pair{0, 0}, {1, 0}, {2, 3}}) expect_sums(values, from, to);
   }
-  for (const int count : sizes_around(prefix_sum::detail::tile_size<uint64_t>))
-    expect_sums(random_bits<uint64_t>(count, 2), count % 2, 0);
+  for (const int count : sizes_of_sums<uint64_t>())
+    expect_sums(mixed<uint64_t>(count, 2), count % 2, count / 2 % 2);
 }
 
 TEST_F(PrefixSum, SmallWholeFloatsAreExact) {
   const auto whole = random_ints(repetitions(1000) * 1001, -9, 9);
   expect_sums(std::vector<float>(whole.begin(), whole.end()), 0, 0);
+}
+
+__global__ void occupy(int cycles) { delay(cycles); }
+
+/// Other work takes SMs away for different times, and the arrays move off their alignment.
+template <class T>
+void expect_repeatable_sums() {
+  const stream ours;
+  const stream other;
+  for (const int count : sizes_of_sums<T>()) {
+    const auto bits = mixed<int>(count, 3);
+    std::vector<T> values(count);
+    for (int i = 0; i < count; ++i) values[i] = (static_cast<T>(bits[i]) / 3e9F) + 0.125F;
+    const size_t bytes = prefix_sum::scratch_bytes<T>(count);
+    const auto scratch = dirty(bytes);
+    std::vector<T> first;
+    for (int round = 0; round < 3; ++round) {
+      const guarded<T> data(values, round);
+      wl::synchronize();
+      wl::launch(blocks(1 + (100 * round), 1024).stream(other), occupy, 40'000 * round);
+      prefix_sum::inclusive(data.data(), data.data(), count, scratch.data(), bytes, ours);
+      const auto got = data.to_host();
+      if (round == 0) first = got;
+      ASSERT_TRUE(same_elements(got, first)) << count << " elements, round " << round;
+    }
+    long double sum = 0;
+    long double magnitude = 0;
+    long double worst = 0;
+    for (int i = 0; i < count; ++i) {
+      sum += values[i];
+      magnitude += std::abs(values[i]);
+      if (const long double error = std::abs(first[i] - sum) / magnitude; !(error <= worst))
+        worst = error;
+    }
+    EXPECT_LE(worst, 8 * std::numeric_limits<T>::epsilon()) << count << " elements";
+  }
+}
+
+TEST_F(PrefixSum, FloatsGetTheSameBitsInEveryRun) {
+  expect_repeatable_sums<float>();
+  expect_repeatable_sums<double>();
 }
 
 struct number_in_order {
@@ -220,7 +290,7 @@ TEST_F(PrefixSum, Huge) {
 }
 
 TEST_F(PrefixSum, RefusesBeforeWriting) {
-  const guarded<unsigned> data(100, 0);
+  const guarded<unsigned> data(10'000, 0);
   const auto scratch = dirty(1024);
   const auto call = [&](int to, int64_t count, int skew, size_t bytes) {
     return [=, &data, &scratch] {
@@ -229,9 +299,9 @@ TEST_F(PrefixSum, RefusesBeforeWriting) {
   };
   EXPECT_TRUE(refuses(call(0, -1, 0, 512), {"in has -1 elements"}));
   EXPECT_TRUE(refuses(call(1, 50, 0, 512), {"out and in overlap"}));
-  EXPECT_TRUE(refuses(call(0, 50, 0, 8), {"scratch has 8 bytes"}));
-  EXPECT_TRUE(refuses(call(0, 50, 4, 512), {"aligned to 16 bytes"}));
-  EXPECT_TRUE(data.to_host() == std::vector<unsigned>(100, ~0U));
+  EXPECT_TRUE(refuses(call(0, 5000, 0, 8), {"scratch has 8 bytes"}));
+  EXPECT_TRUE(refuses(call(0, 5000, 4, 512), {"aligned to 16 bytes"}));
+  EXPECT_TRUE(data.to_host() == std::vector<unsigned>(10'000, ~0U));
 }
 
 struct low_byte_below {
@@ -245,7 +315,7 @@ struct low_byte_below {
 template <class T>
 void expect_compacted(int count, unsigned limit, int from, int to) {
   SCOPED_TRACE(testing::Message() << count << " elements, keeping " << limit << " in 256");
-  const auto values = random_bits<T>(count, limit);
+  const auto values = mixed<T>(count, limit);
   const low_byte_below keep{limit};
   std::vector<T> want(count, guarded<T>::pattern());
   const int64_t kept =
@@ -254,6 +324,7 @@ void expect_compacted(int count, unsigned limit, int from, int to) {
   const guarded<T> out(count, to);
   const guarded<int64_t> out_count(1, 0);
   const size_t bytes = compact::scratch_bytes<T>(count);
+  EXPECT_LE(bytes, count * sizeof(T));
   const auto scratch = dirty(bytes);
   graph([&](cudaStream_t s) {
     compact::copy_if(in.data(), count, keep, out.data(), out_count.data(), scratch.data(), bytes,
@@ -265,12 +336,126 @@ void expect_compacted(int count, unsigned limit, int from, int to) {
 }
 
 TEST_F(Compact, KeepsNoneSomeOrAllInOrder) {
-  for (const int count : sizes_around(compact::detail::tile_size<unsigned>)) {
+  for (const int count : sizes_up_to<unsigned>(compact::detail::short_count<unsigned>)) {
     for (const unsigned limit : {0, 1, 130, 256})
       expect_compacted<unsigned>(count, limit, limit % 4, count % 4);
   }
-  expect_compacted<uint8_t>(100'003, 77, 5, 3);
-  expect_compacted<uint64_t>(100'003, 200, 1, 0);
+  for (const int count : sizes_up_to<uint8_t>(compact::detail::short_count<uint8_t>))
+    expect_compacted<uint8_t>(count, 77, 5, 3);
+  for (const int count : sizes_up_to<uint64_t>(compact::detail::short_count<uint64_t>))
+    expect_compacted<uint64_t>(count, 200, 1, 0);
+}
+
+struct colour {
+  uint8_t channels[3];
+};
+
+struct is_dark_red {
+  __host__ __device__ bool operator()(const colour& c) const { return c.channels[0] < 100; }
+};
+
+TEST_F(Compact, ElementsOfThreeBytes) {
+  for (const int count : sizes_up_to<colour>(compact::detail::short_count<colour>)) {
+    const auto values = random_bits<colour>(count, 1);
+    std::vector<colour> want(count, guarded<colour>::pattern());
+    std::copy_if(values.begin(), values.end(), want.begin(), is_dark_red{});
+    const guarded<colour> in(values, 1);
+    const guarded<colour> out(count, 2);
+    const wl::buffer<int64_t> kept(1);
+    const size_t bytes = compact::scratch_bytes<colour>(count);
+    EXPECT_LE(bytes, count * sizeof(colour));
+    const auto scratch = dirty(bytes);
+    compact::copy_if(in.data(), count, is_dark_red{}, out.data(), kept.data(), scratch.data(),
+                     bytes, nullptr);
+    EXPECT_TRUE(same_elements(out.to_host(), want)) << count;
+  }
+}
+
+struct record {
+  int number;
+  int rest[5];
+};
+
+struct counts_its_calls {
+  unsigned* calls;
+  __device__ bool operator()(const record& r) const {
+    atomicAdd(&calls[r.number], 1);
+    return r.number % 3 == 0;
+  }
+};
+
+TEST_F(Compact, TestsEachOfTheWidestElementsOnce) {
+  for (const int count : sizes_up_to<record>(compact::detail::short_count<record>)) {
+    std::vector<record> records(count);
+    std::vector<record> want(count, guarded<record>::pattern());
+    for (int i = 0; i < count; ++i) records[i] = {i, {-i, 1, 2, 3, 7 * i}};
+    for (int i = 0; i < count; i += 3) want[i / 3] = records[i];
+    const guarded<record> in(records, 1);
+    const guarded<record> out(count, 3);
+    const wl::buffer<unsigned> calls(count);
+    const wl::buffer<int64_t> kept(1);
+    const size_t bytes = compact::scratch_bytes<record>(count);
+    const auto scratch = dirty(bytes);
+    compact::copy_if(in.data(), count, counts_its_calls{calls.data()}, out.data(), kept.data(),
+                     scratch.data(), bytes, nullptr);
+    EXPECT_TRUE(same_elements(out.to_host(), want)) << count;
+    EXPECT_TRUE(calls.to_host() == std::vector(count, 1U)) << count;
+  }
+}
+
+/// Lets the next kernel start, and only much later writes what that one reads.
+__global__ void write_late(unsigned* data, int count, unsigned* scratch, size_t scratch_words) {
+  wl::allow_next_kernel();
+  delay(100'000);
+  wl::for_each(cg::this_grid(), count, [&](int i) { data[i] = mix(i); });
+  wl::for_each(cg::this_grid(), scratch_words, [&](size_t i) { scratch[i] = 2; });
+}
+
+/// Each call reads what the one before it wrote, and all use one scratch.
+void expect_a_chain_of_calls(cudaStream_t queue) {
+  const auto sizes = sizes_of_sums<unsigned>();
+  const int most = sizes.back();
+  const wl::buffer<unsigned> scratch(
+      std::max(prefix_sum::scratch_bytes<unsigned>(most), compact::scratch_bytes<unsigned>(most)) /
+      4);
+  for (const int count : sizes) {
+    const wl::buffer<unsigned> data(count);
+    const wl::buffer<unsigned> out(count);
+    const wl::buffer<int64_t> kept(1);
+    wl::synchronize();
+    wl::launch(blocks(8, 256).stream(queue), write_late, data.data(), count, scratch.data(),
+               scratch.size());
+    for (int i = 0; i < 2; ++i)
+      prefix_sum::inclusive(data.data(), data.data(), count, scratch.data(), scratch.bytes(),
+                            queue);
+    compact::copy_if(data.data(), count, low_byte_below{100}, out.data(), kept.data(),
+                     scratch.data(), scratch.bytes(), queue);
+    prefix_sum::exclusive(out.data(), data.data(), count, scratch.data(), scratch.bytes(), queue);
+    wl::synchronize(queue);
+
+    auto want = mixed<unsigned>(count, 0);
+    for (int i = 0; i < 2; ++i) std::partial_sum(want.begin(), want.end(), want.begin());
+    std::fill(std::remove_if(want.begin(), want.end(), std::not_fn(low_byte_below{100})),
+              want.end(), 0);
+    std::exclusive_scan(want.begin(), want.end(), want.begin(), 0U);
+    EXPECT_TRUE(data.to_host() == want) << count;
+  }
+}
+
+TEST_F(PrefixSum, WaitsForThePreviousKernel) { expect_a_chain_of_calls(stream()); }
+
+TEST_F(PrefixSum, InAGreenContext) {
+  if (light()) GTEST_SKIP() << "not under a sanitizer";
+  expect_a_chain_of_calls(green_context(16).stream());
+}
+
+TEST(ScratchRules, ScratchForACountServesAllSmallerOnes) {
+  EXPECT_EQ(prefix_sum::scratch_bytes<int>(1000), 0U);
+  for (int64_t count = 1; count < huge; count += 1 + (count / 50)) {
+    const int64_t less = count - 1 - (count / 51);
+    ASSERT_GE(prefix_sum::scratch_bytes<double>(count), prefix_sum::scratch_bytes<double>(less));
+    ASSERT_GE(compact::scratch_bytes<char>(count), compact::scratch_bytes<char>(less));
+  }
 }
 
 struct number_bytes {

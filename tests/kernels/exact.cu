@@ -215,12 +215,14 @@ TEST_F(Exact, ElementsWithoutADefaultConstructor) {
 
 TEST_F(Exact, APrefixSumOf128BitIntegers) {
   using wide = unsigned __int128;
-  auto x = random_bits<wide>(10'000, 1);
-  const wl::buffer<wide> data(x);
-  const wl::buffer<char> scratch(prefix_sum::scratch_bytes<wide>(10'000));
-  prefix_sum::inclusive(data.data(), data.data(), 10'000, scratch.data(), scratch.size(), nullptr);
-  std::partial_sum(x.begin(), x.end(), x.begin());
-  EXPECT_TRUE(data.to_host() == x);
+  for (const int count : {1000, 10'000, 100'000, light() ? 1 : 2'100'000}) {
+    auto x = random_bits<wide>(count, 1);
+    const wl::buffer<wide> data(x);
+    const wl::buffer<char> scratch(prefix_sum::scratch_bytes<wide>(count));
+    prefix_sum::inclusive(data.data(), data.data(), count, scratch.data(), scratch.size(), nullptr);
+    std::partial_sum(x.begin(), x.end(), x.begin());
+    EXPECT_TRUE(data.to_host() == x) << count;
+  }
 }
 
 TEST(ScratchRules, HugeAndNegativeCountsAreRefused) {

@@ -1,93 +1,19 @@
-// Keeps the elements that pass a test, in order, in a single pass. In shared memory, each warp
-// packs together the survivors among its elements of a tile. A look-back then says where the tile's
-// survivors go.
+// Keeps the elements that pass a test, in order, in a single pass.
 #pragma once
 
-#include <warpline/kernels/detail/single_pass.cuh>
+#include <warpline/kernels/compact/long_arrays.cuh>
+#include <warpline/kernels/compact/short_arrays.cuh>
 
 WARPLINE_BEGIN
 namespace kernels::compact {
 namespace detail {
 
-inline constexpr int warps = 8;
-inline constexpr int warp_bytes = 4608;
-inline constexpr int batch = 6;  // Elements that a lane reads before it writes any.
+/// Up to this count registers are the faster.
+template <class T>
+inline constexpr int64_t short_count = (int64_t{16} << 20) / kernels::detail::held_bytes<T>;
 
 template <class T>
-inline constexpr int warp_share = warp_bytes / sizeof(T) / (32 * batch) * (32 * batch);
-template <class T>
-inline constexpr int tile_size = warps * warp_share<T>;
-
-/// Moves the survivors among the first `valid` elements to the front, and counts them.
-template <class Warp, class T, class Keep>
-__device__ __forceinline__ int pack(const Warp& warp, T* elements, int valid, Keep keep) {
-  const int lane = static_cast<int>(warp.thread_rank());
-  int kept = 0;
-  for (int start = 0; start < valid; start += 32 * batch) {
-    const T* const own = elements + start + lane;
-    // Spelt out, so that `T` needs no default constructor.
-    static_assert(batch == 6);
-    T values[batch] = {own[0], own[32], own[64], own[96], own[128], own[160]};
-    warp.sync();  // No lane may overwrite an element that another has yet to read.
-    for (int j = 0; j < batch; ++j) {
-      const bool stays = start + (32 * j) + lane < valid && keep(values[j]);
-      const auto rank = wl::rank_among_true(warp, stays);
-      if (stays) elements[kept + rank.value] = values[j];
-      kept += rank.total;
-    }
-  }
-  return kept;
-}
-
-template <class T, class Keep>
-__global__ void __launch_bounds__(32 * warps)
-    kernel(const T* in, int64_t count, Keep keep, T* out, int64_t* out_count, int64_t ahead,
-           wl::look_back<int64_t> chain) {
-  __shared__ __align__(128) unsigned char bytes[tile_size<T> * sizeof(T)];
-  __shared__ wl::barrier landed;
-  __shared__ int64_t places[warps];  // First each warp's count, then its place in `out`.
-  const auto block = cg::this_thread_block();
-  const auto warp = cg::tiled_partition<32>(block);
-  const int lane = static_cast<int>(warp.thread_rank());
-  const int own_warp = static_cast<int>(warp.meta_group_rank());
-  T* const tile = reinterpret_cast<T*>(bytes);
-
-  landed.init(block);
-  const unsigned index = chain.next_tile(block);
-  const int64_t first = int64_t{index} * tile_size<T>;
-  const wl::copy_count size(count - first, tile_size<T>);
-  wl::copy_async(block, tile, in + first, size, landed);
-  // A tile that is slow to load holds up all later ones, so each is brought into L2 ahead of time.
-  if (const int64_t later = first + (ahead * tile_size<T>); later + tile_size<T> <= count)
-    wl::prefetch(block, in + later, tile_size<T>);
-  landed.arrive_and_wait();
-
-  T* const mine = tile + (own_warp * warp_share<T>);
-  const int kept = detail::pack(
-      warp, mine, (::min)(size.valid - (own_warp * warp_share<T>), warp_share<T>), keep);
-  if (lane == 0) places[own_warp] = kept;
-  __syncthreads();  // The first warp must see every count.
-  if (own_warp == 0) {
-    const int counted = lane < warps ? static_cast<int>(places[lane]) : 0;
-    const auto scanned = wl::exclusive_scan_with_total(warp, counted, 0, wl::plus{});
-    const int64_t before = chain.exclusive(warp, index, int64_t{scanned.total}, 0, wl::plus{});
-    if (lane < warps) places[lane] = before + scanned.value;
-    if (lane == 0 && index == gridDim.x - 1) *out_count = before + scanned.total;
-  }
-  __syncthreads();  // Every warp must see its place.
-
-  // The loop starts `lead` elements early, with those lanes idle, so that each store of the warp is
-  // aligned and fills whole cache lines.
-  T* const to = out + places[own_warp];
-  const int lead = static_cast<int>(reinterpret_cast<uintptr_t>(to) / sizeof(T) % 32);
-#pragma unroll 4
-  for (int at = lane - lead; at < kept; at += 32) {
-    if (at >= 0) to[at] = mine[at];
-  }
-}
-
-template <class T>
-kernels::detail::single_pass<int64_t> pass_over(int64_t count) {
+kernels::detail::single_pass<T, int64_t> pass_over(int64_t count) {
   static_assert(warp_share<T> > 0,
                 "warpline: an element has at most 24 bytes; compact indices instead");
   return {count, tile_size<T>};
@@ -95,10 +21,10 @@ kernels::detail::single_pass<int64_t> pass_over(int64_t count) {
 
 }  // namespace detail
 
-/// The scratch that `count` elements need. Its contents do not matter.
+/// The scratch that up to `count` elements need, which may be none. Its contents do not matter.
 template <class T>
 size_t scratch_bytes(int64_t count) {
-  return detail::pass_over<T>(count).scratch.bytes();
+  return detail::pass_over<T>(count).scratch_bytes();
 }
 
 /// Copies each element for which `keep(element)` holds to `out`, which has room for `count`, and
@@ -110,15 +36,20 @@ void copy_if(const T* in, int64_t count, Keep keep, T* out, int64_t* out_count, 
   const auto pass = detail::pass_over<T>(count);
   wl::require_apart(input, wl::require_array("out", out, count),
                     wl::require_array("out_count", out_count, 1),
-                    pass.scratch.require(scratch, scratch_size));
+                    wl::require_scratch(scratch, scratch_size, pass.scratch_bytes()));
   if (count == 0) {
     wl::check(cudaMemsetAsync(out_count, 0, sizeof(int64_t), stream), "clearing out_count");
     return;
   }
-  wl::launch(wl::config(stream).grid(pass.tiles).block(32 * detail::warps), detail::kernel<T, Keep>,
-             in, count, keep, out, out_count,
-             kernels::detail::tiles_ahead(detail::tile_size<T> * sizeof(T)),
-             pass.open(scratch, stream));
+  if (count > detail::short_count<T>) {
+    return pass.launch_long(detail::kernel<T, Keep>, 32 * detail::warps, scratch, stream, in, count,
+                            keep, out, out_count);
+  }
+  using detail::holder;
+  pass.launch_short(detail::short_kernel<T, Keep, holder::block>,
+                    detail::short_kernel<T, Keep, holder::cluster>,
+                    detail::short_kernel<T, Keep, holder::grid>, scratch, stream, in,
+                    static_cast<int>(count), keep, out, out_count);
 }
 
 }  // namespace kernels::compact

@@ -1,74 +1,18 @@
-// Prefix sums in a single pass. A tile waits for its predecessors in shared memory, which holds far
-// more than registers could, so the other blocks of the SM keep memory busy meanwhile.
+// Prefix sums in a single pass.
 #pragma once
 
-#include <warpline/kernels/detail/single_pass.cuh>
+#include <warpline/kernels/prefix_sum/long_arrays.cuh>
+#include <warpline/kernels/prefix_sum/short_arrays.cuh>
 
 WARPLINE_BEGIN
 namespace kernels::prefix_sum {
 namespace detail {
 
-inline constexpr int threads = 256;
-inline constexpr int vectors = 9;  // Consecutive in a thread. An odd number avoids bank conflicts.
+inline constexpr int64_t short_bytes = int64_t{32} << 20;  // Up to here registers are the faster.
 
 template <class T>
-inline constexpr int tile_size = threads * vectors * wl::vec<T>::size;
-
-template <class T>
-__global__ void __launch_bounds__(threads)
-    kernel(const T* in, T* out, int64_t count, bool inclusive, int64_t ahead,
-           wl::look_back<T> chain) {
-  using vector = wl::vec<T>;
-  constexpr wl::plus add;
-  __shared__ __align__(128) vector tile[threads * vectors];
-  __shared__ wl::barrier landed;
-  __shared__ T before_tile;
-  const auto block = cg::this_thread_block();
-  const auto warp = cg::tiled_partition<32>(block);
-  T* const elements = reinterpret_cast<T*>(tile);
-
-  landed.init(block);
-  const unsigned index = chain.next_tile(block);
-  const int64_t first = int64_t{index} * tile_size<T>;
-  const wl::copy_count size(count - first, tile_size<T>);
-  wl::copy_async(block, elements, in + first, size, landed);
-  // A tile that is slow to load holds up all later ones, so each is brought into L2 ahead of time.
-  if (const int64_t later = first + (ahead * tile_size<T>); later + tile_size<T> <= count)
-    wl::prefetch(block, in + later, tile_size<T>);
-  landed.arrive_and_wait();
-
-  vector* const mine = tile + (threadIdx.x * vectors);
-  T sum{};
-  for (int v = 0; v < vectors; ++v) {
-    for (const T x : vector(mine[v])) sum = add(sum, x);
-  }
-  const auto scanned = wl::exclusive_scan_with_total(block, sum, T{}, add);
-  if (warp.meta_group_rank() == 0) {
-    const T found = chain.exclusive(warp, index, scanned.total, T{}, add);
-    if (threadIdx.x == 0) before_tile = found;
-  }
-  sum = scanned.value;
-  for (int v = 0; v < vectors; ++v) {
-    vector sums = mine[v];
-    for (T& x : sums) {
-      const T next = add(sum, x);
-      x = inclusive ? next : sum;
-      sum = next;
-    }
-    mine[v] = sums;
-  }
-  __syncthreads();  // The tile is read across threads from here on, and so is `before_tile`.
-
-  const T before = before_tile;
-  if (size.valid == size.total && wl::row_skew(out) == 0) {
-    for (int v = 0; v < vectors; ++v) {
-      vector sums = tile[(v * threads) + threadIdx.x];
-      for (T& x : sums) x = add(before, x);
-      reinterpret_cast<vector*>(out + first)[(v * threads) + threadIdx.x] = sums;
-    }
-  } else {
-    wl::for_each(block, size.valid, [&](int i) { out[first + i] = add(before, elements[i]); });
-  }
+kernels::detail::single_pass<T, T> pass_over(int64_t count) {
+  return {count, tile_size<T>};
 }
 
 template <class T>
@@ -78,25 +22,29 @@ void scan(const T* in, T* out, int64_t count, bool inclusive, void* scratch, siz
                 "warpline: a prefix sum takes numbers of 32 bits or more");
   const auto input = wl::require_array("in", in, count);
   const auto output = wl::require_array("out", out, count);
-  const kernels::detail::single_pass<T> pass(count, tile_size<T>);
-  const auto state = pass.scratch.require(scratch, scratch_size);
+  const auto pass = detail::pass_over<T>(count);
+  const auto state = wl::require_scratch(scratch, scratch_size, pass.scratch_bytes());
   wl::require_apart(input, state);
   if (in != out) wl::require_apart(output, input, state);
   if (count == 0) return;
-  wl::launch(wl::config(stream).grid(pass.tiles).block(threads), kernel<T>, in, out, count,
-             inclusive, kernels::detail::tiles_ahead(tile_size<T> * sizeof(T)),
-             pass.open(scratch, stream));
+  if (count > short_bytes / int64_t{sizeof(T)})
+    return pass.launch_long(kernel<T>, threads, scratch, stream, in, out, count, inclusive);
+  pass.launch_short(short_kernel<T, holder::block>, short_kernel<T, holder::cluster>,
+                    short_kernel<T, holder::grid>, scratch, stream, in, out,
+                    static_cast<int>(count), inclusive);
 }
 
 }  // namespace detail
 
-/// The scratch that a sum of `count` elements needs. Its contents do not matter.
+/// The scratch that a sum of up to `count` elements needs, which may be none. Its contents do not
+/// matter.
 template <class T>
 size_t scratch_bytes(int64_t count) {
-  return kernels::detail::single_pass<T>(count, detail::tile_size<T>).scratch.bytes();
+  return detail::pass_over<T>(count).scratch_bytes();
 }
 
-/// `out[i] = in[0] + ... + in[i]`. Integers wrap. `out` may be `in`.
+/// `out[i] = in[0] + ... + in[i]`. Integers wrap, and floats get the same bits in every run. `out`
+/// may be `in`.
 template <class T>
 void inclusive(const T* in, T* out, int64_t count, void* scratch, size_t scratch_size,
                cudaStream_t stream) {
