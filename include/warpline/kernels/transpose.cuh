@@ -1,62 +1,34 @@
 // Transposes a matrix through shared memory, so that both the reads and the writes are contiguous.
 #pragma once
 
-#include <warpline/kernels/detail/primitives.cuh>
+#include <warpline/kernels/transpose/sheared.cuh>
+#include <warpline/kernels/transpose/square.cuh>
+#include <warpline/kernels/transpose/thin.cuh>
 
 WARPLINE_BEGIN
 namespace kernels::transpose {
 namespace detail {
 
-inline constexpr int threads = 256;
-inline constexpr int tile_rows = 64;
-inline constexpr int tile_columns = 64;
+/// A thinner matrix leaves too much of a square tile empty.
+inline constexpr int least_extent = 24;
 
-/// Moves `Width` elements at a time. Extents, pitches and addresses are multiples of that.
-template <class T, int Width>
-__global__ void __launch_bounds__(threads, 4)
-    kernel(const T* in, int64_t in_pitch, T* out, int64_t out_pitch, int64_t rows,
-           int64_t columns) {
-  // Only bits move, so `T` needs no constructor.
-  using element =
-      ::std::conditional_t<sizeof(T) <= 2, ::std::conditional_t<sizeof(T) == 1, uint8_t, uint16_t>,
-                           ::std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>;
-  using vector = wl::vec<element, Width>;
-  constexpr int steps = tile_rows * tile_columns / Width / threads;
-  // The padding spreads a column over the banks.
-  __shared__ element tile[tile_rows][tile_columns + (sizeof(T) < 4 ? 4 / sizeof(T) : 1)];
+/// Fewer narrow elements make too few sheared tiles to keep a GPU busy.
+inline constexpr int64_t least_sheared = 1 << 19;
 
-  // Blocks that run together go down the input, so that they write whole rows of the output.
-  const auto down = static_cast<unsigned>(wl::ceil_div(rows, tile_rows));
-  const int64_t top = int64_t{blockIdx.x % down} * tile_rows;
-  const int64_t left = int64_t{blockIdx.x / down} * tile_columns;
-  const auto height = static_cast<unsigned>((::min)(rows - top, int64_t{tile_rows}));
-  const auto width = static_cast<unsigned>((::min)(columns - left, int64_t{tile_columns}));
-  in += (top * in_pitch) + left;
-  out += (left * out_pitch) + top;
-
-  vector loaded[steps] = {};  // Every load is in flight before the first is used.
-  for (int step = 0; step < steps; ++step) {
-    const unsigned at = ((step * threads) + threadIdx.x) * Width;
-    const unsigned row = at / tile_columns;
-    const unsigned column = at % tile_columns;
-    if (row < height && column < width)
-      loaded[step] = *reinterpret_cast<const vector*>(in + (row * in_pitch) + column);
+template <class T>
+void launch(const problem<T>& p, cudaStream_t stream) {
+  // A square tile of bytes is too small to keep memory busy.
+  if constexpr (constexpr int width = wl::vec<T>::size; sizeof(T) > 1) {
+    const int64_t offsets = wl::row_skew(p.in) | wl::row_skew(p.out) | p.in_pitch | p.out_pitch;
+    const bool aligned = (offsets | p.rows | p.columns) % width == 0;
+    if (aligned && p.rows >= least_extent && p.columns >= least_extent)
+      return detail::transpose_square<width>(p, stream);
   }
-  for (int step = 0; step < steps; ++step) {
-    const unsigned at = ((step * threads) + threadIdx.x) * Width;
-    for (int i = 0; i < Width; ++i)
-      tile[at / tile_columns][(at % tile_columns) + i] = loaded[step][i];
+  if (p.columns <= most_columns || p.rows <= most_rows) return detail::transpose_thin(p, stream);
+  if constexpr (sizeof(T) <= 2) {
+    if (p.rows * p.columns < least_sheared) return detail::transpose_square<1>(p, stream);
   }
-  __syncthreads();  // Each thread reads what others wrote.
-  for (int step = 0; step < steps; ++step) {
-    const unsigned at = ((step * threads) + threadIdx.x) * Width;
-    const unsigned column = at / tile_rows;
-    const unsigned row = at % tile_rows;
-    vector turned;
-    for (int i = 0; i < Width; ++i) turned[i] = tile[row + i][column];
-    if (row < height && column < width)
-      reinterpret_cast<vector*>(out + (column * out_pitch))[row / Width] = turned;
-  }
+  detail::transpose_sheared(p, stream);
 }
 
 }  // namespace detail
@@ -71,14 +43,10 @@ void transpose(const T* in, int64_t in_pitch, T* out, int64_t out_pitch, int64_t
   const auto input = wl::require_matrix("in", in, rows, columns, in_pitch);
   wl::require_apart(input, wl::require_matrix("out", out, columns, rows, out_pitch));
   if (rows == 0 || columns == 0) return;
-  constexpr int width = wl::vec<T>::size;
-  const bool aligned =
-      (wl::row_skew(in) | wl::row_skew(out) | in_pitch | out_pitch | rows | columns) % width == 0;
-  const int64_t tiles =
-      wl::ceil_div(rows, detail::tile_rows) * wl::ceil_div(columns, detail::tile_columns);
-  wl::launch(wl::config(stream).grid(tiles).block(detail::threads),
-             aligned ? detail::kernel<T, width> : detail::kernel<T, 1>, in, in_pitch, out,
-             out_pitch, rows, columns);
+  using bits = detail::bits_of<T>;
+  detail::launch<bits>({reinterpret_cast<const bits*>(in), in_pitch, reinterpret_cast<bits*>(out),
+                        out_pitch, rows, columns},
+                       stream);
 }
 
 }  // namespace kernels::transpose
