@@ -6,6 +6,7 @@
 #include <warpline/kernels/histogram.cuh>
 #include <warpline/kernels/prefix_sum.cuh>
 #include <warpline/kernels/row_norms.cuh>
+#include <warpline/kernels/segmented.cuh>
 #include <warpline/kernels/stencil.cuh>
 #include <warpline/kernels/transpose.cuh>
 
@@ -45,6 +46,14 @@ void arrays_and_rows() {
   is<void(const rows&, const float*, float, stream)>(wl::kernels::row_norms::rms_norm<float>);
   is<void(const rows&, const float*, const float*, float, stream)>(
       wl::kernels::row_norms::layer_norm<float>);
+}
+
+void segments() {
+  is<void(const int*, int64_t, const int*, int64_t, int*, const int&, wl::plus, void*, size_t,
+          stream)>(wl::kernels::segmented::reduce<int, int, wl::plus>);
+  is<void(const int*, int64_t, const int*, int64_t, int*, void*, size_t, stream)>(
+      wl::kernels::segmented::sum<int, int>);
+  is<size_t(int64_t, int64_t)>(wl::kernels::segmented::scratch_bytes<int>);
 }
 
 /// What a GEMM method of the user's own can share with ours.

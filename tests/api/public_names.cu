@@ -92,6 +92,21 @@ __global__ void up_to_a_block(int n) {
   is<cg::coalesced_group>(wl::match(warp, n));
 }
 
+__global__ void segments(int n) {
+  __shared__ wl::scratch<int> scratch;
+  const auto block = cg::this_thread_block();
+  const auto warp = cg::tiled_partition<32>(block);
+  is<bool>(wl::segment_starts(warp, n));
+  is<int>(wl::segmented_reduce(warp, n, n > 0, wl::plus{}),
+          wl::segmented_inclusive_scan(wl::first_n(block, 5), n, n > 0, wl::plus{}),
+          wl::segmented_exclusive_scan(warp, n, n > 0, 0, wl::plus{}));
+  const wl::items<int, 2> x{{n, n}};
+  const wl::items<bool, 2> starts = wl::segment_starts(block, x, scratch);
+  is<wl::items<int, 2>>(wl::segmented_reduce(block, x, starts, wl::plus{}, scratch),
+                        wl::segmented_inclusive_scan(block, x, starts, wl::plus{}, scratch),
+                        wl::segmented_exclusive_scan(block, x, starts, 0, wl::plus{}, scratch));
+}
+
 __global__ void across_blocks(int n, wl::grid_scratch<int>* global, void* memory) {
   __shared__ wl::cluster_scratch<int> shared;
   wl::cluster_scratch<int>::handle in_cluster = shared.open(wl::this_cluster());

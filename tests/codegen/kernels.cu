@@ -34,6 +34,12 @@ extern "C" __global__ void float_max(float* x) {
   x[threadIdx.x] = wl::reduce(this_warp(), x[threadIdx.x], wl::maximum{});
 }
 
+// 75 80 90a 120: vote.sync.ballot 1, shfl.sync.up 5, shfl.sync.idx 1, ld.local 0
+extern "C" __global__ void segment_sums(float* x, const bool* starts) {
+  x[threadIdx.x] =
+      wl::segmented_reduce(this_warp(), x[threadIdx.x], starts[threadIdx.x], wl::plus{});
+}
+
 // 80 90a 120: redux.sync.add 3, shfl 0
 extern "C" __global__ void wide_sum(int64_t* x) {
   x[threadIdx.x] = wl::reduce(this_warp(), x[threadIdx.x], cuda::std::plus<>{});

@@ -4,6 +4,7 @@
 #include <warpline/collective/rank_by_digit.cuh>
 #include <warpline/collective/reduce.cuh>
 #include <warpline/collective/scan.cuh>
+#include <warpline/collective/segmented.cuh>
 #include <warpline/collective/sort.cuh>
 #include <warpline/collective/top_k.cuh>
 #include <warpline/memory/shared.cuh>
@@ -62,6 +63,10 @@ __global__ void misuse([[maybe_unused]] int64_t wide, int* out) {
   *out = wl::top_k<0>(block, *out).count();
 #elif defined(DigitOfAFloat)            // from its radix_key
   *out = wl::rank_by_digit<4>(block, wl::items<float, 2>{})[0];
+#elif defined(KeyAsASegmentsStart)      // for keys, pass segment_starts
+  *out = wl::segmented_reduce(block, 1, *out, wl::plus{});
+#elif defined(StripedSegments)          // exchange them first
+  wl::segment_starts(block, wl::items<int, 2, wl::striped>{{1, 2}});
 #elif defined(AtomicMaximumOfAByte)     // needs a number of 2, 4 or 8 bytes
   wl::atomic_max(reinterpret_cast<unsigned char*>(out), 1);
 #elif defined(SeventeenthBarrier)       // only 16 barrier ids

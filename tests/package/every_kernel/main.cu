@@ -10,6 +10,7 @@
 #include <warpline/kernels/histogram.cuh>
 #include <warpline/kernels/prefix_sum.cuh>
 #include <warpline/kernels/row_norms.cuh>
+#include <warpline/kernels/segmented.cuh>
 #include <warpline/kernels/stencil.cuh>
 #include <warpline/kernels/transpose.cuh>
 
@@ -42,6 +43,7 @@ void arrays() {
   const wl::buffer<int64_t> kept(1);
   const wl::buffer<char> scratch(std::max({kernels::prefix_sum::scratch_bytes<unsigned>(size),
                                            kernels::compact::scratch_bytes<unsigned>(size),
+                                           kernels::segmented::scratch_bytes<unsigned>(size, 2),
                                            kernels::histogram::scratch_bytes(size, 4)}));
 
   kernels::prefix_sum::inclusive(in.data(), out.data(), size, scratch.data(), scratch.size(),
@@ -53,6 +55,10 @@ void arrays() {
   kernels::histogram::count(in.data(), size, out.data(), 4, scratch.data(), scratch.size(),
                             nullptr);
   expect("histogram", out, 2, 0.25F * size);
+  const wl::buffer<int> offsets(std::vector{0, 2, n});
+  kernels::segmented::sum(in.data(), size, offsets.data(), 2, out.data(), scratch.data(),
+                          scratch.size(), nullptr);
+  expect("segmented", out, 1, (1.5F * n) - 1);
   kernels::transpose::transpose(in.data(), n, out.data(), n, n, n, nullptr);
   expect("transpose", out, 3 * n, 3);
 }
