@@ -70,8 +70,8 @@ struct padded_comparer {
     const Word a = low;
     const Word b = high;
     if constexpr (sizeof(Word) == 4) {
-      low = ::min(a, b);
-      high = ::max(a, b);
+      low = detail::smaller(a, b);
+      high = detail::larger(a, b);
     } else {
       const bool swap = word_less{}(b, a);
       low = detail::choose(swap, b, a);
