@@ -114,6 +114,23 @@ def histogram(bins: int, mode: str) -> Trial:
     )
 
 
+def top_k(rows: int, columns: int, k: int, dtype: torch.dtype) -> Trial:
+    x = torch.randn(rows, columns, device="cuda").to(dtype)
+    wanted = x.sort(descending=True).values[:, :k]
+    return Trial(
+        # Both also write the values. Among equal ones, eager may choose any.
+        {
+            "warpline": lambda: warpline_torch.top_k(x, k)[1],
+            "eager": lambda: torch.topk(x, k).indices,
+        },
+        lambda indices: bool(
+            torch.equal(x.gather(1, indices), wanted) and indices.sort().values.diff().all()
+        ),
+        "read",
+        x.nbytes,
+    )
+
+
 def all_cases(compile_mode: str) -> dict[str, Callable[[], Trial]]:
     cases: dict[str, Callable[[], Trial]] = {}
     for head_size, length, causal in [
@@ -133,4 +150,13 @@ def all_cases(compile_mode: str) -> dict[str, Callable[[], Trial]]:
             cases[name] = partial(make, columns, compile_mode)
     for label, bins in (("256", 256), ("50000", 50000), ("5Mi", 5 * 2**20)):
         cases[f"torch_histogram/{label}_bins"] = partial(histogram, bins, compile_mode)
+    for label, dtype, rows, columns, k in [
+        ("f32", torch.float32, 64, 131072, 50),
+        ("f32", torch.float32, 64, 131072, 2048),
+        ("f32", torch.float32, 16384, 256, 8),
+        ("f32", torch.float32, 4096, 4096, 1024),
+        ("bf16", torch.bfloat16, 2048, 50257, 20),
+    ]:
+        name = f"torch_top_k_{label}/{rows}x{columns}_k{k}"
+        cases[name] = partial(top_k, rows, columns, k, dtype)
     return cases

@@ -4,6 +4,7 @@ from .ops.attention import check as attention
 from .ops.histogram import check as histogram
 from .ops.rms_norm import check as rms_norm
 from .ops.softmax import check as softmax
+from .ops.top_k import check as top_k
 from .rules import FLOATS, contiguous, no_derivative, row_pitch, tensors
 
 __all__ = [
@@ -16,4 +17,5 @@ __all__ = [
     "row_pitch",
     "softmax",
     "tensors",
+    "top_k",
 ]

@@ -16,7 +16,14 @@ from .sources import Strided
 
 __all__ = ["DTYPES", "Binding", "Strided", "build", "call", "shared_library"]
 
-DTYPES = {torch.float16: 0, torch.bfloat16: 1, torch.float32: 2}
+DTYPES = {
+    torch.float16: 0,
+    torch.bfloat16: 1,
+    torch.float32: 2,
+    torch.float64: 3,
+    torch.int32: 4,
+    torch.int64: 5,
+}
 
 _bindings: list["Binding"] = []
 

@@ -4,5 +4,6 @@ from .ops.attention import attention, attention_with_lse
 from .ops.histogram import histogram
 from .ops.rms_norm import rms_norm
 from .ops.softmax import softmax
+from .ops.top_k import top_k
 
-__all__ = ["attention", "attention_with_lse", "histogram", "rms_norm", "softmax"]
+__all__ = ["attention", "attention_with_lse", "histogram", "rms_norm", "softmax", "top_k"]

@@ -69,6 +69,18 @@ def test_histogram(calls):
     ]
 
 
+def test_top_k(compiled, calls):
+    x = torch.zeros(2, 3, 8, dtype=torch.int64)[..., :5]
+    values, indices = wt.top_k(x, 4, largest=False)
+    scratch = calls[1].pop(11)
+    assert scratch is not None
+    assert calls == [
+        [-1, STREAM, 5, 6, 5, 4, 48],
+        [-1, STREAM, 5, x.data_ptr(), 6, 5, 8, 4, False, values.data_ptr(), indices.data_ptr(), 48],
+    ]
+    assert {variant.name for variant in compiled} == {"top_k-int64"}
+
+
 def test_attention(compiled, calls):
     q = torch.zeros(2, 6, 5, 64, dtype=torch.bfloat16)
     k, v = torch.zeros(2, 2, 3, 7, 64, dtype=torch.bfloat16)
@@ -83,7 +95,7 @@ def test_an_empty_tensor_compiles_nothing(compiled, calls):
     assert (compiled, calls) == ([], [])
 
 
-@pytest.mark.parametrize(("capability", "count"), [((9, 0), 11), ((8, 0), 7)])
+@pytest.mark.parametrize(("capability", "count"), [((9, 0), 17), ((8, 0), 13)])
 def test_build_compiles_what_the_gpu_can_run(compiled, monkeypatch, capability, count):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
     wt.build()
@@ -97,6 +109,7 @@ def test_the_schemas_are_the_released_ones():
         "histogram(Tensor keys, SymInt bins) -> Tensor",
         "attention(Tensor q, Tensor k, Tensor v, bool causal, float? scale, bool with_lse)"
         " -> (Tensor, Tensor)",
+        "top_k(Tensor x, SymInt k, bool largest) -> (Tensor, Tensor)",
     ):
         operator = getattr(torch.ops.warpline, schema.partition("(")[0]).default
         assert str(operator._schema) == f"warpline::{schema}"

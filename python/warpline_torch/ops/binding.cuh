@@ -18,7 +18,7 @@ namespace binding {
 namespace wl = warpline;
 
 /// Numbered as in `warpline_torch/native.py`.
-enum dtype : unsigned char { float16, bfloat16, float32 };
+enum dtype : unsigned char { float16, bfloat16, float32, float64, int32, int64 };
 
 #ifdef BINDING_DTYPE
 template <dtype Code>
@@ -76,6 +76,21 @@ void with_half_type(int code, Body body) {
 template <class Body>
 void with_float_type(int code, Body body) {
   return code == float32 ? with_type<float32, float>(body) : with_half_type(code, body);
+}
+
+/// The same, or with a double or an integer.
+template <class Body>
+void with_number_type(int code, Body body) {
+  switch (code) {
+    case float64:
+      return with_type<float64, double>(body);
+    case int32:
+      return with_type<int32, int32_t>(body);
+    case int64:
+      return with_type<int64, int64_t>(body);
+    default:
+      return with_float_type(code, body);
+  }
 }
 
 /// Calls `body` with a `std::integral_constant` of `size`.

@@ -1,0 +1,51 @@
+"""The k largest or smallest along the last dimension."""
+
+import ctypes
+
+import torch
+from torch import Tensor
+
+from .. import native, registration, rules
+
+MAX_K = 2048
+
+_DTYPES = (*rules.FLOATS, torch.float64, torch.int32, torch.int64)
+_binding = native.Binding("top_k", _DTYPES)
+
+
+def check(x: Tensor, k: int) -> int:
+    rules.tensors(_DTYPES, x=x)
+    pitch = rules.row_pitch(x)
+    columns = x.shape[-1]
+    if columns > 2**30:
+        raise ValueError(f"warpline: x has rows of {columns}; they must have at most 2^30")
+    if not 0 <= k <= columns:
+        raise ValueError(f"warpline: k is {k}; it must be 0 to the {columns} elements of a row")
+    if k > MAX_K:
+        raise ValueError(f"warpline: k is {k}; it must be at most {MAX_K}, so use torch.topk")
+    return pitch
+
+
+@registration.operator
+def _top_k(launch: bool, x: Tensor, k: int, largest: bool) -> tuple[Tensor, Tensor]:
+    pitch = check(x, k)
+    shape = (*x.shape[:-1], k)
+    values, indices = x.new_empty(shape), x.new_empty(shape, dtype=torch.int64)
+    if launch and (count := values.numel()):
+        device, rows, columns, size = x.get_device(), count // k, x.shape[-1], ctypes.c_size_t()
+        _binding.function("top_k_scratch", device, x.dtype)(rows, columns, k, size)
+        # Freed on return, which is safe: the allocator reuses it only later on this same stream.
+        scratch = x.new_empty(size.value, dtype=torch.uint8)
+        outputs = values.data_ptr(), indices.data_ptr(), scratch.data_ptr(), size.value
+        run = _binding.function("top_k", device, x.dtype)
+        run(x.data_ptr(), rows, columns, pitch, k, largest, *outputs)
+    return values, indices
+
+
+def top_k(x: Tensor, k: int, *, largest: bool = True) -> tuple[Tensor, Tensor]:
+    """The values and indices of `torch.topk(x, k, largest=largest)`.
+
+    The lowest index wins a tie, and -0 is below +0.
+    """
+    values, indices = torch.ops.warpline.top_k.default(x, k, largest)
+    return values, indices
