@@ -15,6 +15,7 @@ namespace top_k = wl::kernels::top_k;
 
 enum class content : unsigned char {
   normal,
+  uniform,
   equal,
   last_bit,
   ascending,
@@ -38,6 +39,9 @@ __global__ void fill(float* x, job j, content kind) {
       case content::normal:
         x[i] = sqrtf(-2 * logf(1 - bench::unit_float(2 * i))) *
                cospif(2 * bench::unit_float((2 * i) + 1));
+        break;
+      case content::uniform:
+        x[i] = bench::unit_float(i);
         break;
       case content::equal:
         x[i] = 1;
@@ -146,9 +150,10 @@ const bench::family family([] {
   add("1024_of_4096_in_2Ki_rows", {2048, 4096, 1024});
   add("50_of_131072_in_1Ki_rows", {1024, 131'072, 50});
   for (const auto& [name, kind] :
-       {std::pair{"equal", content::equal}, std::pair{"last_bit", content::last_bit},
-        std::pair{"ascending", content::ascending}, std::pair{"descending", content::descending},
-        std::pair{"periodic", content::periodic}, std::pair{"clusters", content::clusters}}) {
+       {std::pair{"uniform", content::uniform}, std::pair{"equal", content::equal},
+        std::pair{"last_bit", content::last_bit}, std::pair{"ascending", content::ascending},
+        std::pair{"descending", content::descending}, std::pair{"periodic", content::periodic},
+        std::pair{"clusters", content::clusters}}) {
     add(std::string("50_of_131072_") + name, small, kind);
     add(std::string("1024_of_64Mi_") + name, large, kind);
   }
