@@ -48,8 +48,8 @@ void build(const plan& chosen, const tree<typename Order::bits>& t, int64_t rows
     auto how =
         wl::config(stream).grid(wl::ceil_div(rows * tiles, maxima_warps)).block(32 * maxima_warps);
     if (from > 0) how.dependent();
-    wl::launch(how, from == 0 ? build_levels<Order> : build_levels<order<bits, true>>, t, from, to,
-               static_cast<unsigned>(rows), static_cast<unsigned>(tiles));
+    wl::launch(how, from == 0 ? build_levels<Order, true> : build_levels<order<bits, true>, false>,
+               t, from, to, static_cast<unsigned>(rows), static_cast<unsigned>(tiles));
   }
 }
 

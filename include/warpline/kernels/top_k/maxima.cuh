@@ -18,7 +18,7 @@ inline constexpr int tile_size = 32 * tile_vectors * wl::vec<T>::size;
 /// A warp reads one tile of level `from`, and writes the entries above it up to level `to`.
 template <class Order>
 __device__ __forceinline__ void build_tile(const tree<typename Order::bits>& t, int from, int to,
-                                           int64_t row, int tile) {
+                                           int64_t row, int tile, const wl::cache_hint& hint = {}) {
   using T = typename Order::element;
   constexpr int n = wl::vec<T>::size;
   constexpr int vector_bits = detail::log2_of(n);
@@ -28,7 +28,7 @@ __device__ __forceinline__ void build_tile(const tree<typename Order::bits>& t, 
   const int lane = static_cast<int>(threadIdx.x % 32);
   const int first = (lane * n) + (tile_size<T> * tile);
   const wl::row_share share{first - wl::row_skew(in), 32 * n, source.length};
-  const auto part = wl::load_row<tile_vectors>(share, in, Order::worst());
+  const auto part = wl::load_row<tile_vectors>(share, in, Order::worst(), hint);
   typename Order::key best[tile_vectors];
 #pragma unroll
   for (int v = 0; v < tile_vectors; ++v) best[v] = Order::best_in(part, v);
@@ -59,8 +59,9 @@ __device__ __forceinline__ void build_tile(const tree<typename Order::bits>& t, 
   }
 }
 
-/// Each row has `tiles` tiles, and each warp takes one.
-template <class Order>
+/// Each row has `tiles` tiles, and each warp takes one. The input is the first to leave L2, so that
+/// the levels are still there for the descent.
+template <class Order, bool ReadsInput>
 __global__ void __launch_bounds__(32 * maxima_warps)
     build_levels(const __grid_constant__ tree<typename Order::bits> t, int from, int to,
                  unsigned rows, unsigned tiles) {
@@ -68,7 +69,8 @@ __global__ void __launch_bounds__(32 * maxima_warps)
   wl::allow_next_kernel();
   wl::wait_for_previous_kernel();  // It may still be writing level `from`.
   if (const unsigned row = task / tiles; row < rows)
-    detail::build_tile<Order>(t, from, to, row, static_cast<int>(task % tiles));
+    detail::build_tile<Order>(t, from, to, row, static_cast<int>(task % tiles),
+                              ReadsInput ? wl::cache_hint::evict_first() : wl::cache_hint{});
 }
 
 }  // namespace detail
