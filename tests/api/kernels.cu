@@ -8,6 +8,7 @@
 #include <warpline/kernels/row_norms.cuh>
 #include <warpline/kernels/segmented.cuh>
 #include <warpline/kernels/stencil.cuh>
+#include <warpline/kernels/top_k.cuh>
 #include <warpline/kernels/transpose.cuh>
 
 namespace wl = warpline;
@@ -54,6 +55,15 @@ void segments() {
   is<void(const int*, int64_t, const int*, int64_t, int*, void*, size_t, stream)>(
       wl::kernels::segmented::sum<int, int>);
   is<size_t(int64_t, int64_t)>(wl::kernels::segmented::scratch_bytes<int>);
+}
+
+void best_of_rows() {
+  using select =
+      void(const float*, int64_t, int64_t, int64_t, int64_t, float*, int*, void*, size_t, stream);
+  is<select>(wl::kernels::top_k::largest<float, int>);
+  is<select>(wl::kernels::top_k::smallest<float, int>);
+  is<size_t(int64_t, int64_t, int64_t)>(wl::kernels::top_k::scratch_bytes<float>);
+  static_assert(wl::kernels::top_k::max_k >= 2048);
 }
 
 /// What a GEMM method of the user's own can share with ours.

@@ -79,6 +79,7 @@ int count, size, rank, first;
 #include <stencil/stencil.cuh>
 #include <transpose/transpose.cuh>
 #include <warpline/kernels/segmented.cuh>
+#include <warpline/kernels/top_k.cuh>
 #include <warpline/warpline.cuh>
 
 #undef min

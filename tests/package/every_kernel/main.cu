@@ -12,6 +12,7 @@
 #include <warpline/kernels/row_norms.cuh>
 #include <warpline/kernels/segmented.cuh>
 #include <warpline/kernels/stencil.cuh>
+#include <warpline/kernels/top_k.cuh>
 #include <warpline/kernels/transpose.cuh>
 
 namespace wl = warpline;
@@ -61,6 +62,9 @@ void arrays() {
   expect("segmented", out, 1, (1.5F * n) - 1);
   kernels::transpose::transpose(in.data(), n, out.data(), n, n, n, nullptr);
   expect("transpose", out, 3 * n, 3);
+  const wl::buffer<int> columns(size);
+  kernels::top_k::largest(in.data(), n, n, n, 2, out.data(), columns.data(), nullptr, 0, nullptr);
+  expect("top_k", columns, 1, 7);
 }
 
 void rows() {
