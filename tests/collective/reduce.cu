@@ -28,6 +28,48 @@ TEST_F(Reduce, PartialWarpsHaveNoPadding) {
   EXPECT_EQ(reduced<float>({-1, -2, -3, -4, -5, -6, -7, -8, -9, -10, -11}, wl::maximum{}), -1);
 }
 
+/// Twice, so that the second call finds the memory of the first.
+template <class Group>
+__device__ bool sums_its_ranks(const Group& group) {
+  const auto n = static_cast<int>(group.num_threads());
+  const auto rank = static_cast<int>(group.thread_rank());
+  bool right = true;
+  for (int shift = -3; shift < 5; shift += 4) {
+    const int x = rank + shift;
+    const int want = (n * (n - 1) / 2) + (n * shift);
+    right &= wl::reduce(group, x, wl::plus{}) == want;
+    right &= wl::reduce(group, static_cast<float>(x), wl::plus{}) == static_cast<float>(want);
+    right &= wl::reduce(group, static_cast<double>(x), wl::plus{}) == want;
+    right &= wl::reduce(group, x, wl::maximum{}) == n - 1 + shift;
+  }
+  return right;
+}
+
+__global__ void __launch_bounds__(1024) sum_block_ranks(int* wrong) {
+  if (!sums_its_ranks(cg::this_thread_block())) atomicMax(wrong, static_cast<int>(blockDim.x));
+}
+
+TEST_F(Reduce, EveryBlockSize) {
+  const wl::buffer<int> wrong(1);
+  for (int threads = 1; threads <= 1024; threads += light() ? 101 : 1)
+    wl::launch(blocks(1, threads), sum_block_ranks, wrong.data());
+  EXPECT_EQ(wrong.to_host()[0], 0) << "the largest size that failed";
+}
+
+template <int Warps, int Teams>
+__global__ void __launch_bounds__(1024) sum_team_ranks(int* wrong) {
+  jitter(0);
+  if (!sums_its_ranks(wl::team<Warps, 0, 1, Teams>(threadIdx.x / 32))) atomicAdd(wrong, 1);
+}
+
+TEST_F(Reduce, EqualTeamsAtOnce) {
+  const wl::buffer<int> wrong(1);
+  run(blocks(8, 192), sum_team_ranks<3, 2>, wrong.data());
+  run(blocks(8, 512), sum_team_ranks<4, 4>, wrong.data());
+  run(blocks(8, 960), sum_team_ranks<2, 15>, wrong.data());
+  EXPECT_EQ(wrong.to_host()[0], 0);
+}
+
 TEST_F(Reduce, TwoDimensionalBlock) {
   std::vector<int> ranks(256);
   std::iota(ranks.begin(), ranks.end(), 0);

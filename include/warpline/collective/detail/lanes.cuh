@@ -1,21 +1,11 @@
 // Reductions and scans of packed words within one warp.
 #pragma once
 
-#include <warpline/collective/detail/lowering.cuh>
+#include <warpline/collective/detail/redux.cuh>
 #include <warpline/group/for_each.cuh>
 
 WARPLINE_BEGIN
 namespace detail {
-
-template <class Word, class Op>
-inline constexpr bool has_redux =
-    WARPLINE_ARCH >= 800 && is_one_of<Word, int, unsigned, long long, unsigned long long> &&
-    is_one_of<Op, plus, minimum, maximum, bit_and, bit_or, bit_xor>;
-template <class Key, class Index, bool Max>
-inline constexpr bool has_redux<indexed<Key, Index>, arg_extremum<Max>> = has_redux<Key, maximum>;
-template <class Word, size_t N, class Op>
-inline constexpr bool has_redux<::cuda::std::array<Word, N>, elementwise_op<Op>> =
-    has_redux<Word, Op>;
 
 /// Whether swapping the operands leaves every bit of the unpacked result alone. That a user's
 /// operator is commutative does not promise it: the compiler may fuse a multiply with an add.
@@ -28,62 +18,13 @@ inline constexpr bool is_symmetric<indexed<Key, Index>, arg_extremum<Max>> = is_
 template <class Word, size_t N, class Op>
 inline constexpr bool is_symmetric<::cuda::std::array<Word, N>, elementwise_op<Op>> =
     is_symmetric<Word, Op>;
+template <class... Word, class... Op>
+inline constexpr bool is_symmetric<several<Word...>, several<Op...>> =
+    (is_symmetric<Word, Op> && ...);
 
+/// Whether a word and its operator are taken apart, so that each field goes its own fastest way.
 template <class Word, class Op>
-WARPLINE_DEVICE Word redux([[maybe_unused]] unsigned mask, Word w, [[maybe_unused]] Op op) {
-#if WARPLINE_ARCH >= 800
-  if constexpr (sizeof(Word) == 8) {
-    using half = ::cuda::std::conditional_t<::cuda::std::is_signed_v<Word>, int, unsigned>;
-    const auto low = static_cast<unsigned>(w);
-    const auto high = static_cast<half>(w >> 32);
-    const half top = detail::redux(mask, high, op);
-    const auto base = static_cast<unsigned long long>(top) << 32;
-    if constexpr (::cuda::std::is_same_v<Op, plus>) {
-      // redux has no carry out, so the low words are summed in two steps. The sum of their upper 27
-      // bits cannot overflow in 32 lanes. The sum of their lower 5 bits is what the wrapped sum of
-      // the whole words has beyond that.
-      const unsigned coarse = detail::redux(mask, low >> 5, op);
-      const unsigned fine = detail::redux(mask, low, op) - (coarse << 5);
-      return static_cast<Word>(base + (static_cast<unsigned long long>(coarse) << 5) + fine);
-    } else if constexpr (is_one_of<Op, minimum, maximum>) {
-      const unsigned loser = ::cuda::std::is_same_v<Op, minimum> ? ~0U : 0U;
-      return static_cast<Word>(base | detail::redux(mask, high == top ? low : loser, op));
-    } else {
-      return static_cast<Word>(base | detail::redux(mask, low, op));
-    }
-  } else if constexpr (::cuda::std::is_same_v<Op, plus>) {
-    return __reduce_add_sync(mask, w);
-  } else if constexpr (::cuda::std::is_same_v<Op, minimum>) {
-    return __reduce_min_sync(mask, w);
-  } else if constexpr (::cuda::std::is_same_v<Op, maximum>) {
-    return __reduce_max_sync(mask, w);
-  } else if constexpr (::cuda::std::is_same_v<Op, bit_and>) {
-    return static_cast<Word>(__reduce_and_sync(mask, static_cast<unsigned>(w)));
-  } else if constexpr (::cuda::std::is_same_v<Op, bit_or>) {
-    return static_cast<Word>(__reduce_or_sync(mask, static_cast<unsigned>(w)));
-  } else {
-    return static_cast<Word>(__reduce_xor_sync(mask, static_cast<unsigned>(w)));
-  }
-#else
-  return w;  // Not reached: `has_redux` is false.
-#endif
-}
-
-template <class Key, class Index, bool Max>
-WARPLINE_DEVICE indexed<Key, Index> redux(unsigned mask, indexed<Key, Index> w, arg_extremum<Max>) {
-  const Key best = detail::redux(mask, w.value, extremum<Max, true>{});
-  return {best, detail::redux(
-                    mask, w.value == best ? w.index : (::cuda::std::numeric_limits<Index>::max)(),
-                    minimum{})};
-}
-
-template <class Word, size_t N, class Op>
-WARPLINE_DEVICE ::cuda::std::array<Word, N> redux(unsigned mask, ::cuda::std::array<Word, N> w,
-                                                  elementwise_op<Op> each) {
-#pragma unroll
-  for (size_t i = 0; i < N; ++i) w[i] = detail::redux(mask, w[i], each.op);
-  return w;
-}
+inline constexpr bool by_fields = is_several<Word> && is_several<Op>;
 
 /// `first ? a : b`, in registers. The compiler would choose between addresses, in local memory.
 template <class Word>
@@ -144,6 +85,13 @@ template <class Word, size_t N, class Op>
 inline constexpr bool suits_reduce_scatter<::cuda::std::array<Word, N>, elementwise_op<Op>> =
     N > 2 && is_commutative<Op>;
 
+/// Specialised for a word that aligned lanes reduce faster than by applying its operator at every
+/// step, with `exists` and `reduce(lanes, w)`.
+template <class Word, class Op>
+struct lanes_shortcut {
+  static constexpr bool exists = false;
+};
+
 /// The word of the member `distance` ranks below. A member that has none gets its own back.
 template <int Size, class Word>
 WARPLINE_DEVICE Word from_previous(aligned_lanes<Size> lanes, const Word& w, int distance = 1) {
@@ -161,19 +109,28 @@ WARPLINE_DEVICE Word from_previous(some_lanes lanes, const Word& w) {
   return detail::from_lane(lanes, w, detail::previous_lane(lanes));
 }
 
+/// Combines the word of the member `distance` ranks below, if there is one, with the caller's.
+template <int Size, class Word, class Op>
+WARPLINE_DEVICE Word scan_step(aligned_lanes<Size> lanes, Word w, Op op, int distance) {
+  if constexpr (by_fields<Word, Op>) {
+    return detail::each_field(w, [&](auto i) {
+      return detail::scan_step(lanes, detail::field_at(w, i), detail::field_at(op, i), distance);
+    });
+  } else if constexpr (Size == warp_size && is_one_of<Word, int, unsigned> &&
+                       ::cuda::std::is_same_v<Op, plus>) {
+    return static_cast<Word>(ptx::add_from_below(w, distance));
+  } else {
+    const Word before = detail::from_previous(lanes, w, distance);
+    if (static_cast<int>(lanes.rank()) >= distance) w = op(before, w);
+    return w;
+  }
+}
+
 /// The steps of an inclusive scan at distances from `From` up to, but not including, `To`.
 template <int From = 1, int To = warp_size, int Size, class Word, class Op>
 WARPLINE_DEVICE Word scan_lanes(aligned_lanes<Size> lanes, Word w, Op op) {
 #pragma unroll
-  for (int d = From; d < detail::smaller(To, Size); d *= 2) {
-    if constexpr (Size == warp_size && is_one_of<Word, int, unsigned> &&
-                  ::cuda::std::is_same_v<Op, plus>) {
-      w = static_cast<Word>(ptx::add_from_below(w, d));
-    } else {
-      const Word before = detail::from_previous(lanes, w, d);
-      if (static_cast<int>(lanes.rank()) >= d) w = op(before, w);
-    }
-  }
+  for (int d = From; d < detail::smaller(To, Size); d *= 2) w = detail::scan_step(lanes, w, op, d);
   return w;
 }
 
@@ -197,6 +154,12 @@ WARPLINE_DEVICE Word reduce_lanes(aligned_lanes<Size> lanes, Word w, Op op) {
   // once.
   if constexpr (has_redux<Word, Op> && Size == warp_size) {
     return detail::redux(all_lanes, w, op);
+  } else if constexpr (by_fields<Word, Op>) {
+    return detail::each_field(w, [&](auto i) {
+      return detail::reduce_lanes(lanes, detail::field_at(w, i), detail::field_at(op, i));
+    });
+  } else if constexpr (lanes_shortcut<Word, Op>::exists) {
+    return lanes_shortcut<Word, Op>::reduce(lanes, w);
   } else if constexpr (suits_reduce_scatter<Word, Op>) {
     const auto totals = detail::reduce_scatter<1>(lanes, w, op.op);
 #pragma unroll
@@ -212,6 +175,10 @@ template <class Word, class Op>
 WARPLINE_DEVICE Word reduce_lanes(some_lanes lanes, const Word& w, Op op) {
   if constexpr (has_redux<Word, Op>) {
     return detail::redux(lanes.mask(), w, op);
+  } else if constexpr (by_fields<Word, Op>) {
+    return detail::each_field(w, [&](auto i) {
+      return detail::reduce_lanes(lanes, detail::field_at(w, i), detail::field_at(op, i));
+    });
   } else {
     return detail::from_lane(lanes, detail::scan_lanes(lanes, w, op), detail::last_lane(lanes));
   }

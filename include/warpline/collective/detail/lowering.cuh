@@ -7,7 +7,7 @@
 
 #include <cuda/std/functional>
 
-#include <warpline/collective/operators.cuh>
+#include <warpline/collective/several.cuh>
 #include <warpline/group/for_each.cuh>
 
 WARPLINE_BEGIN
@@ -172,6 +172,48 @@ struct lowering<
   WARPLINE_DEVICE static word identity() { return halves::identity(); }
 };
 
+/// Lowers each field of a `several` by its own `Inner`.
+template <class Values, class... Inner>
+struct field_by_field {
+  using word = several<typename Inner::word...>;
+  template <class Index>
+  using inner = field_type<Index::value, several<Inner...>>;
+
+  WARPLINE_DEVICE static word pack(const Values& x) {
+    return detail::each_field(
+        x, [&](auto i) { return inner<decltype(i)>::pack(detail::field_at(x, i)); });
+  }
+  WARPLINE_DEVICE static Values unpack(const word& w) {
+    return detail::each_field(
+        w, [&](auto i) { return inner<decltype(i)>::unpack(detail::field_at(w, i)); });
+  }
+  template <class Ops>
+  WARPLINE_DEVICE static auto op(const Ops& given) {
+    return detail::each_field(
+        given, [&](auto i) { return inner<decltype(i)>::op(detail::field_at(given, i)); });
+  }
+};
+
+template <class... T, class... Op>
+struct lowering<several<T...>, several<Op...>,
+                ::cuda::std::enable_if_t<sizeof...(T) == sizeof...(Op)>>
+    : field_by_field<several<T...>, lower<T, Op>...> {
+  static constexpr bool has_identity = (lower<T, Op>::has_identity && ...);
+  WARPLINE_DEVICE static several<typename lower<T, Op>::word...> identity() {
+    return {lower<T, Op>::identity()...};
+  }
+};
+
+template <class... T, class... Op>
+struct lowering<several<T...>, several<Op...>,
+                ::cuda::std::enable_if_t<sizeof...(T) != sizeof...(Op)>>
+    : builtin_lowering<int, plus> {
+  static_assert(never<several<T...>>, "warpline: several values need as many operators");
+  WARPLINE_DEVICE static int pack(const several<T...>&) { return 0; }
+  WARPLINE_DEVICE static several<T...> unpack(int);
+  WARPLINE_DEVICE static int identity() { return 0; }
+};
+
 /// A word that may be absent, which gives any operator an identity.
 template <class Word>
 struct maybe {
@@ -197,6 +239,14 @@ template <class T>
 inline constexpr size_t word_bytes = is_pair<T> ? 8 : detail::round_up(sizeof(T), 4);
 template <class T, size_t N>
 inline constexpr size_t word_bytes<::cuda::std::array<T, N>> = N * word_bytes<T>;
+
+/// As large and as aligned as any word of a `T`, also inside a `maybe`.
+template <class T>
+struct alignas(detail::larger(alignof(T), size_t{4})) room_for_word {
+  unsigned char bytes[word_bytes<T> + 4];
+};
+template <class... T>
+inline constexpr size_t word_bytes<several<T...>> = sizeof(several<room_for_word<T>...>);
 
 /// The size of an entry of a scratch: room for one such word, also inside a `maybe`. It is a
 /// multiple of the alignment of any word that fits.
