@@ -92,6 +92,7 @@ TEST_F(AcrossBlocks, Clusters) {
   if (compiled_arch() < 90) GTEST_SKIP() << "clusters need sm_90";
   expect_cluster(2, 45);
   expect_cluster(3, 1);
+  expect_cluster(7, 64);
   expect_cluster(8, 128);
   expect_cluster(16, 64);
 }
@@ -99,8 +100,12 @@ TEST_F(AcrossBlocks, Clusters) {
 TEST_F(AcrossBlocks, GridsOfSeveralSizesShareAWorkspace) {
   const wl::workspace<wl::grid_scratch<float>> floats;
   const wl::workspace<wl::grid_scratch<affine>> maps;
-  for (const auto& [count, threads] :
-       {std::pair{1, 64}, {7, 45}, {wl::facts().sms + 3, 32}, {12, 256}}) {
+  for (const auto& [count, threads] : {std::pair{1, 64},
+                                       {7, 45},
+                                       {51, 64},
+                                       {wl::facts().sms + 1, 200},
+                                       {wl::facts().sms + 3, 32},
+                                       {12, 256}}) {
     const auto how = blocks(count, threads).cooperative();
     const size_t members = static_cast<size_t>(count) * threads;
     expect_results(how, members, whole_numbers(members), std::plus<>{}, over_grid<float, wl::plus>,
@@ -108,6 +113,67 @@ TEST_F(AcrossBlocks, GridsOfSeveralSizesShareAWorkspace) {
     expect_results(how, members, random_affines(members), compose{}, over_grid<affine, compose>,
                    maps.get());
   }
+}
+
+/// Each round a thread writes a word, and after the collective alone reads that of a thread in
+/// another block, which it also read two rounds before. Two scratches take turns irregularly.
+template <size_t N>
+__global__ void __launch_bounds__(512)
+    passes_words_on(wl::grid_scratch<cuda::std::array<unsigned, N>>* first,
+                    wl::grid_scratch<cuda::std::array<unsigned, N>>* second, unsigned* words,
+                    unsigned rounds, int* wrong) {
+  const auto grid = cg::this_grid();
+  auto opened_first = first->open(grid);
+  auto opened_second = second->open(grid);
+  const auto rank = static_cast<unsigned>(grid.thread_rank());
+  const auto size = static_cast<unsigned>(grid.num_threads());
+  const unsigned other = (rank + (size / 2)) % size;
+  for (unsigned round = 0; round < rounds; ++round) {
+    auto& opened = mix(round) % 3 == 0 ? opened_second : opened_first;
+    unsigned* const side = words + (round % 2 == 0 ? 0 : size);
+    jitter(round);
+    side[rank] = mix(round + rank);
+    bool right = true;
+    if (mix(round) % 4 == 0) {  // A smaller word than the scratch's own.
+      right = wl::exclusive_scan(grid, round, 0U, wl::plus{}, opened) == round * rank;
+    } else {
+      cuda::std::array<unsigned, N> x;
+      for (unsigned i = 0; i < N; ++i) x[i] = round + i;
+      x = wl::reduce(grid, x, wl::elementwise(wl::plus{}), opened);
+      for (unsigned i = 0; i < N; ++i) right &= x[i] == (round + i) * size;
+    }
+    if (!right || side[other] != mix(round + other)) atomicAdd(wrong, 1);
+    if (round % 7 == 0) opened.sync();
+  }
+}
+
+template <size_t N>
+void expect_barriers() {
+  using workspace = wl::workspace<wl::grid_scratch<cuda::std::array<unsigned, N>>>;
+  const workspace first;
+  const workspace second;
+  const wl::buffer<unsigned> words(size_t{2} * wl::facts().sms * wl::facts().threads_per_sm);
+  const wl::buffer<int> wrong(1);
+  // On both sides of each limit of the exchange by mail, and larger grids before smaller ones.
+  const std::pair<int, int> shapes[] = {{400, 256}, {401, 256}, {3, 1},    {257, 320}, {64, 33},
+                                        {65, 33},   {132, 128}, {1, 64},   {40, 512},  {64, 32},
+                                        {225, 256}, {9000, 64}, {127, 200}};
+  const graph all([&](cudaStream_t queue) {
+    for (const auto& [count, threads] : shapes) {
+      wl::launch(
+          wl::config(queue).block(threads).fill_device(light() ? count % 7 : count).cooperative(),
+          passes_words_on<N>, first.get(), second.get(), words.data(), repetitions(101),
+          wrong.data());
+    }
+  });
+  all.replay(2);
+  EXPECT_EQ(wrong.to_host()[0], 0) << N << " numbers";
+}
+
+TEST_F(AcrossBlocks, AGridCollectiveIsABarrier) {
+  expect_barriers<2>();
+  expect_barriers<3>();
+  expect_barriers<17>();
 }
 
 template <class T, class Op>

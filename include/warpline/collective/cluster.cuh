@@ -76,14 +76,15 @@ class cluster_scratch {
           landed.arrive();
         }
       } else {
-        if (detail::rank_in_block() == 0) {
-          landed.expect_bytes(blocks * detail::sent_bytes<Word>);
-          landed.arrive();
-        }
 #pragma unroll 1
         for (unsigned peer = detail::rank_in_block(); peer < blocks;
              peer += detail::block_threads()) {
           detail::store_to_peer<16>(peer, &entries[cluster::block_rank()], mine, landed);
+        }
+        // This overlaps the stores' travel. The phase cannot end before the arrival.
+        if (detail::rank_in_block() == 0) {
+          landed.expect_bytes(blocks * detail::sent_bytes<Word>);
+          landed.arrive();
         }
       }
       detail::poll<detail::mbarrier::await_pace>(

@@ -59,13 +59,31 @@ class alignas(256) grid_scratch {
       return [all = owner_.template area<Word>(side)](unsigned block) { return all[block]; };
     }
 
+    /// `mailboxes::exchange`, with the number of the call. A block barrier lies before it.
+    template <class Word, class... Arguments>
+    WARPLINE_DEVICE auto exchange_by_mail(detail::call_site site, const Arguments&... arguments) {
+      static_assert(sizeof(Word) <= detail::entry_bytes<T>,
+                    "warpline: this scratch is too small for the value's type");
+      last_mail last = remembered();
+      if (__any_sync(detail::all_lanes, last.scratch != &owner_) != 0) {
+        last.call = owner_.mail().last_call();
+        detail::sync_block();  // The block's arrival may change the number, so all have read it.
+      }
+      const auto total = owner_.mail().exchange(last.call + 1, arguments..., site);
+      // The exchange ends in a barrier, so all have read the old value.
+      if (detail::rank_in_block() == 0) remembered() = {&owner_, last.call + 1};
+      return total;
+    }
+
     grid_scratch& owner_;
     grid_barrier::handle barrier_;
   };
 
   /// Every thread of a cooperative launch calls it, and passes the result to grid collectives.
   WARPLINE_DEVICE handle open(const detail::cg::grid_group& grid, WARPLINE_SITE) {
+    const uint64_t call = detail::rank_in_block() == 0 ? mail().last_call() : 0;
     require_room(site);
+    if (detail::rank_in_block() == 0) remembered() = {this, call};
     return handle(*this, grid, site);
   }
 
@@ -135,10 +153,12 @@ class alignas(256) grid_scratch {
   template <class>
   friend class workspace;
 
-  // The memory after this object. Each area has an entry for every block:
+  // The memory after this object. Each area but the mail has an entry for every block:
   //
-  //     | next call numbers | side 0 | side 1 | round 0 | round 1 | round 2 | round 3 |
-  //                         | for handles     | for reduce_to_last_block              |
+  //     | mail | next call numbers | side 0 | side 1 | round 0 | round 1 | round 2 | round 3 |
+  //                                | without mail    | for reduce_to_last_block              |
+  static constexpr unsigned letters_in_side = detail::mailboxes::side_size<detail::entry_bytes<T>>;
+  static constexpr size_t mail_bytes = 2 * letters_in_side * sizeof(detail::letter);
   static constexpr unsigned sides = 2;
   static constexpr unsigned rounds = 4;
 
@@ -148,6 +168,14 @@ class alignas(256) grid_scratch {
     uint64_t tally;  // The blocks that have arrived, in its lower half.
     uint64_t ended;  // One more than the number of the last call that ended here.
   };
+
+  /// The block's copy of one scratch's `last_call()`, which saves each call a trip to L2. `open`
+  /// sets it, so it is never garbage. A call on another scratch asks that scratch, and replaces it.
+  struct alignas(16) last_mail {
+    const grid_scratch* scratch;
+    uint64_t call;
+  };
+  WARPLINE_DEVICE static last_mail& remembered() { return *detail::shared_words<last_mail, 1>(); }
 
   struct alignas(8) outcome {
     unsigned sum;
@@ -162,17 +190,24 @@ class alignas(256) grid_scratch {
     return detail::round_up(capacity_ * sizeof(uint64_t), 256);
   }
   WARPLINE_HOST_DEVICE size_t bytes() const {
-    return sizeof(*this) + counter_bytes() + ((sides + rounds) * area_bytes());
+    return sizeof(*this) + mail_bytes + counter_bytes() + ((sides + rounds) * area_bytes());
   }
 
-  WARPLINE_DEVICE uint64_t* next_calls() { return reinterpret_cast<uint64_t*>(this + 1); }
+  WARPLINE_DEVICE detail::mailboxes mail() {
+    return {&mail_counter_, reinterpret_cast<detail::letter*>(this + 1), letters_in_side};
+  }
+
+  WARPLINE_DEVICE unsigned char* after_mail() {
+    return reinterpret_cast<unsigned char*>(this + 1) + mail_bytes;
+  }
+
+  WARPLINE_DEVICE uint64_t* next_calls() { return reinterpret_cast<uint64_t*>(after_mail()); }
 
   template <class Word>
   WARPLINE_DEVICE Word* area(unsigned index) {
     static_assert(sizeof(Word) <= detail::entry_bytes<T> && alignof(Word) <= 256,
                   "warpline: this scratch is too small for the value's type");
-    return reinterpret_cast<Word*>(reinterpret_cast<unsigned char*>(this + 1) + counter_bytes() +
-                                   (index * area_bytes()));
+    return reinterpret_cast<Word*>(after_mail() + counter_bytes() + (index * area_bytes()));
   }
 
   template <class Word>
@@ -216,6 +251,7 @@ class alignas(256) grid_scratch {
   round rounds_[rounds];
   unsigned capacity_;
   grid_barrier barrier_;
+  alignas(128) uint64_t mail_counter_;
 };
 
 WARPLINE_END

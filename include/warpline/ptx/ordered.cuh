@@ -57,11 +57,48 @@ WARPLINE_DEVICE auto atomic(const T& word) {
   }
 }
 
+// A counter in global memory. From CCCL 3, `atomic_ref` first tests for local memory and branches.
+
+/// A relaxed load, or an acquire.
+template <bool Acquire>
+WARPLINE_DEVICE uint64_t load_counter(const uint64_t* at) {
+  uint64_t value;
+  if constexpr (Acquire) {
+    asm volatile("ld.acquire.gpu.global.u64 %0, [%1];"
+                 : "=l"(value)
+                 : "l"(__cvta_generic_to_global(at))
+                 : "memory");
+  } else {
+    asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];"
+                 : "=l"(value)
+                 : "l"(__cvta_generic_to_global(at))
+                 : "memory");
+  }
+  return value;
+}
+
+WARPLINE_DEVICE void release_add(uint64_t* at, uint64_t n) {
+  asm volatile("red.release.gpu.global.add.u64 [%0], %1;" ::"l"(__cvta_generic_to_global(at)),
+               "l"(n)
+               : "memory");
+}
+
 /// Two neighbouring words of global memory, 16-byte aligned, in one relaxed store.
 WARPLINE_DEVICE void store_pair(uint64_t* at, uint64_t first, uint64_t second) {
   asm volatile(
       "{.reg .b128 both; mov.b128 both, {%1, %2}; st.relaxed.gpu.b128 [%0], both;}" ::"l"(at),
       "l"(first), "l"(second)
+      : "memory");
+}
+
+/// The same in one relaxed load, if `wanted`. A branch would keep several loads from overlapping.
+WARPLINE_DEVICE void load_pair_if(bool wanted, const uint64_t* at, uint64_t& first,
+                                  uint64_t& second) {
+  asm volatile(
+      "{.reg .b128 both; .reg .pred p; setp.ne.u32 p, %3, 0; mov.b128 both, {%0, %1};"
+      "@p ld.relaxed.gpu.global.b128 both, [%2]; mov.b128 {%0, %1}, both;}"
+      : "+l"(first), "+l"(second)
+      : "l"(__cvta_generic_to_global(at)), "r"(static_cast<unsigned>(wanted))
       : "memory");
 }
 
