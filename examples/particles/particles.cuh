@@ -54,25 +54,35 @@ static __global__ void __launch_bounds__(threads)
   opened.sync();  // Every cell is counted.
 
   // Each thread takes consecutive cells.
-  const int per_thread = wl::ceil_div(cells + 1, static_cast<int>(grid.num_threads()));
+  const int per_thread = wl::ceil_div(cells, static_cast<int>(grid.num_threads()));
   const int first = static_cast<int>(grid.thread_rank()) * per_thread;
+  const int last = min(first + per_thread, cells);
   int mine = 0;
-  for (int c = first; c < min(first + per_thread, cells); ++c) mine += w.population[c];
+  for (int c = first; c < last; ++c) mine += w.population[c];
   int start = wl::exclusive_scan(grid, mine, 0, wl::plus{}, opened);
-  for (int c = first; c < min(first + per_thread, cells + 1); ++c) {
+  for (int c = first; c < last; ++c) {
     w.start[c] = start;
-    if (c < cells) start += cuda::std::exchange(w.population[c], 0);
+    if (c + 1 < last) start += w.population[c];
+    w.population[c] = 0;
   }
+  if (first == 0) w.start[cells] = w.count;
+
+  // A thread loads its first particle before the barrier, so that the two overlap.
+  const int own = static_cast<int>(grid.thread_rank());
+  const int stride = static_cast<int>(grid.num_threads());
+  const float2 at = own < w.count ? w.position[own] : float2{};
+  const int slot = own < w.count ? w.slot[own] : 0;
   opened.sync();  // Every cell has its start.
 
-  wl::for_each(grid, w.count, [&](int i) { place(w, i); });
+  if (own < w.count) w.sorted[w.start[cell_of(at)] + slot] = own;
+  wl::for_each(grid, w.count - stride, [&](int i) { place(w, i + stride); });
 }
 
 inline void step(const world& w, float dt, const workspace& scratch, cudaStream_t stream) {
-  wl::launch(wl::config(stream)
-                 .block(threads)
-                 .fill_device(wl::ceil_div(w.count + cells, threads))
-                 .cooperative(),
+  // Smaller blocks spread little work over all SMs. Larger ones make the barriers cheaper.
+  const int work = w.count > cells ? w.count : cells;
+  const int block = work < wl::facts().sms * threads ? threads / 2 : threads;
+  wl::launch(wl::config(stream).block(block).fill_device(wl::ceil_div(work, block)).cooperative(),
              kernel, w, dt, scratch.get());
 }
 
