@@ -1,7 +1,8 @@
-// The grid barrier and the cluster reduction.
+// The grid barrier, and reductions over a grid and a cluster.
 #include <cooperative_groups/reduce.h>
 
 #include "support/chain.cuh"
+#include "support/grid_sums.cuh"
 
 namespace {
 
@@ -33,6 +34,43 @@ void grid_barrier(int per_sm) {
                    bench::launching("cg", how, take_turns<false>, bar.get(), counter.data())},
                   bench::zeroing(counter),
                   [&] { return counter.to_host()[0] == rounds / 50; },
+                  bench::l2::warm,
+                  rounds});
+}
+
+/// Half of the last mean is fed back into each sum.
+template <class Sum>
+__global__ void __launch_bounds__(256, 4) chain_of_sums(typename Sum::memory memory, double* out) {
+  const auto grid = cg::this_grid();
+  const double own = bench::unit_float(grid.thread_rank());
+  const double feedback = 0.5 / static_cast<double>(grid.num_threads());
+  Sum sum(memory);
+  double result = 0;
+  for (int round = 0; round < rounds; ++round) result = sum(fma(result, feedback, own));
+  out[grid.thread_rank()] = result;
+}
+
+void grid_sum(int per_sm) {
+  const int blocks = per_sm * wl::facts().sms;
+  const wl::workspace<wl::grid_scratch<double>> scratch;
+  const wl::buffer<double> shares(size_t{2} * blocks);
+  const wl::buffer<double> out(size_t{256} * blocks);
+  double want = 0;  // The chain converges to twice the plain sum.
+  for (size_t i = 0; i < out.size(); ++i) want += 2 * bench::unit_float(i);
+  const auto verify = [&] {
+    const auto got = out.to_host();
+    return std::abs(got[0] - want) < 1e-11 * want &&
+           std::equal(got.begin() + 1, got.end(), got.begin());
+  };
+  using bench::cg_grid_sum;
+  using bench::our_grid_sum;
+  const auto how = wl::config().grid(blocks).block(256).cooperative();
+  bench::measure({{bench::launching(our_grid_sum::name, how, chain_of_sums<our_grid_sum>,
+                                    scratch.get(), out.data()),
+                   bench::launching(cg_grid_sum::name, how, chain_of_sums<cg_grid_sum>,
+                                    shares.data(), out.data())},
+                  bench::zeroing(out),
+                  verify,
                   bench::l2::warm,
                   rounds});
 }
@@ -79,6 +117,9 @@ void cluster_sum() {
 const bench::family family([] {
   bench::add("grid_barrier/1_block_per_sm", [] { grid_barrier(1); });
   bench::add("grid_barrier/8_blocks_per_sm", [] { grid_barrier(8); });
+  bench::add("grid_sum_f64/latency", [] { grid_sum(1); });
+  bench::add("grid_sum_f64/2_blocks_per_sm", [] { grid_sum(2); });
+  bench::add("grid_sum_f64/4_blocks_per_sm", [] { grid_sum(4); });
   bench::add("cluster8_sum_f32/latency", cluster_sum);
 });
 
