@@ -12,6 +12,7 @@
 #include <warpline/collective/reduce.cuh>
 #include <warpline/collective/scan.cuh>
 #include <warpline/collective/segmented.cuh>
+#include <warpline/collective/several.cuh>
 #include <warpline/collective/shuffle.cuh>
 #include <warpline/collective/sort.cuh>
 #include <warpline/collective/sort_order.cuh>

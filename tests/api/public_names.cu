@@ -66,6 +66,21 @@ __global__ void operators(float x, int n) {
   is<float>(wl::fast_exp(x), wl::fast_exp2(x), wl::convert<float>(wl::convert<__half>(x)));
 }
 
+__global__ void several_at_once(float x, int n, const __half* values) {
+  const auto block = cg::this_thread_block();
+  const wl::several op{wl::plus{}, wl::maximum{}};
+  wl::several<float, int> own = op(wl::several{x, n}, wl::several<float, int>{});
+  wl::get<1>(own) = n;
+  const auto [sum, top] = wl::reduce(block, own, op);
+  is<float>(sum, wl::get<0>(wl::exclusive_scan(block, own, {0, 0}, op)));
+  is<int>(top);
+
+  const auto state = wl::reduce(block, wl::attention_state<4>::of(x, values), wl::online_softmax{});
+  is<float>(state.max, state.sum, state.log_sum_exp());
+  is<cuda::std::array<float, 4>>(state.weighted, state.output());
+  is<bool>(wl::attention_state<4>{}.empty());
+}
+
 template <class Group, class... Scratch>
 __device__ void collectives(const Group& group, int n, Scratch&... scratch) {
   is<int>(wl::reduce(group, n, wl::plus{}, scratch...),

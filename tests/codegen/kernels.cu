@@ -65,6 +65,18 @@ extern "C" __global__ void last_block_integer(wl::grid_scratch<int>* scratch, in
   if (const auto total = scratch->reduce_to_last_block(x[threadIdx.x], wl::plus{})) *x = *total;
 }
 
+// 80 90a 120: redux.sync.max 2, barrier.sync 2, ld.local 0
+extern "C" __global__ void sum_and_maximum(wl::several<float, float>* x) {
+  *x = wl::reduce(cg::this_thread_block(), x[threadIdx.x], wl::several{wl::plus{}, wl::maximum{}});
+}
+
+// 75 80 90a 120: red.release.gpu.global.add 1, ld.acquire.gpu.global 1, st.relaxed.gpu.b128 1
+// 75 80 90a 120: barrier.sync 6, bar.sync 2
+extern "C" __global__ void grid_sum(wl::grid_scratch<double>* scratch, double* x) {
+  auto opened = scratch->open(cg::this_grid());
+  *x = wl::reduce(cg::this_grid(), x[threadIdx.x], wl::plus{}, opened);
+}
+
 // 75 80 90a 120: atom.add.release.gpu 1, ld.acquire.gpu 1, bar.sync 2
 extern "C" __global__ void grid_sync(wl::grid_barrier* bar) { bar->open(cg::this_grid()).sync(); }
 

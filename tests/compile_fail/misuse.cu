@@ -67,6 +67,8 @@ __global__ void misuse([[maybe_unused]] int64_t wide, int* out) {
   *out = wl::segmented_reduce(block, 1, *out, wl::plus{});
 #elif defined(StripedSegments)          // exchange them first
   wl::segment_starts(block, wl::items<int, 2, wl::striped>{{1, 2}});
+#elif defined(TooFewOperators)          // need as many operators
+  wl::reduce(block, wl::several{1, 2, 3}, wl::several{wl::plus{}, wl::plus{}});
 #elif defined(AtomicMaximumOfAByte)     // needs a number of 2, 4 or 8 bytes
   wl::atomic_max(reinterpret_cast<unsigned char*>(out), 1);
 #elif defined(SeventeenthBarrier)       // only 16 barrier ids

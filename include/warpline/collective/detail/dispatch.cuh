@@ -69,34 +69,18 @@ struct contribution {
 template <class Group, class T, class Op>
 struct contribution<first_n_group<Group>, T, Op> {
   using low = typename contribution<Group, T, Op>::low;
-  using word =
-      ::cuda::std::conditional_t<low::has_identity, typename low::word, maybe<typename low::word>>;
+  using optional = optional_lowering<T, Op>;
+  using word = typename optional::word;
 
   WARPLINE_DEVICE static Group members(const first_n_group<Group>& some) { return some.group; }
   WARPLINE_DEVICE static word pack(const T& x, bool present = true) {
-    if constexpr (low::has_identity) {
-      return present ? low::pack(x) : low::identity();
-    } else {
-      return {low::pack(x), present};
-    }
+    return optional::pack_if(x, present);
   }
   WARPLINE_DEVICE static word pack(const first_n_group<Group>& some, const T& x) {
     return pack(x, static_cast<int64_t>(some.group.thread_rank()) < some.count);
   }
-  WARPLINE_DEVICE static auto op(const Op& given) {
-    if constexpr (low::has_identity) {
-      return low::op(given);
-    } else {
-      return maybe_op<decltype(low::op(given))>{low::op(given)};
-    }
-  }
-  WARPLINE_DEVICE static T unpack(const word& w) {
-    if constexpr (low::has_identity) {
-      return low::unpack(w);
-    } else {
-      return low::unpack(w.word);
-    }
-  }
+  WARPLINE_DEVICE static auto op(const Op& given) { return optional::op(given); }
+  WARPLINE_DEVICE static T unpack(const word& w) { return optional::unpack(w); }
 };
 
 }  // namespace detail

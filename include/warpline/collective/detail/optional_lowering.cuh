@@ -11,6 +11,9 @@ namespace detail {
 template <class T, class Op, bool HasIdentity = lower<T, Op>::has_identity>
 struct optional_lowering : lower<T, Op> {
   WARPLINE_DEVICE static auto none() { return lower<T, Op>::identity(); }
+  WARPLINE_DEVICE static auto pack_if(const T& x, bool present) {
+    return present ? lower<T, Op>::pack(x) : none();
+  }
 };
 
 template <class T, class Op>
@@ -19,6 +22,7 @@ struct optional_lowering<T, Op, false> {
   using word = maybe<typename low::word>;
 
   WARPLINE_DEVICE static word pack(const T& x) { return {low::pack(x), 1}; }
+  WARPLINE_DEVICE static word pack_if(const T& x, bool present) { return {low::pack(x), present}; }
   WARPLINE_DEVICE static T unpack(const word& w) { return low::unpack(w.word); }
   WARPLINE_DEVICE static auto op(const Op& given) {
     return maybe_op<decltype(low::op(given))>{low::op(given)};
@@ -34,6 +38,12 @@ struct optional_lowering<several<T...>, several<Op...>, false>
     : field_by_field<several<T...>, optional_lowering<T, Op>...> {
   WARPLINE_DEVICE static auto none() {
     return several<typename optional_lowering<T, Op>::word...>{optional_lowering<T, Op>::none()...};
+  }
+  WARPLINE_DEVICE static auto pack_if(const several<T...>& x, bool present) {
+    return detail::each_field(x, [&](auto i) {
+      using inner = field_type<decltype(i)::value, several<optional_lowering<T, Op>...>>;
+      return inner::pack_if(detail::field_at(x, i), present);
+    });
   }
 };
 
