@@ -61,7 +61,8 @@ WARPLINE_HOST_DEVICE bool is_aligned(const T* pointer, size_t bytes) {
 }  // namespace detail
 
 /// `static_cast` that also converts half and bfloat16 where their own conversions are switched
-/// off, as PyTorch does. Those two convert through float, rounding to nearest.
+/// off, as PyTorch does. Those two convert through float, rounding to nearest, as does one fp8
+/// type to the other. Like the cast it truncates to an integer; `round_to` rounds.
 template <class To, class From>
 WARPLINE_HOST_DEVICE To convert(From x) {
   if constexpr (::cuda::std::is_same_v<To, From>) {
@@ -70,6 +71,8 @@ WARPLINE_HOST_DEVICE To convert(From x) {
     return warpline::convert<To>(__half2float(x));
   } else if constexpr (::cuda::std::is_same_v<From, __nv_bfloat16>) {
     return warpline::convert<To>(__bfloat162float(x));
+  } else if constexpr (detail::is_fp8<From> && detail::is_fp8<To>) {
+    return static_cast<To>(static_cast<float>(x));
   } else if constexpr (::cuda::std::is_same_v<To, __half>) {
     return __float2half_rn(static_cast<float>(x));
   } else if constexpr (::cuda::std::is_same_v<To, __nv_bfloat16>) {

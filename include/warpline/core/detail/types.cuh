@@ -8,6 +8,12 @@
 
 #include <warpline/core/config.cuh>
 
+// <cuda_fp8.h> defines these. Only code that uses them pays for compiling it.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+struct __nv_fp8_e4m3;
+struct __nv_fp8_e5m2;
+// NOLINTEND(bugprone-reserved-identifier)
+
 WARPLINE_BEGIN
 namespace detail {
 
@@ -24,6 +30,18 @@ inline constexpr bool is_half = is_one_of<T, __half, __nv_bfloat16>;
 
 template <class T>
 inline constexpr bool is_float = is_half<T> || is_one_of<T, float, double>;
+
+/// Types for storage alone, with no arithmetic. `is_float` leaves them out.
+template <class T>
+inline constexpr bool is_fp8 = is_one_of<T, __nv_fp8_e4m3, __nv_fp8_e5m2>;
+
+template <class T>
+inline constexpr bool is_int8 = is_one_of<T, signed char, unsigned char>;
+
+/// The types among which rows convert. A float holds every value of each.
+template <class T>
+inline constexpr bool fits_float =
+    ::cuda::std::is_same_v<T, float> || is_half<T> || is_fp8<T> || is_int8<T>;
 
 /// Two 16-bit floats in one word, and the type of each.
 template <class T>

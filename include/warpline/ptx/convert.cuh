@@ -1,0 +1,41 @@
+// Conversions of two values at a time to and from 8-bit types.
+#pragma once
+
+#include <warpline/core/config.cuh>
+
+WARPLINE_BEGIN
+namespace ptx {
+
+/// Two fp8 values, rounded to nearest even and saturated (sm_89).
+template <bool E4M3>
+WARPLINE_DEVICE unsigned short to_fp8_pair(float low, float high) {
+  unsigned short pair;
+  if constexpr (E4M3) {
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(high), "f"(low));
+  } else {
+    asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(high), "f"(low));
+  }
+  return pair;
+}
+
+/// Two e4m3 values as two halves (sm_89).
+WARPLINE_DEVICE unsigned halves_of_e4m3(unsigned short pair) {
+  unsigned halves;
+  asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(pair));
+  return halves;
+}
+
+/// Two integers, saturated to a byte each, below the low 16 bits of `above`.
+template <bool Signed>
+WARPLINE_DEVICE unsigned pack_bytes(int low, int high, unsigned above) {
+  unsigned word;
+  if constexpr (Signed) {
+    asm("cvt.pack.sat.s8.s32.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(high), "r"(low), "r"(above));
+  } else {
+    asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(high), "r"(low), "r"(above));
+  }
+  return word;
+}
+
+}  // namespace ptx
+WARPLINE_END

@@ -1,0 +1,40 @@
+// Kernels that each break a row's promise of whole vectors in one way.
+#include "checked/mistake.cuh"
+
+namespace {
+
+__device__ wl::vec<float> floats[64];
+__device__ wl::vec<int8_t> bytes[64];
+
+__global__ void ends_inside_a_vector(int* line) {
+  BLAMED, wl::load_row<1>(cg::this_thread_block(), floats[0].begin(), wl::whole_vectors{46}, 0);
+}
+
+TEST_F(Mistake, AWholeRowEndsInsideAVector) {
+  expect_report(launching(blocks(1, 32), ends_inside_a_vector),
+                "whole_vectors was promised, but a row of 46 elements is no multiple of 4");
+}
+
+__global__ void loads_skewed_weights(int* line) {
+  const auto x =
+      wl::load_row<1>(cg::this_thread_block(), bytes[0].begin(), wl::whole_vectors{48}, 0);
+  BLAMED, wl::load_row_as<__half, 2>(x.share, &floats[0][1], __half{});
+}
+
+TEST_F(Mistake, AWholeShareLoadsASkewedRow) {
+  expect_report(launching(blocks(1, 32), loads_skewed_weights),
+                "a row starts 4 bytes past a multiple of 16");
+}
+
+__global__ void stores_to_a_skewed_row(int* line) {
+  const auto x =
+      wl::load_row<1>(cg::this_thread_block(), floats[0].begin(), wl::whole_vectors{48}, 0);
+  BLAMED, wl::store_row(&bytes[0][6], x);
+}
+
+TEST_F(Mistake, AWholeShareStoresToASkewedRow) {
+  expect_report(launching(blocks(1, 32), stores_to_a_skewed_row),
+                "a row starts 2 bytes past a multiple of 4");
+}
+
+}  // namespace
