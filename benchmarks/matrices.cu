@@ -138,7 +138,7 @@ const bench::family family([] {
                                                      {"layer_norm_bf16", norm_kind::layer}};
   for (const auto& named : kinds) {
     const norm_kind kind = named.second;
-    for (const int columns : {128, 1024, 4096, 32768, 50257, 262144}) {
+    for (const int columns : {128, 1024, 4096, 12345, 32768, 50257, 262144}) {
       bench::add(named.first + '/' + std::to_string(columns) + "_columns",
                  [=] { normalise(kind, columns); });
     }

@@ -151,6 +151,34 @@ TEST_F(RowNorms, EveryAlignmentLeavesGuardsAlone) {
   }
 }
 
+// Blocks of one, two and more warps, and a cluster. The pitches give every row other offsets.
+TEST_F(RowNorms, LongRowsAtEveryPairOfOffsets) {
+  for (const op which : ops) {
+    for (const int columns : {1025, 4097, 8201}) {
+      expect_rows<bf16>(which, {light() ? 9 : 64, columns, 0, 0, 1, 0});
+      expect_rows<float>(which, {9, columns / 2, 1, 0, 1, 3});
+    }
+    expect_rows<bf16>(which, {9, 65537, 0, 5, 2, 0});
+  }
+}
+
+TEST_F(RowNorms, EqualRowsGiveEqualBits) {
+  constexpr int rows = 9;
+  for (const int columns : {1000, 20'004}) {
+    const auto row = random_floats(columns, -4, 7);
+    std::vector<float> all;
+    for (int i = 0; i < rows; ++i) all.insert(all.end(), row.begin(), row.end());
+    const wl::buffer<float> in(all);
+    const wl::buffer<float> out(in.size());
+    for (const op which : ops) {
+      apply<float>(which, {in.data(), columns, out.data(), columns, rows, columns}, in.data(),
+                   in.data(), nullptr);
+      const auto got = out.to_host();
+      EXPECT_TRUE(std::equal(got.begin() + columns, got.end(), got.begin()));
+    }
+  }
+}
+
 /// One row through `which`, with weights of 1 and no bias.
 template <class T>
 std::vector<float> result_of(op which, const std::vector<float>& row) {
@@ -182,6 +210,22 @@ TEST_F(RowNorms, Numerics) {
     for (int i = 0; i < n; ++i) ramp[i] = static_cast<float>(10000 + (i % 4));
     const row normalised = result_of<float>(op::layer_norm, ramp);
     for (int i = 0; i < 4; ++i) EXPECT_NEAR(normalised[i], (i - 1.5) / std::sqrt(1.25), 1e-5) << n;
+  }
+}
+
+// LayerNorm measures from a thread's first element, which is here far from all the others.
+TEST_F(RowNorms, LayerNormOfOutliersAndConstants) {
+  for (const int n : {5, 101, 1024, 3001, 70'001}) {
+    EXPECT_TRUE(result_of<float>(op::layer_norm, std::vector<float>(n, 1234.567F)) ==
+                std::vector<float>(n, 0))
+        << n;
+    auto row = random_floats(n, -1, 1);
+    for (int i = 0; i < std::min(n, 9); i += 4) row[i] = 3e4F;
+    const auto got = result_of<float>(op::layer_norm, row);
+    const auto want =
+        reference(op::layer_norm, row.data(), std::vector<float>(n, 1), std::vector<float>(n, 0));
+    for (int i = 0; i < n; ++i)
+      ASSERT_TRUE(close(op::layer_norm, got[i], want[i])) << n << ' ' << i;
   }
 }
 

@@ -21,7 +21,7 @@ void softmax(const matrices<T>& m, cudaStream_t stream) {
 template <class T>
 void rms_norm(const matrices<T>& m, const T* weight, float epsilon, cudaStream_t stream) {
   wl::require(epsilon >= 0, "epsilon is ", epsilon, "; it must be 0 or more");
-  detail::run(m, detail::rms_norm_op<T>{weight, epsilon}, stream,
+  detail::run(m, detail::rms_norm_op<T>{{weight}, epsilon}, stream,
               wl::require_array("weight", weight, m.columns));
 }
 
@@ -30,7 +30,7 @@ template <class T>
 void layer_norm(const matrices<T>& m, const T* weight, const T* bias, float epsilon,
                 cudaStream_t stream) {
   wl::require(epsilon >= 0, "epsilon is ", epsilon, "; it must be 0 or more");
-  detail::run(m, detail::layer_norm_op<T>{weight, bias, epsilon}, stream,
+  detail::run(m, detail::layer_norm_op<T>{{weight, bias}, epsilon}, stream,
               wl::require_array("weight", weight, m.columns),
               wl::require_array("bias", bias, m.columns));
 }

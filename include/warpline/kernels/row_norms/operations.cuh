@@ -1,5 +1,7 @@
-// What tells the three kernels apart. Each operation summarises a thread's elements, merges two
-// summaries, and rewrites the elements from the summary of the whole row.
+// What tells the three kernels apart. Each operation summarises a thread's elements and merges two
+// summaries. From the summary of a whole row it makes the function that gives an output, from an
+// input and its column's weight and bias. Beyond `most_threads`, a row is faster in shared memory
+// than in registers.
 #pragma once
 
 #include <warpline/kernels/row_norms/problem.cuh>
@@ -13,9 +15,16 @@ struct softmax_op {
   using summary = wl::softmax_state;
   using merge = wl::online_softmax;
   static constexpr float padding = -::cuda::std::numeric_limits<float>::infinity();
+  static constexpr int most_threads = 256;
+  parameters<T, 0> arrays;
 
   /// Where everything is -inf, subtracting the maximum would give NaN.
   __device__ static float shift(float max) { return max == padding ? 0 : max; }
+
+  __device__ static summary summarise(float x) {
+    const float max = ::fmaxf(padding, x);
+    return {max, wl::fast_exp(x - shift(max))};
+  }
 
   __device__ static summary summarise(const part<T>& x) {
     summary s;
@@ -26,9 +35,11 @@ struct softmax_op {
     return s;
   }
 
-  __device__ void rewrite(part<T>& x, summary s, int /*columns*/) const {
+  __device__ auto output(summary s, int /*columns*/) const {
     const float scale = s.sum == 0 ? 0 : __fdividef(1, s.sum);
-    x.assign([&](int i) { return wl::fast_exp(x.as_float(i) - shift(s.max)) * scale; });
+    return [scale, max = shift(s.max)](float x, float /*weight*/, float /*bias*/) {
+      return wl::fast_exp(x - max) * scale;
+    };
   }
 };
 
@@ -37,8 +48,11 @@ struct rms_norm_op {
   using summary = float;
   using merge = wl::plus;
   static constexpr float padding = 0;
-  const T* weight;
+  static constexpr int most_threads = 512;
+  parameters<T, 1> arrays;
   float epsilon;
+
+  __device__ static summary summarise(float x) { return x * x; }
 
   __device__ static summary summarise(const part<T>& x) {
     float squares = 0;
@@ -47,10 +61,9 @@ struct rms_norm_op {
     return squares;
   }
 
-  __device__ void rewrite(part<T>& x, summary squares, int columns) const {
-    const auto w = wl::load_row<vectors>(x.share, weight, T{});
+  __device__ auto output(summary squares, int columns) const {
     const float scale = ::rsqrtf((squares / static_cast<float>(columns)) + epsilon);
-    x.assign([&](int i) { return x.as_float(i) * scale * w.as_float(i); });
+    return [scale](float x, float weight, float /*bias*/) { return x * scale * weight; };
   }
 };
 
@@ -70,40 +83,56 @@ struct layer_norm_op {
     }
   };
   static constexpr float padding = 0;
-  const T* weight;
-  const T* bias;
+  static constexpr int most_threads = 256;
+  parameters<T, 2> arrays;
   float epsilon;
 
-  /// The mean is computed as one element plus the mean distance from it, which is exact if all are
-  /// equal. The squares are of distances from the mean, since those of large values would cancel.
+  __device__ static summary summarise(float x) { return summary::of(x); }
+
+  /// It sums distances from one of the elements, since the squares of large values would cancel.
+  /// That is exact if all are equal, and what still cancels is at most `x.size` times the result.
   __device__ static summary summarise(const part<T>& x) {
-    const auto over = [&](auto holds) {
-      float base = 0;
+    constexpr int n = part<T>::per_vector;
+    // Only a thread's first vector can start before the row, and then it has column 0.
+    float base = x.as_float(0);
+    if (!x.share.whole && x.share.first < 0) {
 #pragma unroll
-      for (int i = x.size - 1; i >= 0; --i) base = holds(i) ? x.as_float(i) : base;
-      summary s;
-#pragma unroll
-      for (int i = 0; i < x.size; ++i) {
-        s.count += holds(i) ? 1.0F : 0.0F;
-        s.mean += holds(i) ? x.as_float(i) - base : 0;
-      }
-      s.mean = base + (s.mean / ::fmaxf(s.count, 1));
-#pragma unroll
-      for (int i = 0; i < x.size; ++i) {
-        const float distance = holds(i) ? x.as_float(i) - s.mean : 0;
-        s.squares += distance * distance;
-      }
-      return s;
+      for (int i = 1; i < n; ++i) base = x.column(i) == 0 ? x.as_float(i) : base;
+    }
+    float count = 0;
+    float sum = 0;
+    float squares = 0;
+    const auto add = [&](float distance) {
+      sum += distance;
+      squares += distance * distance;
     };
-    return x.holds_all() ? over([](int) { return true; }) : over([&](int i) { return x.holds(i); });
+#pragma unroll
+    for (int first = 0; first < x.size; first += n) {
+      if (x.share.whole) {
+        // A vector outside the row holds zeros, which add nothing if they are measured from zero.
+        const float from = x.holds(first) ? base : 0;
+        count += x.holds(first) ? float{n} : 0;
+#pragma unroll
+        for (int i = first; i < first + n; ++i) add(x.as_float(i) - from);
+      } else if (x.holds_vector(first / n)) {
+        count += n;
+#pragma unroll
+        for (int i = first; i < first + n; ++i) add(x.as_float(i) - base);
+      } else if (x.column(first) < x.share.length) {
+#pragma unroll
+        for (int i = first; i < first + n; ++i) {
+          count += x.holds(i) ? 1.0F : 0.0F;
+          add(x.holds(i) ? x.as_float(i) - base : 0);
+        }
+      }
+    }
+    const float step = __fdividef(sum, ::fmaxf(count, 1));
+    return {count, base + step, squares - (step * sum)};
   }
 
-  __device__ void rewrite(part<T>& x, summary s, int /*columns*/) const {
-    const float scale = ::rsqrtf(s.variance() + epsilon);
-    const auto w = wl::load_row<vectors>(x.share, weight, T{});
-    const auto b = wl::load_row<vectors>(x.share, bias, T{});
-    x.assign(
-        [&](int i) { return ((x.as_float(i) - s.mean) * scale * w.as_float(i)) + b.as_float(i); });
+  __device__ auto output(summary s, int /*columns*/) const {
+    return [mean = s.mean, scale = ::rsqrtf(s.variance() + epsilon)](
+               float x, float weight, float bias) { return ((x - mean) * scale * weight) + bias; };
   }
 };
 

@@ -24,18 +24,25 @@ __device__ __forceinline__ Summary merge_across(int lanes, Summary s, Merge merg
 }
 
 /// The threads along x hold a row in their registers. Those along y take different rows.
-template <class T, class Op>
-__global__ void __launch_bounds__(max_threads, 2) short_rows(matrices<T> m, Op op) {
+/// `Whole` says that every row of every array is whole vectors. Other rows get a warp at most.
+template <class T, class Op, bool Whole>
+__global__ void __launch_bounds__(Whole ? max_threads : min_threads,
+                                  Whole ? 2 : (has_bias<Op> ? 12 : 16))
+    short_rows(matrices<T> m, Op op) {
   constexpr int n = wl::vec<T>::size;
   const int lanes = static_cast<int>(blockDim.x);
   const int64_t row = (int64_t{blockIdx.x} * blockDim.y) + threadIdx.y;
   const int columns = row < m.rows ? static_cast<int>(m.columns) : 0;
-  const T* const in = m.in + (row * m.in_pitch);
-  const wl::row_share share{(static_cast<int>(threadIdx.x) * n) - wl::row_skew(in), lanes * n,
-                            columns};
-  auto x = wl::load_row<vectors>(share, in, wl::convert<T>(Op::padding));
-  op.rewrite(x, detail::merge_across(lanes, Op::summarise(x), typename Op::merge{}), columns);
-  wl::store_row(m.out + (row * m.out_pitch), x);
+  T* const out = m.out + (row * m.out_pitch);
+  // The vectors follow the output's alignment: a load copes with another much better than a store.
+  const int skew = Whole ? 0 : wl::row_skew(out);
+  const wl::row_share share{(static_cast<int>(threadIdx.x) * n) - skew, lanes * n, columns, n,
+                            Whole};
+  auto x = wl::load_row<vectors>(share, m.in + (row * m.in_pitch), wl::convert<T>(Op::padding));
+  const auto s = detail::merge_across(lanes, Op::summarise(x), typename Op::merge{});
+  op.arrays.rewrite(x, op.output(s, columns),
+                    [&](const T* array) { return wl::load_row<vectors>(share, array, T{}); });
+  wl::store_row(out, x);
 }
 
 }  // namespace detail
