@@ -25,6 +25,7 @@
 #include <pipeline_double_buffer/pipeline_double_buffer.cuh>
 #include <prefix_sum/prefix_sum.cuh>
 #include <pytorch/binding.cuh>
+#include <quantizing_rms_norm/quantizing_rms_norm.cuh>
 #include <radix_partition/radix_partition.cuh>
 #include <row_norms/row_norms.cuh>
 #include <stencil/stencil.cuh>
@@ -84,6 +85,8 @@ void arrays_and_rows(const row_norms::matrices<float>& m, stencil::weights w) {
   is<void(const float*, int64_t, float*, int64_t, int64_t, int64_t, stencil::weights, stream)>(
       stencil::step);
   [[maybe_unused]] const auto [centre, north, south, west, east] = w;
+
+  is<void(const quantizing_rms_norm::problem&, stream)>(quantizing_rms_norm::normalize<8>);
 
   using rows = row_norms::matrices<float>;
   is<void(const rows&, stream)>(row_norms::softmax<float>);

@@ -263,6 +263,20 @@ __global__ void rows(float* data) {
   wl::store_row(data, x, wl::cache_hint{});
 }
 
+__global__ void converted_rows(const __half* in, int8_t* out) {
+  using part = wl::row_part<float, 2>;
+  const auto block = cg::this_thread_block();
+  const wl::whole_vectors whole{96};
+  const part x = wl::load_row_as<float, 2>(block, in, whole.length, 0);
+  is<part>(wl::load_row_as<float, 2>(block, in, whole, 0, {}),
+           wl::load_row_as<float, 2>(x.share, out, 0),
+           wl::load_row_as<float, 2>(x.share, in, 0, {}));
+  is<wl::row_part<int8_t, 1>>(wl::load_row<1>(block, out, whole, 0));
+  is<bool>(x.share.whole);
+  is<int8_t>(wl::round_to<int8_t>(x[0]));
+  wl::store_row(out, x);
+}
+
 __global__ void tiles(const __grid_constant__ wl::source<tile> in,
                       const __grid_constant__ wl::sink<tile> out, wl::work_queue* queue) {
   const auto block = cg::this_thread_block();

@@ -4,6 +4,8 @@
 //
 // The counts of fences and barriers are exact for CUDA 13.0, so that taking any one out of the
 // library fails here, even where no run on a GPU would notice.
+#include <cuda_fp8.h>
+
 #include <warpline/warpline.cuh>
 
 namespace wl = warpline;
@@ -104,6 +106,15 @@ extern "C" __global__ void rows_of_two_types(__half* x, unsigned char* narrow, i
   bytes.assign([&](int i) { return wide.as_float(i); });
   wl::store_row(narrow, bytes);
   wl::store_row(x + length, wide);
+}
+
+// 75 80 90a 120: ld.global.v4 4, ld.global.u16 0, st.global.u8 0, cvt.pack.sat.s8 8
+// 90a 120: cvt.rn.satfinite.e4m3x2.f32 8
+extern "C" __global__ void whole_rows(const __half* in, __nv_fp8_e4m3* out, int8_t* also, int n) {
+  const auto x = wl::load_row_as<float, 4>(cg::this_thread_block(), in, wl::whole_vectors{n}, 0);
+  const auto next = wl::load_row<2>(x.share, in + n, __half{});
+  wl::store_row(out, x);
+  wl::store_row(also, next);
 }
 
 // 80 90a 120: cp.async.cg 1, cp.async.ca 1, cp.async.wait_group 1, ld.global.L2::cache_hint 1

@@ -7,6 +7,7 @@
 #include <warpline/collective/segmented.cuh>
 #include <warpline/collective/sort.cuh>
 #include <warpline/collective/top_k.cuh>
+#include <warpline/memory/row.cuh>
 #include <warpline/memory/shared.cuh>
 #include <warpline/mma/accumulator.cuh>
 #include <warpline/pipeline/every_nth.cuh>
@@ -83,6 +84,8 @@ __global__ void misuse([[maybe_unused]] int64_t wide, int* out) {
   wl::copy_async<wl::width<12>>(block, out, out, 3);
 #elif defined(OddRows)                  // rows are a multiple of 16 bytes
   *out = sizeof(wl::tile<float, 8, 6>);
+#elif defined(RowConvertedToInt)        // rows convert among float, half, bfloat16, fp8
+  wl::store_row(out, wl::row_part<float, 1>{});
 #elif defined(BoxTooWide)               // at most 256 elements
   *out = sizeof(wl::source<wl::tile<float, 8, 512>>);
 #elif defined(CopiedHandle)             // deleted function
