@@ -4,7 +4,7 @@
 // library's shows.
 #pragma once
 
-#include "generated/steps.cuh"
+#include "generated/item_steps.cuh"
 
 namespace steps {
 
@@ -34,6 +34,7 @@ constexpr unsigned homes = 48;
 struct surroundings {
   home* shared;
   wl::scratch<affine>* scratch;
+  shared_items* items;
   unsigned* words;
   int64_t first_word;  // Of this block.
   const wl::source<tile>* in;
@@ -174,6 +175,7 @@ __device__ __noinline__ unsigned take_step(const Group& g, step s, const surroun
   const unsigned x = value_of(s, threadIdx.x);
   const unsigned place = home_of(s.who, threadIdx.x, threadIdx.x - g.thread_rank());
   if (s.what <= op::reserve) return collective_step(g, s, x, all, all.shared[place].guarded.cell);
+  if (s.what <= op::top_k) return item_step(g, s, x, *all.items);
   return memory_step(g, s, x, all, place);
 }
 

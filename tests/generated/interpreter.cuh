@@ -13,6 +13,7 @@ static_assert(roles::threads == threads);
 struct block_memory {
   home shared[homes];
   wl::scratch<affine> scratch;
+  shared_items items;
   wl::pipeline<2, roles, tile> tiles;
   wl::pipeline<2, roles, unsigned, wl::in_turns> numbers;
   wl::turns<roles> order;
@@ -133,6 +134,10 @@ __device__ unsigned take_cluster_step(step s, block_memory& m, Handle& opened) {
     auto again = m.reopened.open(cluster);
     return wl::reduce(cluster, x, wl::plus{}, again);
   }
+  if (s.what == op::top_k) {
+    const auto best = wl::top_k<2>(cluster, wl::items<unsigned, 2>{{x, second_of(x)}});
+    return best[0].value + best[1].index;
+  }
   if (s.what != op::send) return take_wide_step(cluster, s, x, opened);
   m.landed.init(cg::this_thread_block());
   unsigned got = 0;
@@ -200,8 +205,8 @@ static __global__ void __launch_bounds__(threads)
   cuda::std::optional<decltype(cg::tiled_partition<64>(block))> tile64;
   if (wl::this_cluster().num_blocks() == 1) tile64.emplace(cg::tiled_partition<64>(block));
   auto& m = poisoned(wl::dynamic_shared<block_memory>());
-  const surroundings all{m.shared, &m.scratch, a.words, int64_t{blockIdx.x} * words_per_block,
-                         &in,      &out};
+  const surroundings all{
+      m.shared, &m.scratch, &m.items, a.words, int64_t{blockIdx.x} * words_per_block, &in, &out};
   auto opened = m.kept_open.open(wl::this_cluster());
 
   const auto take = [&](step s) {

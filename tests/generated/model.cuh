@@ -36,6 +36,57 @@ inline std::vector<std::vector<unsigned>> groups_of(group who, grid_shape shape)
   return all;
 }
 
+/// The result of each member for the steps of item_steps.cuh, from the value `x` that each brings.
+inline std::vector<unsigned> item_results(op what, const std::vector<unsigned>& x) {
+  const size_t n = x.size();
+  std::vector<unsigned> out(n);
+  if (what == op::several) {
+    unsigned sum = *std::max_element(x.begin(), x.end());
+    for (const unsigned v : x) sum += v % 1024;
+    out.assign(n, sum);
+    return out;
+  }
+  if (what == op::segmented) {
+    for (size_t first = 0, last = 0; first < n; first = last) {
+      unsigned sum = 0;
+      while (last < n && (x[last] % 16 == 0) == (x[first] % 16 == 0)) sum += x[last++];
+      for (size_t r = first; r < last; ++r) out[r] = sum;
+    }
+    return out;
+  }
+  std::vector<unsigned> sequence(2 * n);
+  const size_t lanes = std::min<size_t>(n, 32);
+  for (size_t r = 0; r < n; ++r) {
+    const bool warp_striped = what == op::partition_in_scratch;
+    const size_t first = warp_striped ? (r / 32 * 64) + (r % 32) : 2 * r;
+    sequence[first] = x[r];
+    sequence[first + (warp_striped ? lanes : 1)] = second_of(x[r]);
+  }
+  if (what == op::top_k) {
+    const auto best = std::max_element(sequence.begin(), sequence.end());
+    const unsigned value = std::exchange(*best, 0);
+    const auto second = std::max_element(sequence.begin(), sequence.end()) - sequence.begin();
+    out.assign(n, value + static_cast<unsigned>(second));
+    return out;
+  }
+  if (what == op::scan_items)
+    std::exclusive_scan(sequence.begin(), sequence.end(), sequence.begin(), 0U);
+  if (what == op::sort) std::sort(sequence.begin(), sequence.end());
+  if (what == op::partition_in_scratch) {
+    std::vector<unsigned> by_digit;
+    for (unsigned digit = 0; digit < 8; ++digit) {
+      std::copy_if(sequence.begin(), sequence.end(), std::back_inserter(by_digit),
+                   [&](unsigned key) { return key % 8 == digit; });
+    }
+    sequence = by_digit;
+  }
+  for (size_t r = 0; r < n; ++r) {
+    out[r] = what == op::exchange ? sequence[r] + (3 * sequence[n + r])
+                                  : sequence[2 * r] + (3 * sequence[(2 * r) + 1]);
+  }
+  return out;
+}
+
 /// The result of each member of one group.
 inline std::vector<unsigned> results_of(step s, const std::vector<unsigned>& members) {
   const auto n = static_cast<unsigned>(members.size());
@@ -97,6 +148,14 @@ inline std::vector<unsigned> results_of(step s, const std::vector<unsigned>& mem
       return all_get(sum_of(n, odd));
     case op::rank_among_true:
       return each([&](unsigned r) { return std::exchange(running, running + odd(x[r])); });
+    case op::several:
+    case op::segmented:
+    case op::scan_items:
+    case op::exchange:
+    case op::sort:
+    case op::partition_in_scratch:
+    case op::top_k:
+      return item_results(s.what, x);
     case op::copy:
     case op::copy_on_barrier:
     case op::store:

@@ -40,6 +40,13 @@ enum class op : unsigned char {
   count,
   rank_among_true,
   reserve,
+  several,
+  segmented,
+  scan_items,
+  exchange,
+  sort,
+  partition_in_scratch,
+  top_k,
   copy,
   copy_on_barrier,
   store,
@@ -87,6 +94,9 @@ __host__ __device__ inline unsigned value_of(step s, unsigned thread) {
   return mix(s.salt + thread);
 }
 
+/// The second item of a thread whose first is `x`.
+__host__ __device__ inline unsigned second_of(unsigned x) { return mix(~x); }
+
 /// Word i of the tile that a group moves. `home` tells the groups of a block apart.
 __host__ __device__ inline unsigned word_of(step s, unsigned home, unsigned i) {
   return mix(~s.salt + (home * tile_words) + (i % tile_words));
@@ -108,6 +118,7 @@ __host__ __device__ inline bool is_wide(step s) {
 inline bool is_valid(step s) {
   if (s.in_role ? s.who > group::role_team : s.who == group::role_team) return false;
   if (s.what <= op::broadcast) return true;
+  if (s.what == op::top_k) return s.who <= group::cluster;
   if (s.what <= op::flag) return s.who <= group::block;
   if (s.what <= op::match) return s.who <= group::scattered;
   if (s.what == op::named_barrier) return s.who == group::block;
@@ -135,6 +146,13 @@ inline std::ostream& operator<<(std::ostream& out, const program& p) {
                                  "count",
                                  "rank_among_true",
                                  "reserve",
+                                 "several",
+                                 "segmented",
+                                 "scan_items",
+                                 "exchange",
+                                 "sort",
+                                 "partition_in_scratch",
+                                 "top_k",
                                  "copy",
                                  "copy_on_barrier",
                                  "store",
