@@ -1,9 +1,6 @@
 // The steps on several values in each thread, which any group up to a block can take.
 #pragma once
 
-#include <warpline/collective/segmented.cuh>
-#include <warpline/collective/several.cuh>
-
 #include "generated/steps.cuh"
 
 namespace steps {

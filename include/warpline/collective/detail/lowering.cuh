@@ -271,7 +271,8 @@ WARPLINE_DEVICE decltype(auto) read_once(const T& x) {
 template <class T>
 WARPLINE_HOST_DEVICE constexpr void require_value() {
   static_assert(!::cuda::std::is_array_v<T>,
-                "warpline: pass several values as a ::cuda::std::array");
+                "warpline: to combine an array's elements, hold them in warpline::items; to "
+                "combine each position apart, in a ::cuda::std::array");
   static_assert(is_plain_data<T>,
                 "warpline: a collective's value must be trivially copyable, and no long double");
 }
