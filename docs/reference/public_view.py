@@ -30,6 +30,7 @@ SPELLINGS = (
     (r"\bWARPLINE_HOST_DEVICE\b", "__host__ __device__"),
     (r"(?<![\w>])::(?=cuda::|std::)", ""),
     (r"\b(?:detail::)?same" + ARGUMENTS, r"\1"),
+    (r"\btypename unless_items<\w+, (.*?)>::type", r"\1"),
     (r"\btypename detail::if_group<Group, (\w+<[^<>]*>)>::type", r"\1"),
     (r"\bdetail::coord_of<(\w+)>", r"coord<\1::rank>"),
     (r"\bdetail::rank_of<(\w+)>", r"\1::rank"),

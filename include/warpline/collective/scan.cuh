@@ -54,11 +54,11 @@ struct inclusive_scan_fn {
 
 template <bool Total>
 struct exclusive_scan_fn {
-  template <class Group, class T, class Op, class Scratch = no_scratch,
-            class = ::cuda::std::enable_if_t<!is_items<T>>>
-  WARPLINE_DEVICE auto operator()(const Group& group, const T& x,
-                                  const same<::cuda::std::remove_cv_t<T>>& init, const Op& op,
-                                  Scratch&& given = {}, WARPLINE_SITE) const {
+  template <class Group, class T, class Op, class Scratch = no_scratch>
+  WARPLINE_DEVICE auto operator()(
+      const Group& group, const T& x,
+      const typename unless_items<T, ::cuda::std::remove_cv_t<T>>::type& init, const Op& op,
+      Scratch&& given = {}, WARPLINE_SITE) const {
     using packing = contribution<Group, ::cuda::std::remove_cv_t<T>, Op>;
     using kind = scan_kind<false, Total>;
     const auto members = packing::members(group);

@@ -10,7 +10,7 @@ struct several;
 
 namespace detail {
 
-template <size_t I, class T>
+template <size_t Index, class T>
 struct several_field {
   T value;
 };
@@ -18,18 +18,18 @@ struct several_field {
 template <class Indices, class... T>
 struct several_fields;
 
-template <size_t... I, class... T>
-struct several_fields<::cuda::std::index_sequence<I...>, T...> : several_field<I, T>... {
+template <size_t... Index, class... T>
+struct several_fields<::cuda::std::index_sequence<Index...>, T...> : several_field<Index, T>... {
   several_fields() = default;
   WARPLINE_HOST_DEVICE constexpr explicit several_fields(const T&... values)
-      : several_field<I, T>{values}... {}
+      : several_field<Index, T>{values}... {}
 };
 
-/// The type of field I, found by overload resolution.
-template <size_t I, class T>
-WARPLINE_HOST_DEVICE T type_at(const several_field<I, T>&);
-template <size_t I, class Several>
-using field_type = decltype(detail::type_at<I>(::cuda::std::declval<Several>()));
+/// The type of field Index, found by overload resolution.
+template <size_t Index, class T>
+WARPLINE_HOST_DEVICE T type_at(const several_field<Index, T>&);
+template <size_t Index, class Several>
+using field_type = decltype(detail::type_at<Index>(::cuda::std::declval<Several>()));
 
 template <class T>
 inline constexpr bool is_several = false;
@@ -43,24 +43,24 @@ inline constexpr bool is_commutative<several<Op...>> = (is_commutative<Op> && ..
 
 }  // namespace detail
 
-/// Field `I` of a `several`, counted from 0.
-template <size_t I, class T>
-WARPLINE_HOST_DEVICE constexpr T& get(detail::several_field<I, T>& all) {
+/// Field `Index` of a `several`, counted from 0.
+template <size_t Index, class T>
+WARPLINE_HOST_DEVICE constexpr T& get(detail::several_field<Index, T>& all) {
   return all.value;
 }
 /// The same, to read.
-template <size_t I, class T>
-WARPLINE_HOST_DEVICE constexpr const T& get(const detail::several_field<I, T>& all) {
+template <size_t Index, class T>
+WARPLINE_HOST_DEVICE constexpr const T& get(const detail::several_field<Index, T>& all) {
   return all.value;
 }
 /// The same, as a structured binding takes it.
-template <size_t I, class T>
-WARPLINE_HOST_DEVICE constexpr T&& get(detail::several_field<I, T>&& all) {
+template <size_t Index, class T>
+WARPLINE_HOST_DEVICE constexpr T&& get(detail::several_field<Index, T>&& all) {
   return static_cast<T&&>(all.value);
 }
 /// The same, as a constant structured binding takes it.
-template <size_t I, class T>
-WARPLINE_HOST_DEVICE constexpr const T&& get(const detail::several_field<I, T>&& all) {
+template <size_t Index, class T>
+WARPLINE_HOST_DEVICE constexpr const T&& get(const detail::several_field<Index, T>&& all) {
   return static_cast<const T&&>(all.value);
 }
 
@@ -91,12 +91,12 @@ struct several : detail::several_fields<::cuda::std::index_sequence_for<T...>, T
   }
 
  private:
-  template <class... Value, size_t... I>
+  template <class... Value, size_t... Index>
   WARPLINE_HOST_DEVICE several<Value...> apply(const several<Value...>& a,
                                                const several<Value...>& b,
-                                               ::cuda::std::index_sequence<I...>) const {
-    return {
-        static_cast<Value>(warpline::get<I>(*this)(warpline::get<I>(a), warpline::get<I>(b)))...};
+                                               ::cuda::std::index_sequence<Index...>) const {
+    return {static_cast<Value>(
+        warpline::get<Index>(*this)(warpline::get<Index>(a), warpline::get<Index>(b)))...};
   }
 };
 
@@ -105,10 +105,10 @@ several(const T&...) -> several<::cuda::std::remove_cv_t<T>...>;
 
 namespace detail {
 
-template <class Make, size_t... I>
-WARPLINE_DEVICE auto several_at(Make make, ::cuda::std::index_sequence<I...>) {
-  return several<decltype(make(::cuda::std::integral_constant<size_t, I>{}))...>{
-      make(::cuda::std::integral_constant<size_t, I>{})...};
+template <class Make, size_t... Index>
+WARPLINE_DEVICE auto several_at(Make make, ::cuda::std::index_sequence<Index...>) {
+  return several<decltype(make(::cuda::std::integral_constant<size_t, Index>{}))...>{
+      make(::cuda::std::integral_constant<size_t, Index>{})...};
 }
 
 /// `several{make(0), make(1), ...}`, as many as `like` has, called in that order. The indices are
@@ -119,20 +119,21 @@ WARPLINE_DEVICE auto each_field([[maybe_unused]] const several<T...>& like, Make
 }
 
 /// `get` with such an index.
-template <class Several, size_t I>
+template <class Several, size_t Index>
 WARPLINE_DEVICE const auto& field_at(const Several& all,
-                                     ::cuda::std::integral_constant<size_t, I>) {
-  return warpline::get<I>(all);
+                                     ::cuda::std::integral_constant<size_t, Index>) {
+  return warpline::get<Index>(all);
 }
 
-/// Where field `I` starts if the fields follow each other, each at its own alignment.
-template <size_t I, class Several>
+/// Where field `Index` starts if the fields follow each other, each at its own alignment.
+template <size_t Index, class Several>
 WARPLINE_HOST_DEVICE constexpr size_t field_offset() {
-  if constexpr (I == 0) {
+  if constexpr (Index == 0) {
     return 0;
   } else {
-    return detail::round_up(field_offset<I - 1, Several>() + sizeof(field_type<I - 1, Several>),
-                            alignof(field_type<I, Several>));
+    return detail::round_up(
+        field_offset<Index - 1, Several>() + sizeof(field_type<Index - 1, Several>),
+        alignof(field_type<Index, Several>));
   }
 }
 
@@ -144,16 +145,16 @@ namespace std {
 template <class... T>
 struct tuple_size<::warpline::several<T...>>
     : ::cuda::std::integral_constant<::cuda::std::size_t, sizeof...(T)> {};
-template <::cuda::std::size_t I, class... T>
-struct tuple_element<I, ::warpline::several<T...>> {
-  using type = ::warpline::detail::field_type<I, ::warpline::several<T...>>;
+template <::cuda::std::size_t Index, class... T>
+struct tuple_element<Index, ::warpline::several<T...>> {
+  using type = ::warpline::detail::field_type<Index, ::warpline::several<T...>>;
 };
 #ifdef __CUDACC_RTC__  // There is no standard library to derive the constant forms.
 template <class... T>
 struct tuple_size<const ::warpline::several<T...>> : tuple_size<::warpline::several<T...>> {};
-template <::cuda::std::size_t I, class... T>
-struct tuple_element<I, const ::warpline::several<T...>> {
-  using type = const ::warpline::detail::field_type<I, ::warpline::several<T...>>;
+template <::cuda::std::size_t Index, class... T>
+struct tuple_element<Index, const ::warpline::several<T...>> {
+  using type = const ::warpline::detail::field_type<Index, ::warpline::several<T...>>;
 };
 #endif
 // NOLINTEND(bugprone-std-namespace-modification)

@@ -84,10 +84,12 @@ WARPLINE_DEVICE auto sort_with_positions(const Group& group, items<Key, N, Arran
 
 template <bool Stable>
 struct sort_fn {
-  template <class Group, class Keys, class Order = ascending, class Scratch = no_scratch,
-            class = ::cuda::std::enable_if_t<!is_items<Order>>>
-  WARPLINE_DEVICE void operator()(const Group& group, Keys& keys, const Order& order = {},
-                                  Scratch&& given = {}, WARPLINE_SITE) const {
+  template <class Group, class Keys, class Order = ascending, class Scratch = no_scratch>
+  WARPLINE_DEVICE typename unless_items<Order, void>::type operator()(const Group& group,
+                                                                      Keys& keys,
+                                                                      const Order& order = {},
+                                                                      Scratch&& given = {},
+                                                                      WARPLINE_SITE) const {
     static_assert(!::cuda::std::is_const_v<Keys>, "warpline: a sort changes its keys in place");
     no_values none;
     if constexpr (is_items<Keys>) {

@@ -144,6 +144,15 @@ inline constexpr bool is_items = false;
 template <class T, int N, class Arrangement>
 inline constexpr bool is_items<items<T, N, Arrangement>> = true;
 
+/// Takes an overload out for items. With `enable_if`, nvcc would give a checked build the line of
+/// the condition in place of the caller's.
+template <class T, class Result>
+struct unless_items {
+  using type = Result;
+};
+template <class T, int N, class Arrangement, class Result>
+struct unless_items<items<T, N, Arrangement>, Result> {};
+
 template <class Arrangement, class Make, int... Indices>
 WARPLINE_DEVICE auto items_at(position_limit limit, Make& make,
                               ::cuda::std::integer_sequence<int, Indices...>) {
