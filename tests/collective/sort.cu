@@ -6,7 +6,7 @@
 namespace {
 
 using Sort = gpu_test;
-using TopK = gpu_test;
+using GroupTopK = gpu_test;
 using RankByDigit = gpu_test;
 
 template <class T>
@@ -233,7 +233,7 @@ void expect_best(const std::vector<T>& keys) {
   });
 }
 
-TEST_F(TopK, IsTheStartOfAStableSort) {
+TEST_F(GroupTopK, IsTheStartOfAStableSort) {
   expect_best<8, 4, wl::descending>(awkward_floats<float>(4096, 11));
   expect_best<8, 4, wl::descending>(std::vector<float>(4096, -INFINITY));
   expect_best<3, 5, wl::ascending, wl::striped>(awkward_floats<__half>(5120, 12));
@@ -253,7 +253,7 @@ __global__ void best_of_five(const float* in, int* out) {
   if (lane == 1) out[5] = key;
 }
 
-TEST_F(TopK, NanWinsAndTheLowestIndexWinsATie) {
+TEST_F(GroupTopK, NanWinsAndTheLowestIndexWinsATie) {
   const wl::buffer<float> in(std::vector<float>{5, 7, 7, NAN, 7});
   const wl::buffer<int> out(6);
   run(blocks(1, 32), best_of_five, in.data(), out.data());
@@ -273,7 +273,7 @@ __global__ void best_of_cluster(const float* in, int count, int* out) {
   }
 }
 
-TEST_F(TopK, OverACluster) {
+TEST_F(GroupTopK, OverACluster) {
   for (const int size : {1, 3, 8}) {
     for (const int threads : {1, 45, 256}) {
       if (size > 1 && compiled_arch() < 90) continue;

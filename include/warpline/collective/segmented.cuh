@@ -131,19 +131,17 @@ WARPLINE_DEVICE auto by_segments(const Group& group, const Items& x, const Start
   return detail::items_of<n, blocked>(x.limit, [&](int i) -> T { return packing::unpack(w[i]); });
 }
 
-template <segment_result Result>
+template <bool Total>
 struct segmented_fn {
   template <class Group, class Values, class Starts, class Op, class Scratch = no_scratch>
   WARPLINE_DEVICE auto operator()(const Group& group, const Values& x, const Starts& starts,
                                   const Op& op, Scratch&& given = {}, WARPLINE_SITE) const {
+    constexpr auto result = Total ? segment_result::total : segment_result::inclusive;
     const auto values = detail::as_sequence(x);
     return detail::in_form_of<Values>(
-        detail::by_segments<Result>(group, values, starts, values[0], op, given, site));
+        detail::by_segments<result>(group, values, starts, values[0], op, given, site));
   }
 };
-
-using segmented_reduce_fn = segmented_fn<segment_result::total>;
-using segmented_inclusive_scan_fn = segmented_fn<segment_result::inclusive>;
 
 template <class Values>
 struct element_in {
@@ -210,11 +208,11 @@ struct segment_starts_fn {
 /// element the total of its own segment, with the same bits throughout the segment. `x` is one
 /// value and `starts` a `bool`, or both are blocked `items`. A segment starts at the first element
 /// and wherever `starts` is true. `op` is associative, and applied in order.
-WARPLINE_FUNCTION_OBJECT detail::segmented_reduce_fn segmented_reduce{};
+WARPLINE_FUNCTION_OBJECT detail::segmented_fn<true> segmented_reduce{};
 
 /// `segmented_inclusive_scan(group, x, starts, op[, scratch])` combines the elements from the start
 /// of the segment up to and including each one. The rules are those of `segmented_reduce`.
-WARPLINE_FUNCTION_OBJECT detail::segmented_inclusive_scan_fn segmented_inclusive_scan{};
+WARPLINE_FUNCTION_OBJECT detail::segmented_fn<false> segmented_inclusive_scan{};
 
 /// `segmented_exclusive_scan(group, x, starts, init, op[, scratch])` combines `init` and the
 /// earlier elements of the segment. The rules are those of `segmented_reduce`.

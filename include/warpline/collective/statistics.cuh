@@ -23,7 +23,7 @@ template <int N>
 struct attention_state {
   static_assert(N > 0, "warpline: an attention_state carries at least one number");
   float max = -::cuda::std::numeric_limits<float>::infinity();
-  float sum = 0;
+  float sum = 0;  ///< Of `exp(score - max)`.
   ::cuda::std::array<float, N> weighted{};
 
   /// The state of one key's `score` and `values[0]` to `values[N - 1]`, of any floating-point type.

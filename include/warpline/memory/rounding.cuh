@@ -52,8 +52,8 @@ WARPLINE_DEVICE float2 widen_fp8(unsigned bits) {
     // seven ones, whose carry completes the half's exponent.
     const unsigned size = (high_bytes >> 1) & 0x3f803f80U;
     const unsigned nan = (size + 0x00800080U) & 0x40004000U;
-    const float2 small = as_floats((high_bytes & 0x80008000U) | size | nan);
-    return {small.x * 256, small.y * 256};
+    const float2 scaled = as_floats((high_bytes & 0x80008000U) | size | nan);
+    return {scaled.x * 256, scaled.y * 256};
   }
 }
 

@@ -74,10 +74,10 @@ enum class reduce_step : unsigned char { write, read, finish, offer, gather };
 template <reduce_step Step>
 inline constexpr bool writes_words = Step == reduce_step::write || Step == reduce_step::offer;
 
-/// The slots that `reduce_by_raking` has for a block, or for equal teams together.
+/// The places that `reduce_by_raking` has for a block, or for equal teams together.
 inline constexpr unsigned raking_slots = 256;
 
-/// How many of a warp's lanes get a slot, where `threads` share the slots.
+/// How many of a warp's lanes get a place, where `threads` share the places.
 WARPLINE_HOST_DEVICE constexpr unsigned raking_lanes(unsigned threads) {
   if (threads < warp_size) return 1;  // No whole warp could rake, so shuffles do it all.
   return threads <= raking_slots ? warp_size : (threads <= 2 * raking_slots ? 16 : 8);
@@ -93,12 +93,12 @@ struct raking_memory {
       threads > 0 ? threads / warp_size * detail::raking_lanes(teams * threads) : raking_slots,
       per_row);
   vec<Word, 4> totals;
-  Word slots[capacity];
+  Word places[capacity];
 };
 
-/// Threads write their words to slots, and the first warp alone folds those into four totals, which
-/// every thread combines. That spares the shuffle unit, which would bound the throughput. A large
-/// group first shuffles once or twice, to fit the slots.
+/// Threads write their words to places, and the first warp alone folds those into four totals,
+/// which every thread combines. That spares the shuffle unit, which would bound the throughput. A
+/// large group first shuffles once or twice, to fit the places.
 template <reduce_step Step, size_t Offset, class Group, class Word, class Op>
 WARPLINE_DEVICE Word reduce_by_raking([[maybe_unused]] const Group& group, warps_view<Group> view,
                                       Word w, Op op) {
@@ -114,7 +114,7 @@ WARPLINE_DEVICE Word reduce_by_raking([[maybe_unused]] const Group& group, warps
 
   if constexpr (writes_words<Step>) {
     const unsigned lane = view.rank % warp_size;
-    Word* const mine = ptx::pinned(own->slots + (view.warp * lanes) + lane);
+    Word* const mine = ptx::pinned(own->places + (view.warp * lanes) + lane);
     if constexpr (view.fixed) {
 #pragma unroll
       for (unsigned d = 16; d >= lanes; d /= 2) w = detail::combine_with_above(view, w, op, d);
@@ -132,7 +132,7 @@ WARPLINE_DEVICE Word reduce_by_raking([[maybe_unused]] const Group& group, warps
     w = detail::fold_tree<4>(totals.elements, op);
   } else {
     const auto* const mine =
-        ptx::pinned(reinterpret_cast<const vec<Word>*>(own->slots) + view.rank);
+        ptx::pinned(reinterpret_cast<const vec<Word>*>(own->places) + view.rank);
     Word* const total = ptx::pinned(own->totals.elements + view.rank);
     const bool rakes = view.rank < (view.threads < warp_size ? 0 : warp_size);
     // The vote shows the compiler that a warp goes one way, which saves it tests for divergence.

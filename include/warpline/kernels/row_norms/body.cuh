@@ -6,8 +6,6 @@
 // the body's columns, whatever its alignment.
 #pragma once
 
-#include <cuda/std/bit>
-
 #include <warpline/kernels/row_norms/problem.cuh>
 
 WARPLINE_BEGIN
@@ -72,7 +70,10 @@ __device__ __forceinline__ wl::row_part<T, Vectors> load_shifted(const wl::row_s
       words.set((4 * v) + k, __funnelshift_r(word(k), word(k + 1), sizeof(T) < 4 ? bits : 0));
   }
   words.share = share;
-  return ::cuda::std::bit_cast<wl::row_part<T, Vectors>>(words);
+  wl::row_part<T, Vectors> elements;  // <cuda/std/bit> does not compile after a macro named max.
+  static_assert(sizeof(elements) == sizeof(words));
+  ::memcpy(static_cast<void*>(&elements), &words, sizeof(words));
+  return elements;
 }
 
 }  // namespace detail
