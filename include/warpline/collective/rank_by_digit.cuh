@@ -129,7 +129,8 @@ template <int Bits, class Group, class T, int N, class Arrangement, class Starts
                 "warpline: a digit is an integer; take that of a float from its radix_key");
   constexpr int fixed = detail::group_traits<Group>::threads;
   static_assert(N * (fixed > 0 ? fixed : 1024) < 65536,
-                "warpline: rank_by_digit takes fewer than 65,536 items");
+                "warpline: rank_by_digit takes fewer than 65,536 items, and counts a group of "
+                "unknown size as 1,024 threads");
   using pointer = ::cuda::std::conditional_t<::cuda::std::is_null_pointer_v<Starts>, int*, Starts>;
   detail::expect_reachable(group, site);
   detail::shake();

@@ -82,9 +82,9 @@ WARPLINE_DEVICE unsigned first_thread_of(const Group& group) {
 
 template <int FirstWarp, unsigned Threads, unsigned Each>
 WARPLINE_DEVICE unsigned char* declared_pool() {
-  static_assert(
-      Threads * Each <= 48 * 1024,
-      "warpline: this call needs too much shared memory; pass a team or an items_scratch");
+  static_assert(Threads * Each <= 48 * 1024,
+                "warpline: this call needs more than 48 KB; pass a smaller team, or an "
+                "items_scratch in dynamic shared memory");
   __shared__ __align__(16) unsigned char bytes[Threads * Each];
   return bytes;
 }
