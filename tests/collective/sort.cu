@@ -260,6 +260,39 @@ TEST_F(GroupTopK, NanWinsAndTheLowestIndexWinsATie) {
   EXPECT_EQ(out.to_host(), (std::vector<int>{3, 1, 2, -31, -30, -30}));
 }
 
+/// Both teams' lists come to 32 words, which must not make them one array.
+__global__ void best_of_two_teams(const float* in, int* out) {
+  const auto select = [&](const auto& team, auto k, int first) {
+    for (int round = 0; round < 50; ++round) {
+      jitter(round);
+      const auto best = wl::top_k<decltype(k)::value>(team, wl::load_items<4>(team, in + first));
+      if (const int i = static_cast<int>(team.thread_rank()); i < best.size)
+        out[(round * 24) + (first / 16) + i] = best[i].index;
+    }
+  };
+  wl::partition<2, 2>::run(
+      [&](const auto& team) { select(team, std::integral_constant<int, 16>{}, 0); },
+      [&](const auto& team) { select(team, std::integral_constant<int, 8>{}, 256); });
+}
+
+TEST_F(GroupTopK, TeamsSelectSideBySideInRoomForTheirOwnWarps) {
+  const auto keys = awkward_floats<float>(512, 13);
+  const wl::buffer<float> in(keys);
+  const wl::buffer<int> out(50 * 24);
+  run(blocks(1, 128), best_of_two_teams, in.data(), out.data());
+  const auto first = stable_order<float>({keys.begin(), keys.begin() + 256}, true);
+  const auto second = stable_order<float>({keys.begin() + 256, keys.end()}, true);
+  std::vector<int> want;
+  for (int round = 0; round < 50; ++round) {
+    want.insert(want.end(), first.begin(), first.begin() + 16);
+    want.insert(want.end(), second.begin(), second.begin() + 8);
+  }
+  EXPECT_EQ(out.to_host(), want);
+  cudaFuncAttributes attributes{};
+  wl::check(cudaFuncGetAttributes(&attributes, best_of_two_teams));
+  EXPECT_LT(attributes.sharedSizeBytes, 32U * 16 * 8);
+}
+
 __global__ void best_of_cluster(const float* in, int count, int* out) {
   const auto block = cg::this_thread_block();
   const int first = static_cast<int>(blockIdx.x * block.num_threads()) * 4;

@@ -89,6 +89,14 @@ WARPLINE_DEVICE auto lanes_to_reduce(const Group& group) {
   }
 }
 
+/// One list of `K` words for each of the block's first `Warps` warps. A warp's list is its own in
+/// every group, so teams select side by side.
+template <class Word, int K, int Warps>
+WARPLINE_DEVICE Word* lists_of_warps() {
+  __shared__ __align__(16) unsigned char bytes[Warps * K * sizeof(Word)];
+  return reinterpret_cast<Word*>(bytes);
+}
+
 /// The first warp merges `count` lists of `K` words, and leaves the result in the first list.
 template <int K, class Code, class Group>
 WARPLINE_DEVICE void merge_lists(const Group& group, typename Code::word* lists, unsigned count) {
@@ -119,7 +127,9 @@ WARPLINE_DEVICE auto select_in_block(const Group& group, items<typename Code::wo
       });
   if constexpr (reach_of<Group> == span::warps) {
     const warps_view<Group> view(group);
-    word* const lists = shared_words<word, K * max_warps, 3>() + (view.first * K);
+    constexpr int team_warps = team_count_of<Group> * group_traits<Group>::threads / warp_size;
+    constexpr int warps = is_team<Group> ? first_warp_of<Group> + team_warps : max_warps;
+    word* const lists = lists_of_warps<word, K, warps>() + (view.first * K);
     if (ptx::lane() == 0) {
 #pragma unroll
       for (int i = 0; i < K; ++i) lists[(view.warp * K) + i] = best[i];
@@ -139,7 +149,7 @@ WARPLINE_DEVICE auto select_in_cluster(const items<typename Code::word, K>& best
   using word = typename Code::word;
   const auto block = cg::this_thread_block();
   word* const offered = shared_words<word, K, 4>();
-  word* const lists = shared_words<word, K * max_warps, 3>();
+  word* const lists = lists_of_warps<word, K, max_warps>();
   if (block.thread_rank() == 0) {
 #pragma unroll
     for (int i = 0; i < K; ++i) offered[i] = best[i];
