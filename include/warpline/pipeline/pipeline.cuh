@@ -3,10 +3,9 @@
 //     empty --acquire--> being filled --commit--> full --next--> held --release--> empty
 #pragma once
 
+#include <warpline/pipeline/consumer.cuh>
 #include <warpline/pipeline/options.cuh>
 #include <warpline/pipeline/slot.cuh>
-#include <warpline/pipeline/stage.cuh>
-#include <warpline/pipeline/turns.cuh>
 
 WARPLINE_BEGIN
 
@@ -125,112 +124,8 @@ class pipeline {
     int closed_ = 0;
   };
 
-  /// The reading role's handle. The whole team makes each call. If the role returns early, the rest
-  /// of the stages are dropped for it.
-  class consumer {
-   public:
-    consumer(const consumer&) = delete;
-    consumer& operator=(const consumer&) = delete;
-
-    /// The caller's team, which is the group for collectives inside the role.
-    WARPLINE_DEVICE const consumer_team& team() const { return turn_.team_; }
-
-    /// Waits for the next stage to be full. Several may be held at once.
-    [[nodiscard]] WARPLINE_DEVICE stage next(WARPLINE_SITE) {
-      wait(site);
-      if constexpr (detail::checked) {
-        if (at_end()) {
-          detail::fail(site, reader::name(),
-                       "the consumer asked for stage {}, pass {}, but the producer returned after "
-                       "filling {} stages",
-                       at().index, at().count / Stages, at().count);
-        }
-      }
-      return take();
-    }
-
-    /// Waits until the next stage is full (true) or the producer has returned without it (false).
-    WARPLINE_DEVICE bool more(WARPLINE_SITE) {
-      wait(site);
-      return !at_end();
-    }
-
-    /// A range of the stages until the producer returns. Each is released after its iteration.
-    WARPLINE_DEVICE detail::stage_range<consumer, stage, false> stages(WARPLINE_SITE) {
-      return {*this, 0, site};
-    }
-    /// The same for the next `count` stages. In both, a stage that was moved away stays held.
-    WARPLINE_DEVICE detail::stage_range<consumer, stage, true> stages(int64_t count,
-                                                                      WARPLINE_SITE) {
-      return {*this, count, site};
-    }
-
-    /// Releases the next `count` stages unread.
-    WARPLINE_DEVICE void drop(int count = 1, WARPLINE_SITE) {
-      for (int i = 0; i < count; ++i) next(site).release();
-    }
-
-    /// With `in_turns`: waits for the turn, and goes on from where the last team stopped.
-    WARPLINE_DEVICE void take_turn(WARPLINE_SITE) {
-      static_assert(taking_turns, "warpline: this pipeline needs the in_turns option");
-      turn_.take(site);
-      turn_.read_baton();
-    }
-
-    /// With `in_turns`: leaves the following stages to the next team. Held stages stay held.
-    WARPLINE_DEVICE void pass_turn(WARPLINE_SITE) {
-      static_assert(taking_turns, "warpline: this pipeline needs the in_turns option");
-      turn_.pass(site);
-    }
-
-   private:
-    friend struct detail::runner;
-    template <class, class, bool>
-    friend class detail::stage_range;
-
-    WARPLINE_DEVICE consumer(pipeline& ring, consumer_team own)
-        : ring_(ring), turn_(ring.order_, own) {}
-
-    // The position is kept in the baton, which is passed on with the turn.
-    WARPLINE_DEVICE detail::position& at() { return turn_.baton_.at; }
-    WARPLINE_DEVICE detail::mbarrier& full() { return ring_.full_[at().index]; }
-    WARPLINE_DEVICE bool at_end() { return ring_.notes_[at().index].is_end(); }
-
-    WARPLINE_DEVICE void wait(detail::call_site site) {
-      detail::expect(!taking_turns || turn_.holding_, site,
-                     "a team read an in_turns pipeline without holding the turn");
-      detail::poll<detail::mbarrier::await_pace>(
-          [&] { return full().await(at().parity); },
-          [&] {
-            detail::fail(
-                site, reader::name(),
-                "pipeline wait timed out|stage {}, pass {}: {} of {} warps committed the stage",
-                at().index, at().count / Stages, full().arrived(), full().expected());
-          });
-    }
-
-    WARPLINE_DEVICE stage take() {
-      const unsigned index = at().index;
-      at().template advance<Stages>();
-      return stage(ring_.stages_[index], ring_.empty_[index], ring_.notes_[index], readers);
-    }
-
-    WARPLINE_DEVICE bool finish() {
-      if constexpr (taking_turns) {
-        if (!turn_.finish()) return false;
-        if (turn_.has_left()) return true;  // The last team to leave drains the ring.
-      }
-      // Draining also keeps the block alive until every copy into it has landed.
-      while (detail::whole_warp_saw(full().ended(at().parity))) {
-        if (at_end()) return true;
-        take().release();
-      }
-      return false;
-    }
-
-    pipeline& ring_;
-    typename order::member turn_;
-  };
+  /// The reading role's handle.
+  using consumer = detail::ring_consumer<pipeline>;
 
   /// `together(*this).run(first, second)`: every thread calls it, with a function for each role.
   template <class First, class Second>
@@ -242,8 +137,10 @@ class pipeline {
   friend struct detail::runner;
   template <class...>
   friend struct detail::channel_list;
+  friend consumer;
 
   using roles_type = Roles;
+  static constexpr int stage_count = Stages;
   static constexpr bool spans_cluster = blocks > 1;
   template <int Index>
   using handle =

@@ -7,13 +7,13 @@
 
 WARPLINE_BEGIN
 
-template <int Stages, class Roles, class Stage, class... Options>
-class pipeline;
-
 template <class Fragment, class Stage>
 class accumulator;
 
 namespace detail {
+
+template <class Ring>
+class ring_consumer;
 
 /// What a ring keeps beside each stage. The lowest bit marks the end of the stream. A shaken build
 /// counts in the others how many warps have released the stage.
@@ -72,8 +72,8 @@ class held_stage {
   }
 
  private:
-  template <int, class, class, class...>
-  friend class warpline::pipeline;
+  template <class>
+  friend class ring_consumer;
   template <class, class>
   friend class warpline::accumulator;
 

@@ -12,6 +12,11 @@ class pipeline;
 template <class Roles, int Role, int FirstBarrier>
 class rotation;
 
+namespace detail {
+template <class Ring>
+class ring_consumer;
+}  // namespace detail
+
 /// Shared memory that gives the teams of role `Role` the turn one after another, team 0 first.
 /// What a team wrote before passing the turn is visible to the next.
 template <class Roles, int Role = 1>
@@ -74,8 +79,8 @@ class turns {
 
    private:
     friend struct detail::runner;
-    template <int, class, class, class...>
-    friend class pipeline;
+    template <class>
+    friend class detail::ring_consumer;
     template <class, int, int>
     friend class rotation;
 
