@@ -1,4 +1,5 @@
-// All the primitives, or under NVRTC their device side. Each kernel has its own header.
+// All the primitives, or under NVRTC their device side. Each kernel has its own header, and so has
+// the tracer, host/tracer.cuh, which would add a third to this one's compile time.
 #pragma once
 
 #include <warpline/collective/atomic.cuh>
@@ -35,6 +36,7 @@
 #include <warpline/pipeline/rotation.cuh>
 #include <warpline/pipeline/schedule.cuh>
 #include <warpline/pipeline/store_ring.cuh>
+#include <warpline/pipeline/traced.cuh>
 #include <warpline/pipeline/work_queue.cuh>
 #include <warpline/sync/barrier.cuh>
 #include <warpline/sync/dependent_launch.cuh>

@@ -1,5 +1,5 @@
 # Compiles SOURCE for ARCH, and holds each kernel's PTX against the comments above it. It also fails
-# on a spill, on any notice from ptxas, and on any trace of a checked or shaken build in an ordinary one.
+# on a spill, on any notice from ptxas, and on anything of a checked, shaken or traced build in an ordinary one.
 file(REMOVE_RECURSE ${WORK})
 file(MAKE_DIRECTORY ${WORK})
 execute_process(
@@ -35,9 +35,15 @@ if(FLAGS MATCHES WARPLINE_CHECKED)
   endforeach()
   return()
 endif()
-# A shaken build reads %clock. A grid collective times a pause by %clock64.
-if(ptx MATCHES "globaltimer|%clock[^6]|file_check_state|roles_mark|phases_ended|\\$str")
-  message(FATAL_ERROR "an unchecked build holds ${CMAKE_MATCH_0}")
+if(FLAGS MATCHES WARPLINE_TRACED)
+  if(NOT ptx MATCHES "%clock[^6]" OR NOT ptx MATCHES file_trace_target OR ptx MATCHES "\tcall[. ]")
+    message(FATAL_ERROR "a traced build must record its waits, and must not call a function")
+  endif()
+  return()
+endif()
+# Shaken and traced builds read %clock. A grid collective times a pause by %clock64.
+if(ptx MATCHES "globaltimer|%clock[^6]|file_check_state|roles_mark|phases_ended|file_trace_target|cursor_of|trace_role|\\$str")
+  message(FATAL_ERROR "an ordinary build holds ${CMAKE_MATCH_0}")
 endif()
 
 file(READ ${SOURCE} source)

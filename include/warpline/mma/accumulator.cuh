@@ -1,6 +1,7 @@
 // Sums of matrix products on the tensor cores.
 #pragma once
 
+#include <warpline/group/detail/trace.cuh>
 #include <warpline/mma/detail/product.cuh>
 #include <warpline/ptx/copy.cuh>
 #include <warpline/ptx/target_warning.cuh>
@@ -106,6 +107,7 @@ class accumulator {
       static_assert(L::warps == Fragment::warps,
                     "warpline: an operand in registers belongs to the accumulator's own warps");
     }
+    const unsigned since = detail::trace_clock();
     if constexpr (asynchronous) {
       // Tell the compiler that the old sum is dead, so that its registers are free until here.
       if (!add) sum_ = detail::fragment_access::uninitialised<Fragment>(sum_);
@@ -117,6 +119,7 @@ class accumulator {
     } else {
       detail::fail(site, "", "tensor-core products need a build for sm_80 or newer");
     }
+    detail::trace_wait(detail::event::issued_product, since, site, asynchronous ? 1 : 0);
   }
 
   template <class A>
@@ -126,7 +129,7 @@ class accumulator {
     if constexpr (!::cuda::std::is_same_v<Stage, no_stage>) {
       if constexpr (asynchronous) {
         if (in_flight_) {
-          ptx::wgmma_wait<1>();  // The stage before must not be refilled while it is being read.
+          wait_until_left<1>();  // The stage before must not be refilled while it is being read.
           held_.release_unfenced();
         }
         held_.take_over(stage);
@@ -137,14 +140,22 @@ class accumulator {
     in_flight_ = asynchronous;
   }
 
+  /// Waits until only the warpgroup's newest `Left` products are in flight.
+  template <int Left>
+  WARPLINE_DEVICE static void wait_until_left() {
+    const unsigned since = detail::trace_clock();
+    ptx::wgmma_wait<Left>();
+    detail::trace_wait(detail::event::waited_for_products, since, {}, Left);
+  }
+
   WARPLINE_DEVICE void wait_for_products() {
     if constexpr (asynchronous) {
       // If another accumulator has started a product since ours, that one may stay in flight. The
       // compiler resolves this test wherever the same products lie between a start and its wait.
       if (order_ != nullptr && order_->started_ != ticket_) {
-        ptx::wgmma_wait<1>();
+        wait_until_left<1>();
       } else {
-        ptx::wgmma_wait<0>();
+        wait_until_left<0>();
       }
       detail::pin_registers(sum_);
       if constexpr (!::cuda::std::is_same_v<Stage, no_stage>) held_.release_unfenced();

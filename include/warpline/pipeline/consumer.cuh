@@ -82,7 +82,9 @@ class ring_consumer {
   friend class stage_range;
 
   WARPLINE_DEVICE ring_consumer(Ring& ring, consumer_team own)
-      : ring_(ring), turn_(ring.order_, own) {}
+      : ring_(ring), turn_(ring.order_, own) {
+    ring.trace_handle(event::reads_ring);
+  }
 
   // The position is kept in the baton, which is passed on with the turn.
   WARPLINE_DEVICE position& at() { return turn_.baton_.at; }
@@ -92,6 +94,7 @@ class ring_consumer {
   WARPLINE_DEVICE void wait(call_site site) {
     detail::expect(!taking_turns || turn_.holding_, site,
                    "a team read an in_turns pipeline without holding the turn");
+    const unsigned since = trace_clock();
     detail::poll<mbarrier::await_pace>(
         [&] { return full().await(at().parity); },
         [&] {
@@ -100,6 +103,7 @@ class ring_consumer {
               "pipeline wait timed out|stage {}, pass {}: {} of {} warps committed the stage",
               at().index, at().count / stage_count, full().arrived(), full().expected());
         });
+    detail::trace_wait(event::waited_for_full, since, site, detail::shared_offset(&full()));
   }
 
   WARPLINE_DEVICE stage take() {

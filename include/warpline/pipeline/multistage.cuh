@@ -8,6 +8,7 @@
 #pragma once
 
 #include <warpline/core/detail/needs.cuh>
+#include <warpline/group/detail/trace.cuh>
 #include <warpline/pipeline/detail/position.cuh>
 #include <warpline/pipeline/schedule.cuh>
 #include <warpline/pipeline/slot.cuh>
@@ -72,6 +73,7 @@ class multistage {
     static_assert((detail::is_integer<Index> || detail::is_int128<Index>) && Parts >= 1,
                   "warpline: count items with an integer, in one part or more");
     detail::expect_reachable(group, site);
+    if constexpr (detail::tracing) detail::trace_loop(group.thread_rank() == 0, site);
     constexpr int ahead = Stages - 1;
     each_barrier(group, site, [](detail::mbarrier& full) { full.init(1); });
 
@@ -103,8 +105,12 @@ class multistage {
       produce(whole, static_cast<Index>(i), static_cast<Index>(i) < count, [](int) {});
     const auto step = [&](Index i, bool refill) {
       if constexpr (ahead == 0) produce(whole, i, true, [](int) {});
+      const unsigned since = detail::trace_clock();
       wait_for(read, site);
+      detail::trace_barrier(detail::event::waited_for_loop_stage, since, site, read.index);
+      const unsigned landed = detail::trace_clock();
       fence_and_sync(group, site);
+      detail::trace_barrier(detail::event::waited_for_group, landed, site);
       const auto use_part = [&](int part) { use(memory_.stages[read.index], i, part); };
       if constexpr (ahead == 0) {
 #pragma unroll
@@ -116,6 +122,7 @@ class multistage {
             static_cast<Index>(static_cast<::cuda::std::make_unsigned_t<Index>>(i) + ahead);
         produce(all_parts, later, refill, use_part);
       }
+      detail::trace_mark(detail::event::loop_stage_let_go, read.index);
       read.advance<Stages>();
     };
     Index i = 0;
@@ -127,6 +134,7 @@ class multistage {
     for (; i < count; ++i) step(i, Parts == 1 && count - i > ahead);
     detail::sync_group(group, site);  // Nobody may still be waiting or reading.
     each_barrier(group, site, [](detail::mbarrier& full) { full.destroy(); });
+    detail::trace_end();
   }
 
   /// Collective. Streams this block's tiles of `in`, as `tiles_of_block` deals them, through

@@ -47,13 +47,16 @@ class pipeline {
     WARPLINE_DEVICE ~slot() {
       if (this->copied_operand_) {
         ptx::cp_async_commit();
+        const unsigned since = detail::trace_clock();
         ptx::cp_async_wait<0>();  // The fence covers only copies that have landed.
+        detail::trace_barrier(detail::event::waited_to_commit, since, {});
       } else if (this->used_cp_async_) {
         this->full_->track_copies();
       }
       // The reader may be wgmma or a TMA store.
       if (this->written_ || this->copied_operand_) ptx::fence_shared_for_tma();
       this->full_->arrive_warp();
+      detail::trace_mark(detail::event::stage_let_go, detail::shared_offset(this->full_));
       detail::shake();
     }
 
@@ -76,6 +79,7 @@ class pipeline {
     WARPLINE_DEVICE slot acquire(WARPLINE_SITE) {
       const detail::position at = at_;
       detail::mbarrier& empty = ring_.empty_[at.index];
+      const unsigned since = detail::trace_clock();
       // On the first pass this waits for the phase before the first, which passes at once.
       detail::poll<detail::mbarrier::await_pace>(
           [&] { return empty.await(at.parity ^ 1); },
@@ -85,6 +89,8 @@ class pipeline {
                 "pipeline wait timed out|stage {}, pass {}: {} of {} warps released the stage",
                 at.index, at.count / Stages, empty.arrived(), empty.expected());
           });
+      detail::trace_wait(detail::event::waited_for_empty, since, site,
+                         detail::shared_offset(&empty));
       at_.template advance<Stages>();
       return ring_.slot_at(team_, at.index);
     }
@@ -102,6 +108,7 @@ class pipeline {
     friend struct detail::runner;
     WARPLINE_DEVICE producer(pipeline& ring, producer_team own) : ring_(ring), team_(own) {
       ptx::fence_shared_for_tma();  // TMA must not overtake earlier uses of these bytes.
+      ring.trace_handle(detail::event::fills_ring);
     }
 
     /// Commits one more stage, marked as the end. In a cluster it then waits for the other stages
@@ -151,6 +158,11 @@ class pipeline {
     return slot(own, stages_[index], full_[index]);
   }
 
+  WARPLINE_DEVICE void trace_handle(detail::event kind) const {
+    static_assert(sizeof(detail::mbarrier) == detail::barrier_stride);
+    detail::trace_mark(kind, detail::shared_offset(full_), Stages);
+  }
+
   WARPLINE_DEVICE void init(detail::call_site site) {
     const unsigned sharers = spans_cluster ? cluster::num_blocks() : 1;
     // Slices of tiles would be missing, so any build stops here.
@@ -181,7 +193,7 @@ class pipeline {
 
   Stage stages_[Stages];
   detail::mbarrier full_[Stages];
-  detail::mbarrier empty_[Stages];
+  detail::mbarrier empty_[Stages];  // A trace counts on these following the full ones.
   detail::stage_note notes_[Stages];
   order order_;
 };

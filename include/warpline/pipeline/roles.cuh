@@ -22,6 +22,7 @@ namespace detail {
 
 template <bool Produces, int Warps, class... Options>
 struct role {
+  static constexpr bool produces = Produces;
   static constexpr int warps = Warps;
   static constexpr int team_count = number_of<teams, 1, Options...>;
   static constexpr int budget = number_of<registers, 0, Options...>;

@@ -47,9 +47,12 @@ class rotation {
         checked_.take(site);
         ++taken_;
       } else {
+        const unsigned since = detail::trace_clock();
         detail::shake();
         ptx::named_sync<two_teams>(FirstBarrier + team().index());
         detail::shake();
+        detail::trace_barrier(detail::event::waited_for_turn, since, site,
+                              detail::shared_offset(&order_));
       }
     }
 
@@ -60,6 +63,7 @@ class rotation {
       } else {
         detail::shake();
         ptx::named_arrive<two_teams>(FirstBarrier + ((team().index() + 1) % team_count));
+        detail::trace_mark(detail::event::turn_passed, detail::shared_offset(&order_));
         detail::shake();
       }
     }

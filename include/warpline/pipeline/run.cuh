@@ -2,6 +2,7 @@
 #pragma once
 
 #include <warpline/core/detail/poll.cuh>
+#include <warpline/group/detail/trace.cuh>
 #include <warpline/group/for_each.cuh>
 #include <warpline/pipeline/roles.cuh>
 
@@ -40,10 +41,11 @@ struct runner {
       sync_block();  // Nobody may use a barrier before it exists.
     }
 
-    dispatch<Roles, 0>(site, warp, channels, bodies...);
+    dispatch<Roles, 0, ::cuda::std::tuple<Bodies&...>>(site, warp, channels, bodies...);
 
     // Nobody may still be waiting. Roles with budgets have synchronised in `dispatch`.
     if constexpr (!has_budgets<Roles>) sync_block();
+    trace_end();
     // In a checked build a peer may still be updating the counters of this block's barriers.
     if constexpr (clustered && checked) cluster::sync();
     if (rank_in_block() == 0) {
@@ -58,13 +60,19 @@ struct runner {
   static constexpr bool has_budgets = has_setmaxnreg && needs_of<Roles>.register_total > 0;
 
   /// One if/else chain, which is the shape that ptxas needs to honour register budgets.
-  template <class Roles, int Index, class Channels, class Body, class... Rest>
+  /// `Call` is a type that only this call of `run` has.
+  template <class Roles, int Index, class Call, class Channels, class Body, class... Rest>
   WARPLINE_DEVICE static void dispatch(call_site site, unsigned warp, Channels& channels,
                                        Body& body, Rest&... rest) {
     using team = typename Roles::template team<Index>;
     using role = role_of<Roles, Index>;
     constexpr bool padded = role::placed_warps > role::warps * role::team_count;
     if (sizeof...(Rest) == 0 || warp - first_warp_of<team> < role::placed_warps) {
+      if constexpr (tracing) {
+        const team own(warp);
+        detail::trace_role<Call>({Index, static_cast<unsigned>(own.index()), role::produces,
+                                  team::holds(warp) && own.warp_rank() == 0});
+      }
       detail::set_budget<Index>(Roles{});
       if (!padded || team::holds(warp)) open<Roles, Index, 0>(site, team(warp), channels, body);
       if constexpr (has_budgets<Roles>) {
@@ -73,7 +81,7 @@ struct runner {
         detail::restore_budget<Index>(Roles{});
       }
     } else if constexpr (sizeof...(Rest) > 0) {
-      dispatch<Roles, Index + 1>(site, warp, channels, rest...);
+      dispatch<Roles, Index + 1, Call>(site, warp, channels, rest...);
     }
   }
 
@@ -94,8 +102,10 @@ struct runner {
       }
     } else if constexpr (sizeof...(Handles) == 0) {
       body(team);
+      detail::trace_mark(event::returned);
     } else {
       body(handles...);
+      detail::trace_mark(event::returned);
       // Poll all handles in one loop: waiting on one ring could starve a role that is stuck on
       // another.
       detail::poll<pace::back_off>(

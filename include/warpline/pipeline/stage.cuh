@@ -2,6 +2,7 @@
 #pragma once
 
 #include <warpline/group/cluster.cuh>
+#include <warpline/group/detail/trace.cuh>
 #include <warpline/ptx/copy.cuh>
 #include <warpline/sync/detail/mbarrier.cuh>
 
@@ -104,6 +105,7 @@ class held_stage {
     } else {
       empty_->arrive_warp();
     }
+    detail::trace_mark(event::stage_let_go, detail::shared_offset(empty_));
     shake();
   }
 

@@ -46,6 +46,7 @@ class turns {
     WARPLINE_DEVICE void take(WARPLINE_SITE) {
       detail::expect(!holding_ && !has_left(), site,
                      "a team took the turn while holding it, or after leaving");
+      const unsigned since = detail::trace_clock();
       if (alone()) {
         // All other teams have left. The team's warps must still see what each wrote in the last
         // turn.
@@ -56,6 +57,8 @@ class turns {
         parity_ ^= 1;
         unread_ = true;
       }
+      detail::trace_barrier(detail::event::waited_for_turn, since, site,
+                            detail::shared_offset(&order_));
       holding_ = true;
     }
 
@@ -63,6 +66,7 @@ class turns {
     WARPLINE_DEVICE void pass(WARPLINE_SITE) {
       detail::expect(holding_, site, "a team passed a turn that it does not hold");
       holding_ = false;
+      detail::trace_mark(detail::event::turn_passed, detail::shared_offset(&order_));
       read_baton();
       if (alone()) return;
       int next = (team_.index() + 1) % team_count;
@@ -74,7 +78,9 @@ class turns {
 
     /// Takes the team out of the order, at its next turn. Returning from the role does the same.
     WARPLINE_DEVICE void leave(WARPLINE_SITE) {
+      const unsigned since = detail::trace_clock();
       detail::poll<detail::pace::back_off>([&] { return finish(); }, [&] { report(site); });
+      detail::trace_wait(detail::event::waited_to_leave, since, site);
     }
 
    private:

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <warpline/core/detail/finding.cuh>
+#include <warpline/core/detail/site.cuh>
 
 #ifdef WARPLINE_CHECKED
 #include <cuda/ptx>
@@ -47,28 +48,7 @@ static __device__ check_state file_check_state = {nullptr, default_wait_limit_us
 static const checked_file this_checked_file(&file_check_state);
 #endif
 
-/// Where the user called the library. As a default argument, `here()` names the caller.
-struct call_site {
-  const char* file;
-  int line;
-  WARPLINE_HOST_DEVICE static constexpr call_site here(const char* path = __builtin_FILE(),
-                                                       int number = __builtin_LINE()) {
-    return {path, number};
-  }
-};
-
 WARPLINE_DEVICE unsigned clock_ns() { return ::cuda::ptx::get_sreg_globaltimer_lo(); }
-
-/// Copies `from`, or only its end if it is too long, so that a path keeps its file name.
-template <int N>
-WARPLINE_DEVICE void copy_text(char (&to)[N], const char* from) {
-  int length = 0;
-#pragma unroll 1
-  while (from[length] != 0) ++length;
-  const int skip = detail::larger(length - (N - 1), 0);
-#pragma unroll 1
-  for (int i = skip; i <= length; ++i) to[i - skip] = from[i];
-}
 
 /// The entry for this finding, or null if another thread has reported the same `key`.
 WARPLINE_DEVICE check_entry* claim_entry(unsigned key) {
@@ -115,10 +95,6 @@ WARPLINE_DEVICE void fail(call_site site, const char* role, const char* text, Va
 
 inline constexpr bool checked = false;
 
-struct call_site {
-  WARPLINE_HOST_DEVICE static constexpr call_site here() { return {}; }
-};
-
 template <class... Values>
 WARPLINE_DEVICE void fail(call_site, const char*, const char*, Values...) {
   __trap();
@@ -137,9 +113,3 @@ WARPLINE_DEVICE void expect([[maybe_unused]] bool holds, [[maybe_unused]] call_s
 
 }  // namespace detail
 WARPLINE_END
-
-/// The defaulted last parameter that gives a checked build the caller's file and line. No overload
-/// of such a call, and no constructor of its arguments, may have a dependent expression in its
-/// signature: nvcc would report that expression's line and not the caller's.
-#define WARPLINE_SITE \
-  [[maybe_unused]] ::warpline::detail::call_site site = ::warpline::detail::call_site::here()
