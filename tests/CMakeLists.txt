@@ -42,6 +42,12 @@ target_compile_definitions(warpline_mistakes PRIVATE WARPLINE_CHECKED)
 # When several processes trap on one GPU at once, one may wait for ever. Such tests take turns.
 gtest_discover_tests(warpline_mistakes DISCOVERY_TIMEOUT 60 PROPERTIES RESOURCE_LOCK trap)
 
+file(GLOB traced CONFIGURE_DEPENDS traced/*.cu)
+add_executable(warpline_traced ${traced})
+target_link_libraries(warpline_traced PRIVATE warpline_test_support)
+target_compile_definitions(warpline_traced PRIVATE WARPLINE_TRACED)
+gtest_discover_tests(warpline_traced DISCOVERY_TIMEOUT 60)
+
 add_executable(with_gpu support/with_gpu.cpp)
 target_include_directories(with_gpu PRIVATE .)
 target_link_libraries(with_gpu PRIVATE CUDA::cudart_static)
@@ -49,6 +55,7 @@ get_directory_property(examples DIRECTORY ${PROJECT_SOURCE_DIR}/examples DEFINIT
 if(WARPLINE_UNITY_BUILD)
   warpline_batch_sources(warpline_tests ${warpline_cores})
   warpline_batch_sources(warpline_mistakes 1)
+  warpline_batch_sources(warpline_traced 1)
   warpline_batch_programs(warpline_examples ${examples})
 endif()
 list(REMOVE_ITEM examples occupancy)

@@ -8,6 +8,7 @@ add_test(NAME Api.EveryNameCompiles COMMAND ${CMAKE_CUDA_COMPILER} -std=c++17 -I
   ${CMAKE_CURRENT_SOURCE_DIR}/api/public_names.cu -o ${work}/public_names.ptx)
 add_test(NAME Api.EveryKernelCompiles COMMAND ${CMAKE_CUDA_COMPILER} -std=c++17 -I${root}/include -gencode arch=compute_90a,code=compute_90a
   -fdevice-syntax-only -Xcompiler=-fsyntax-only -Werror all-warnings -c ${CMAKE_CURRENT_SOURCE_DIR}/api/kernels.cu -o ${work}/kernels.o)
+add_test(NAME Api.TracingCompiles COMMAND ${to_ptx} -Werror all-warnings ${CMAKE_CURRENT_SOURCE_DIR}/api/tracing.cu -o ${work}/tracing.ptx)
 
 # Each header must compile alone. After a header that it includes anyway, it sees nothing it would
 # not see alone, so one compile serves a chain of them. A test is named after the last of its chain.
@@ -91,6 +92,9 @@ add_codegen_test(checked ${CMAKE_CURRENT_SOURCE_DIR}/codegen/kernels.cu 90a -DWA
 add_codegen_test(every_name_checked ${CMAKE_CURRENT_SOURCE_DIR}/api/public_names.cu 90a "-DWARPLINE_CHECKED")
 add_codegen_test(tensor_examples ${CMAKE_CURRENT_SOURCE_DIR}/codegen/tensor_examples.cu 90a "")
 add_codegen_test(tensor_examples_checked ${CMAKE_CURRENT_SOURCE_DIR}/codegen/tensor_examples.cu 90a -DWARPLINE_CHECKED)
+add_codegen_test(tensor_examples_traced ${CMAKE_CURRENT_SOURCE_DIR}/codegen/tensor_examples.cu 90a -DWARPLINE_TRACED)
+add_codegen_test(spans ${CMAKE_CURRENT_SOURCE_DIR}/codegen/spans.cu 90a "")
+add_codegen_test(spans_traced ${CMAKE_CURRENT_SOURCE_DIR}/codegen/spans.cu 90a -DWARPLINE_TRACED)
 
 # The snippets of a page, in order, are one namespace of one source file.
 file(GLOB pages CONFIGURE_DEPENDS ${root}/README.md ${root}/docs/*.md)

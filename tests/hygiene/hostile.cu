@@ -78,6 +78,7 @@ int count, size, rank, first;
 #include <row_norms/row_norms.cuh>
 #include <stencil/stencil.cuh>
 #include <transpose/transpose.cuh>
+#include <warpline/host/tracer.cuh>
 #include <warpline/kernels/segmented.cuh>
 #include <warpline/kernels/top_k.cuh>
 #include <warpline/warpline.cuh>

@@ -49,7 +49,7 @@ add_toolchain_test(Cxx20WithPyTorchFlags ${CMAKE_CUDA_COMPILER}
 add_toolchain_test(OldestCudaWithPyTorchFlags "${WARPLINE_OLDEST_NVCC}"
   -std=c++17 ${pytorch_flags} -gencode arch=compute_90a,code=sm_90a)
 add_toolchain_test(OldestCudaCxx20CheckedAmpere "${WARPLINE_OLDEST_NVCC}"
-  -std=c++20 -DWARPLINE_CHECKED -gencode arch=compute_80,code=compute_80 -fdevice-syntax-only)
+  -std=c++20 -DWARPLINE_CHECKED -DWARPLINE_TRACED -gencode arch=compute_80,code=compute_80 -fdevice-syntax-only)
 
 # The warning for a target on which products are slow, as a user of an installed package gets it.
 function(add_warning_test name expected)
@@ -91,4 +91,4 @@ endfunction()
 
 add_nvrtc_test(sm_80 -arch=sm_80 -std=c++17)
 add_nvrtc_test(sm_90a -arch=sm_90a -std=c++17)
-add_nvrtc_test(CheckedCxx20 -arch=sm_90a -std=c++20 -DWARPLINE_CHECKED)
+add_nvrtc_test(CheckedCxx20 -arch=sm_90a -std=c++20 -DWARPLINE_CHECKED -DWARPLINE_TRACED)

@@ -52,8 +52,8 @@ static const traced_file this_traced_file(&file_trace_target, copy_trace_texts);
 /// A warp's place in its track. Shared memory starts with garbage, so the two marks are values that
 /// garbage will not hold, and the outermost role, loop or span clears the mark as it ends.
 struct alignas(16) track_cursor {
-  static constexpr unsigned recording = 0x9e3779b9U;
-  static constexpr unsigned silent = 0x7f4a7c15U;  // Another warp records for the team.
+  static constexpr unsigned recording = 0xc7a3e91dU;
+  static constexpr unsigned silent = 0x5bd2f647U;  // Another warp records for the team.
 
   unsigned mark;
   unsigned at;     // The next event's place. Once the track is full, each event adds 1 to it.
