@@ -2,8 +2,10 @@
 #include <gemm/gemm.cuh>
 #include <gemm/ping_pong.cuh>
 #include <gemm/specialized.cuh>
+#include <warpline/host/tracer.cuh>
 
 #include "support/cublas.cuh"
+#include "support/traced_gemm.cuh"
 
 namespace {
 
@@ -79,6 +81,39 @@ void multiply(int m, int n, int k, rows wanted, float slack = 1.0F / 128) {
   }
   bench::measure({contenders, bench::zeroing(c), [&] { return is_right(p, slack); },
                   bench::l2::warm, 1, bench::bound::tensor, 2.0 * m * n * k});
+}
+
+/// Two blocks record all their events in every run.
+void multiply_traced(int side) {
+  bench::skip_unless(wl::has_wgmma(), "the traced method needs sm_90a");
+  const size_t elements = static_cast<size_t>(side) * side;
+  const auto a = bench::normal_bfloats(elements, 1);
+  const auto b = bench::normal_bfloats(elements, 2);
+  const wl::buffer<bfloat> c(elements);
+  const problem p{side, side, side, a.data(), side, b.data(), side, c.data(), side};
+  wl::tracer tracer;
+  bool traced = false;
+  const auto with = [&](cudaStream_t s) {
+    bench::traced_gemm(p, s);
+    traced = true;
+  };
+  const auto without = [&](cudaStream_t s) { gemm::persistent::multiply(p, s, false); };
+  const auto reset = [&](cudaStream_t s) {
+    bench::zeroing(c)(s);
+    tracer.clear(s);
+    traced = false;
+  };
+  const auto verify = [&] {
+    const wl::trace t = tracer.read();
+    return is_right(p, 1.0F / 128) && (t.events() > 0 || !traced) && t.dropped() == 0;
+  };
+  bench::measure({{{"warpline", with}, {"untraced", without}},
+                  reset,
+                  verify,
+                  bench::l2::warm,
+                  1,
+                  bench::bound::tensor,
+                  2.0 * side * side * side});
 }
 
 /// As the layers of a model run: a graph of products, each with weights B that are not in L2.
@@ -160,6 +195,7 @@ const bench::family family([] {
   add("gemm_bf16", 8192, 8192, 256, rows::ladder);
   add("gemm_bf16", 4096, 14336, 4096, rows::launcher);
   add("gemm_bf16", 8192, 8192, 8192, rows::ladder);
+  bench::add("gemm_traced_bf16/4096x4096x4096", [] { multiply_traced(4096); });
   add_sweeps();
   add_own_shapes("gemm_bf16", [](int m, int n, int k) {
     multiply(m, n, k, rows::launcher, slack_for_any_shape);

@@ -37,6 +37,7 @@ _WORDS = {
     "syncthreads": "__syncthreads",
     "syncthreads_last": "__syncthreads after the work",
     "unchecked": "an unchecked build",
+    "untraced": "an untraced build",
 }
 
 
