@@ -10,10 +10,12 @@ namespace detail {
 /// The lanes whose digit differs from the caller's. It may name lanes that the warp lacks.
 template <int Bits>
 WARPLINE_DEVICE unsigned lanes_that_differ(unsigned digit) {
-  unsigned differ = 0;
-  // Joining three masks by one lop3 makes ptxas 13.0 run out of predicates in some kernels.
+  unsigned differ = Bits % 2 == 1 ? ptx::lanes_against(digit, 1) : 0;
 #pragma unroll
-  for (int bit = 0; bit < Bits; ++bit) differ |= ptx::lanes_against(digit & (1U << bit));
+  for (int bit = Bits % 2; bit < Bits; bit += 2) {
+    const unsigned first = ptx::lanes_against(digit, 1U << bit);
+    differ = ptx::or_of_three(differ, first, ptx::lanes_against(digit, 2U << bit));
+  }
   return differ;
 }
 

@@ -53,15 +53,23 @@ WARPLINE_DEVICE unsigned move_if(bool take, unsigned to, unsigned from) {
   return to;
 }
 
-/// The lanes of a whole warp whose `vote` is zero if the caller's is not, and the other way round.
-WARPLINE_DEVICE unsigned lanes_against(unsigned vote) {
+/// The lanes of a whole warp whose `word` differs from the caller's in the one bit set in `bit`.
+WARPLINE_DEVICE unsigned lanes_against(unsigned word, unsigned bit) {
   unsigned lanes;
+  // ptxas 13.0 joins plain tests of a word's bits into one R2P, which takes every predicate, and
+  // then fails in a kernel that needs one more. It leaves the predicate of a lop3 alone.
   asm volatile(
-      "{.reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, 0xffffffff;"
-      "@p mad.lo.u32 %0, %0, %2, %2;}"  // The complement, on the multiplier.
+      "{.reg .pred p; lop3.or.b32 _|p, %1, %2, 0, 0xc0, 0; vote.sync.ballot.b32 %0, p, 0xffffffff;"
+      "@p mad.lo.u32 %0, %0, %3, %3;}"  // The complement, on the multiplier.
       : "=&r"(lanes)
-      : "r"(vote), "r"(0 - opaque_one()));
+      : "r"(word), "r"(bit), "r"(0 - opaque_one()));
   return lanes;
+}
+
+/// One instruction, where ptxas may spend two.
+WARPLINE_DEVICE unsigned or_of_three(unsigned a, unsigned b, unsigned c) {
+  asm("lop3.b32 %0, %0, %1, %2, 0xfe;" : "+r"(a) : "r"(b), "r"(c));
+  return a;
 }
 
 WARPLINE_DEVICE unsigned select(bool first, unsigned a, unsigned b) {
