@@ -24,6 +24,10 @@ gtest_discover_tests(warpline_tests DISCOVERY_TIMEOUT 60 TEST_FILTER ${huge} PRO
 
 add_executable(warpline_generated generated/launch.cu generated/pairs.cu generated/types.cu)
 target_link_libraries(warpline_generated PRIVATE warpline_test_support)
+if(WARPLINE_CHECKED OR WARPLINE_SHAKEN)
+  # As one program, the interpreter would then take ptxas over 20 GB.
+  set_target_properties(warpline_generated PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
+endif()
 gtest_discover_tests(warpline_generated DISCOVERY_TIMEOUT 60)
 
 foreach(build shaken unshaken)

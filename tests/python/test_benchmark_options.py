@@ -37,6 +37,7 @@ def test_the_sweeps_have_their_shapes() -> None:
         "gemm_sweep_bf16": 48,
         "gemm_seeded_sweep_bf16": 40,
         "scan_sweep": 24,
+        "segmented_sweep": 12,
     }
 
 
