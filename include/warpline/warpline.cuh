@@ -55,6 +55,7 @@
 #include <warpline/host/occupancy.cuh>
 #include <warpline/host/scratch_layout.cuh>
 #include <warpline/host/source.cuh>
+#include <warpline/host/stages.cuh>
 #include <warpline/host/timing.cuh>
 #include <warpline/host/workspace.cuh>
 #endif

@@ -1,6 +1,7 @@
 // What the library needs to know about a GPU, as plain values.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <shared_mutex>
@@ -94,16 +95,33 @@ inline device_facts query_device(int device, bool has_context) {
   return f;
 }
 
+/// The facts as CUDA gives them, whatever a `shared_limit` says.
+inline const device_facts& true_facts(int device) {
+  static memo<::std::pair<int, bool>, device_facts> known;
+  if (const device_facts* complete = known.find({device, true})) return *complete;
+  const bool has_context = detail::has_context_on(device);
+  return known.get({device, has_context},
+                   [&] { return detail::query_device(device, has_context); });
+}
+
+/// The bytes of the `shared_limit` in force.
+inline ::std::atomic<size_t> limited_shared{~size_t{0}};
+
 }  // namespace detail
 
 /// The facts of GPU number `device`, by default the current one. They are remembered, and asking
 /// makes no context.
 inline const device_facts& facts(int device = detail::current_device()) {
-  static detail::memo<::std::pair<int, bool>, device_facts> known;
-  if (const device_facts* complete = known.find({device, true})) return *complete;
-  const bool has_context = detail::has_context_on(device);
-  return known.get({device, has_context},
-                   [&] { return detail::query_device(device, has_context); });
+  static detail::memo<::std::pair<const device_facts*, size_t>, device_facts> lowered;
+  const device_facts& gpu = detail::true_facts(device);
+  const size_t limit = detail::limited_shared.load(::std::memory_order_relaxed);
+  if (limit >= gpu.shared_per_block) return gpu;
+  return lowered.get({&gpu, limit}, [&] {
+    device_facts smaller = gpu;
+    smaller.name += " under a shared_limit";
+    smaller.shared_per_block = limit;
+    return smaller;
+  });
 }
 
 namespace detail {

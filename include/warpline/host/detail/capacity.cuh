@@ -27,7 +27,7 @@ WARPLINE_LOCAL inline void opt_in(const void* kernel, int device, size_t shared,
   const size_t fixed = detail::facts_of_kernel(kernel, device).static_shared;
   if (shared + fixed > without_opt_in)
     set(cudaFuncAttributeMaxDynamicSharedMemorySize,
-        warpline::facts(device).shared_per_block - fixed);
+        detail::true_facts(device).shared_per_block - fixed);
   if (cluster_blocks > 8) set(cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
 }
 
