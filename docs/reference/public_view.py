@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 # Users never name these types of `detail`, but do call their members.
-SHOWN = ("tiled_array", "load_options", "held_stage", "ring_consumer", "channel_list")
+SHOWN = ("tiled_array", "tile_options", "held_stage", "ring_consumer", "channel_list")
 
 HIDDEN_NAMESPACE = r"^namespace (detail|std) \{\n.*?^\}  // namespace \1$"
 FUNCTION_OBJECT = r"^WARPLINE_FUNCTION_OBJECT detail::(\w+)(?:<\w+>)? (\w+)\{\};"

@@ -25,6 +25,7 @@
 #include <warpline/memory/copy.cuh>
 #include <warpline/memory/items.cuh>
 #include <warpline/memory/load_items.cuh>
+#include <warpline/memory/on_device.cuh>
 #include <warpline/memory/peer.cuh>
 #include <warpline/memory/row.cuh>
 #include <warpline/memory/shared.cuh>

@@ -52,6 +52,41 @@ TEST_F(Mistake, OneWarpNeverReleases) {
                 "role producer, stage 0, pass 1: 7 of 8 warps released the stage");
 }
 
+__global__ void fills_rows_past_the_tile(int* line, const __grid_constant__ source in) {
+  wl::dynamic_shared<ring>().run(
+      [&](ring::producer& p) { BLAMED, p.acquire().load(wl::rows<8>(4), in, {0, 0}); },
+      [](ring::consumer&) {});
+}
+
+TEST_F(Mistake, RowsThatLiePastTheirTile) {
+  expect_report(with_source(fills_rows_past_the_tile),
+                "8 rows from row 4 do not lie in a tile of 8");
+}
+
+__global__ void fills_another_tile(int* line, const __grid_constant__ source in) {
+  __shared__ tile other;
+  wl::dynamic_shared<ring>().run(
+      [&](ring::producer& p) { BLAMED, p.acquire().load(other, in, {0, 0}); },
+      [](ring::consumer&) {});
+}
+
+TEST_F(Mistake, ASlotFillsATileOutsideItsStage) {
+  expect_report(with_source(fills_another_tile), "a tile outside its stage");
+}
+
+__device__ wl::on_device<source> described;
+
+template <int Offset, int Rows, int Pitch>
+__global__ void describes(int* line) {
+  BLAMED, described.set(reinterpret_cast<const float*>(&described) + Offset, Rows, 32, Pitch);
+}
+
+TEST_F(Mistake, TheDeviceDescribesAnArrayThatBreaksARule) {
+  expect_report(launching(wl::config(), describes<1, 2, 32>), "multiples of 16 bytes");
+  expect_report(launching(wl::config(), describes<0, -2, 32>), "extent 0 is -2");
+  expect_report(launching(wl::config(), describes<0, 2, 28>), "stride 0 is 28 elements");
+}
+
 __global__ void acquires_too_many(int* line) {
   wl::dynamic_shared<wl::pipeline<1, roles, tile>>().run(
       [&](auto& p) {

@@ -9,6 +9,8 @@
 namespace steps {
 
 using tile = wl::tile<unsigned, tile_words>;
+using sheet = wl::tile<unsigned, tile_words / 4, 4>;
+using paged_words = wl::on_device<wl::source<wl::tile<unsigned, 4, 4>>>;
 using block_mutex = wl::mutex<wl::scope::block>;
 
 /// The shared memory of one group, which all its primitives use one after another. It is that of
@@ -20,6 +22,7 @@ union home {
     wl::barrier bar;
   } moved;
   wl::multistage<2, tile> loop;
+  wl::multistage<2, sheet> sheets;
   wl::store_ring<2, tile> out;
   struct {
     block_mutex lock;
@@ -39,6 +42,7 @@ struct surroundings {
   int64_t first_word;  // Of this block.
   const wl::source<tile>* in;
   const wl::sink<tile>* out;
+  const paged_words* pages;  // The same words, in rows of four.
 };
 
 template <class Group>
@@ -146,6 +150,23 @@ __device__ unsigned memory_step(const Group& g, step s, unsigned x, const surrou
           g, 3, [&](auto& slot, int) { slot.load(*all.in, at); },
           [&](const tile& t, int) { result += t(next); });
       return result;
+    case op::pages: {
+      g.sync();
+      write(global);
+      const auto& pages = all.pages->get();
+      own.sheets.run(
+          g, 2,
+          [&](auto& slot, int i) {
+            if (i == 0) {
+              slot.load(wl::rows<4>(0), pages, {at / 4, 0});
+              slot.load(wl::rows<4>(4, 3), pages, {(at / 4) + 4, 0});
+            } else {
+              slot.gather([&](int r) { return global + (4 * r); });
+            }
+          },
+          [&](const sheet& t, int) { result += t.data()[next]; });
+      return result;
+    }
     case op::mutex:
       if (g.thread_rank() == 0) own.guarded.cell = 0;
       own.guarded.lock.init(g);

@@ -41,6 +41,7 @@ struct arguments {
   int count;  // 0 if each block runs the program of its own number. Otherwise all run all.
   unsigned* digests;
   unsigned* words;
+  const paged_words* pages;
   grid_memory* grid;
   wl::grid_scratch<affine>* scratch;
 };
@@ -206,7 +207,8 @@ static __global__ void __launch_bounds__(threads)
   if (wl::this_cluster().num_blocks() == 1) tile64.emplace(cg::tiled_partition<64>(block));
   auto& m = poisoned(wl::dynamic_shared<block_memory>());
   const surroundings all{
-      m.shared, &m.scratch, &m.items, a.words, int64_t{blockIdx.x} * words_per_block, &in, &out};
+      m.shared, &m.scratch, &m.items, a.words, int64_t{blockIdx.x} * words_per_block,
+      &in,      &out,       a.pages};
   auto opened = m.kept_open.open(wl::this_cluster());
 
   const auto take = [&](step s) {

@@ -165,6 +165,10 @@ inline std::vector<unsigned> results_of(step s, const std::vector<unsigned>& mem
       return each([&](unsigned r) { return 2 * word_of(s, home, r + 1); });
     case op::multistage:
       return each([&](unsigned r) { return 3 * word_of(s, home, r + 1); });
+    case op::pages:
+      return each([&](unsigned r) {
+        return ((r + 1) % tile_words < 28 ? 2 : 1) * word_of(s, home, r + 1);
+      });
     case op::flag:
       return all_get(x[n - 1]);
     case op::shuffle:

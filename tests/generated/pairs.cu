@@ -59,6 +59,10 @@ bool has_step(const program& p, Test test) {
   return std::any_of(p.at, p.at + p.size, test);
 }
 
+__global__ void describe(steps::paged_words* pages, const unsigned* words, int64_t count) {
+  pages->set(words, count / 4, 4, 4);
+}
+
 /// Narrow programs run side by side, a block each. Wide ones run one after another on a small grid.
 void expect_programs(const std::vector<uint64_t>& seeds, bool wide, unsigned cluster_blocks) {
   if (seeds.empty()) return;
@@ -77,10 +81,12 @@ void expect_programs(const std::vector<uint64_t>& seeds, bool wide, unsigned clu
   auto how = wl::config().grid(grid).block(steps::threads).shared<steps::block_memory>();
   if (wide) how.cluster(shape.cluster_blocks).cooperative();
   const auto count = static_cast<int64_t>(words.size());
+  const wl::buffer<steps::paged_words> pages(1);
+  run(blocks(1, 1), describe, pages.data(), words.data(), count);
   run(how, steps::interpret, wl::make_source<steps::tile>(words.data(), count),
       wl::make_sink<steps::tile>(words.data(), count),
       steps::arguments{listed.data(), wide ? static_cast<int>(programs.size()) : 0, digests.data(),
-                       words.data(), shared.get(), scratch.get()});
+                       words.data(), pages.data(), shared.get(), scratch.get()});
 
   const auto got = digests.to_host();
   const steps::model reference(shape);

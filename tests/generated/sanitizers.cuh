@@ -14,10 +14,11 @@ inline bool misleads_racecheck(const program& p, int arch) {
   for (int i = 0; i < p.size; ++i) {
     const step s = p.at[i];
     const bool by_atomics = s.what == op::mutex || s.what == op::flag || s.who == group::tile64;
-    const bool by_tma = arch >= 90 && (s.what == op::copy_on_barrier || s.what == op::multistage ||
-                                       s.what == op::ring_load);
-    const bool own_barrier = s.what == op::barrier || s.what == op::copy_on_barrier ||
-                             (by_tma && s.what == op::multistage);
+    const bool loop = s.what == op::multistage || s.what == op::pages;
+    const bool by_tma =
+        arch >= 90 && (s.what == op::copy_on_barrier || loop || s.what == op::ring_load);
+    const bool own_barrier =
+        s.what == op::barrier || s.what == op::copy_on_barrier || (by_tma && loop);
     const bool one_warp = s.who <= group::scattered || s.who == group::uneven;
     const bool in_software = arch < 80 && (own_barrier || s.in_role || s.who == group::cluster);
     const step before = p.at[std::max(i - 1, 0)];

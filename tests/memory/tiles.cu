@@ -40,6 +40,48 @@ struct box {
   }
 };
 
+/// A source or sink is either the kernel's parameter, or one that `describe` has set on the device.
+template <class Array>
+__device__ const Array& array_of(const Array& array) {
+  return array;
+}
+template <class Array>
+__device__ const Array& array_of(wl::on_device<Array>* const& array) {
+  return array->get();
+}
+
+template <class Array, class Pointer, size_t Rank>
+__global__ void describe(wl::on_device<Array>* array, Pointer data,
+                         cuda::std::array<int64_t, Rank> extents,
+                         cuda::std::array<int64_t, Rank - 1> strides) {
+  array->set(data, extents, strides);
+}
+
+/// Makes a kernel's parameter. On the device, every seed reuses one address.
+template <bool OnDevice, class Array>
+class described {
+ public:
+  using parameter = std::conditional_t<OnDevice, wl::on_device<Array>*, Array>;
+
+  template <class Pointer, class Make>
+  parameter operator()(Pointer data, const wl::shape<Array::rank>& shape, Make make) const {
+    if constexpr (OnDevice) {
+      cuda::std::array<int64_t, Array::rank> extents{};
+      cuda::std::array<int64_t, Array::rank - 1> strides{};
+      std::copy(shape.extents.begin(), shape.extents.end(), extents.begin());
+      std::copy(shape.strides.begin(), shape.strides.end(), strides.begin());
+      run(blocks(1, 1), describe<Array, Pointer, Array::rank>, room_.data(), data, extents,
+          strides);
+      return room_.data();
+    } else {
+      return make(data, shape);
+    }
+  }
+
+ private:
+  wl::buffer<wl::on_device<Array>> room_{OnDevice ? 1U : 0U};
+};
+
 /// The ring comes after an 8-byte member, and the kernel has static shared memory besides.
 template <int Stages, class Tile>
 struct storage {
@@ -47,14 +89,15 @@ struct storage {
   wl::pipeline<Stages, roles, Tile> ring;
 };
 
-template <int Stages, int Halo, class Source, class Tile = typename Source::tile_type>
-__global__ void load_tiles(const __grid_constant__ Source in, const job<Tile>* jobs, int count,
+template <int Stages, int Halo, class Source, class Tile>
+__global__ void load_tiles(const __grid_constant__ Source given, const job<Tile>* jobs, int count,
                            typename Tile::value_type* out) {
   __shared__ int odd[3];
   poisoned(odd);
   poisoned(wl::dynamic_shared<storage<Stages, Tile>>())
       .ring.run(
           [&](auto& p) {
+            const auto& in = array_of(given);
             for (int j = 0; j < count; ++j) {
               jitter(j);
               if (j % 3 == 0) {
@@ -78,20 +121,26 @@ __global__ void load_tiles(const __grid_constant__ Source in, const job<Tile>* j
           });
 }
 
-template <bool Add, int Stages, class Sink, class Tile = typename Sink::tile_type>
-__global__ void store_tiles(const __grid_constant__ Sink out, const job<Tile>* jobs, int count,
+template <bool Add, int Stages, class Sink, class Tile>
+__global__ void store_tiles(const __grid_constant__ Sink given, const job<Tile>* jobs, int count,
                             const typename Tile::value_type* in) {
   const auto block = cg::this_thread_block();
+  const auto& out = array_of(given);
   auto writer = poisoned(wl::dynamic_shared<wl::store_ring<Stages, Tile>>()).open(block);
   for (int j = 0; j < count; ++j) {
     Tile& tile = writer.acquire();
     jitter(j);
     wl::for_each(block, Tile::size,
                  [&](int i) { box<Tile, 0>::element(tile, i) = in[(j * Tile::size) + i]; });
+    const wl::row_limit limit{j % 3 == 0 ? jobs[j].limit : INT64_MAX};
     if constexpr (Add) {
-      writer.add(out, jobs[j].at);
+      writer.add(out, jobs[j].at, limit);
     } else {
-      writer.store(out, jobs[j].at, j % 2 == 0 ? wl::cache_hint{} : wl::cache_hint::evict_last());
+      if (j % 3 == 1) {
+        writer.store(out, jobs[j].at, j % 2 == 0 ? wl::cache_hint{} : wl::cache_hint::evict_last());
+      } else {
+        writer.store(out, jobs[j].at, {wl::cache_hint::evict_first(), limit});
+      }
       wl::wait_stores(block);  // Tiles overlap, and the later one must win.
     }
   }
@@ -147,8 +196,9 @@ struct scene {
   }
 };
 
-template <int Stages, class Tile, int Halo = 0, class... Options>
-void expect_loads() {
+template <bool OnDevice, int Stages, class Tile, int Halo = 0, class... Options>
+void expect_loads_from() {
+  const described<OnDevice, wl::source<Tile, Options...>> source;
   using T = typename Tile::value_type;
   using all = box<Tile, Halo>;
   for (unsigned seed = 0; seed < (light() ? 2 : 6); ++seed) {
@@ -165,16 +215,23 @@ void expect_loads() {
     const wl::buffer<job<Tile>> jobs(s.jobs);
     const wl::buffer<T> out(random_bits<T>(want.size(), 99));
     run(blocks(1, roles::threads).shared<storage<Stages, Tile>>(),
-        load_tiles<Stages, Halo, wl::source<Tile, Options...>>,
-        wl::make_source<Tile, Options...>(in.data() + s.offset, s.shape), jobs.data(),
-        static_cast<int>(s.jobs.size()), out.data());
+        load_tiles<Stages, Halo, typename decltype(source)::parameter, Tile>,
+        source(in.data() + s.offset, s.shape,
+               [](auto... given) { return wl::make_source<Tile, Options...>(given...); }),
+        jobs.data(), static_cast<int>(s.jobs.size()), out.data());
     ASSERT_TRUE(same_elements(out.to_host(), want))
         << "seed " << seed << ", rank " << Tile::rank << ", " << all::size() << " elements a tile";
   }
 }
 
-template <bool Add, int Stages, class Tile, class... Options>
-void expect_stores() {
+template <int Stages, class Tile, int Halo = 0, class... Options>
+void expect_loads() {
+  expect_loads_from<false, Stages, Tile, Halo, Options...>();
+}
+
+template <bool OnDevice, bool Add, int Stages, class Tile, class... Options>
+void expect_stores_to() {
+  const described<OnDevice, wl::sink<Tile, Options...>> sink;
   using T = typename Tile::value_type;
   const auto values = [](size_t count, unsigned seed) {
     if constexpr (Add) {
@@ -191,7 +248,8 @@ void expect_stores() {
     auto want = values(s.span, seed + 50);
     const wl::buffer<T> out(want);
     for (size_t i = 0; i < tiles.size(); ++i) {
-      const int64_t at = s.index(i / Tile::size, box<Tile, 0>::place(i % Tile::size), false);
+      const int64_t at =
+          s.index(i / Tile::size, box<Tile, 0>::place(i % Tile::size), i / Tile::size % 3 == 0);
       if (at < 0) continue;
       if constexpr (Add) {
         want[at] = wl::convert<T>(wl::convert<double>(want[at]) + wl::convert<double>(tiles[i]));
@@ -202,12 +260,18 @@ void expect_stores() {
     const wl::buffer<T> in(tiles);
     const wl::buffer<job<Tile>> jobs(s.jobs);
     run(blocks(1, 100).shared<wl::store_ring<Stages, Tile>>(),
-        store_tiles<Add, Stages, wl::sink<Tile, Options...>>,
-        wl::make_sink<Tile, Options...>(out.data() + s.offset, s.shape), jobs.data(),
-        static_cast<int>(s.jobs.size()), in.data());
+        store_tiles<Add, Stages, typename decltype(sink)::parameter, Tile>,
+        sink(out.data() + s.offset, s.shape,
+             [](auto... given) { return wl::make_sink<Tile, Options...>(given...); }),
+        jobs.data(), static_cast<int>(s.jobs.size()), in.data());
     ASSERT_TRUE(same_elements(out.to_host(), want))
         << "seed " << seed << ", rank " << Tile::rank << ", " << Tile::size << " elements a tile";
   }
+}
+
+template <bool Add, int Stages, class Tile, class... Options>
+void expect_stores() {
+  expect_stores_to<false, Add, Stages, Tile, Options...>();
 }
 
 TEST_F(Tiles, LoadsOfEveryRankAndElementSize) {
@@ -235,9 +299,11 @@ TEST_F(Tiles, LoadsAtAnyAlignment) {
   expect_loads<2, wl::tile<uint8_t, 256>, 0, wl::any_alignment>();
   expect_loads<3, wl::swizzled_tile<__half, 128, 8, 64>, 0, wl::any_alignment>();
   expect_loads<2, wl::halo_tile<float, 1, 3, 5, 8>, 1, wl::any_alignment>();
+  expect_loads<2, wl::halo_tile<double, 1, 8, 8, 32>, 1, wl::any_alignment, wl::via_cp_async>();
+  expect_loads<2, wl::swizzled_tile<float, 64, 3, 8, 48>, 0, wl::any_alignment>();
 }
 
-TEST_F(Tiles, StoresDropWhatLiesPastTheEdge) {
+TEST_F(Tiles, StoresDropWhatLiesPastTheEdgeOrARowLimit) {
   expect_stores<false, 2, wl::tile<float, 256>>();
   expect_stores<false, 1, wl::tile<uint8_t, 5, 48>>();
   expect_stores<false, 3, wl::swizzled_tile<uint16_t, 128, 16, 128>>();
@@ -252,6 +318,67 @@ TEST_F(Tiles, ReducingStores) {
   expect_stores<true, 3, wl::swizzled_tile<__half, 32, 8, 16>>();
   expect_stores<true, 2, wl::tile<int64_t, 3, 4, 4>, wl::any_alignment>();
   expect_stores<true, 2, wl::tile<int, 128>>();
+}
+
+TEST_F(Tiles, ASourceThatTheDeviceDescribes) {
+  expect_loads_from<true, 2, wl::tile<float, 1024>>();
+  expect_loads_from<true, 2, wl::swizzled_tile<__half, 128, 24, 128>>();
+  expect_loads_from<true, 3, wl::swizzled_tile<uint8_t, 32, 2, 8, 64>>();
+  expect_loads_from<true, 2, wl::halo_tile<double, 1, 3, 5, 8>, 1, wl::any_alignment>();
+  expect_loads_from<true, 2, wl::tile<uint4, 2, 2, 3, 2, 3>>();
+}
+
+TEST_F(Tiles, ASinkThatTheDeviceDescribes) {
+  expect_stores_to<true, false, 2, wl::swizzled_tile<uint16_t, 64, 16, 64>>();
+  expect_stores_to<true, true, 2, wl::tile<float, 8, 16>>();
+  expect_stores_to<true, true, 2, wl::tile<__nv_bfloat16, 8, 16>>();
+  expect_stores_to<true, true, 2, wl::tile<__half, 8, 16>>();
+  expect_stores_to<true, true, 2, wl::tile<int64_t, 3, 4, 4>, wl::any_alignment>();
+}
+
+using sheet = wl::tile<int, 8, 16>;
+
+/// Each block sums every matrix in turn, and sets its one source anew for each.
+__global__ void sum_matrices(wl::on_device<wl::source<sheet>>* sources, const int* data,
+                             const int2* matrices, int count, int* sums) {
+  const auto block = cg::this_thread_block();
+  auto& own = sources[blockIdx.x];
+  for (int m = 0; m < count; ++m) {
+    const int2 matrix = matrices[(m + blockIdx.x) % count];
+    if (block.thread_rank() == block.num_threads() - 1)
+      own.set(matrix.y == 0 ? nullptr : data + (16 * matrix.x), matrix.y, 15, 16);
+    block.sync();
+    const auto& in = own.get();
+    int sum = 0;
+    wl::dynamic_shared<wl::multistage<2, sheet>>().run(
+        block, in.tiles() + 1, [&](auto& slot, int64_t i) { slot.load(in, {8 * i, 0}); },
+        [&](const sheet& t, int64_t) {
+          wl::for_each(block, sheet::size, [&](int i) { sum += t.data()[i]; });
+        });
+    wl::atomic_add(block, sums + ((m + blockIdx.x) % count), sum);
+  }
+}
+
+TEST_F(Tiles, AKernelSetsItsOwnSourceAgainAndAgain) {
+  const int count = light() ? 4 : 200;
+  const int grid = light() ? 2 : 300;
+  const auto data = random_ints(16 * 1100, 1, 99);
+  const auto firsts = random_ints(count, 0, 1000);
+  const auto heights = random_ints(count, 1, 40, 2);
+  std::vector<int2> matrices(count);
+  std::vector<int> want(count);
+  for (int m = 0; m < count; ++m) {
+    matrices[m] = {firsts[m], m % 4 == 0 ? 0 : heights[m]};
+    for (int i = 0; i < 16 * matrices[m].y; ++i)
+      want[m] += i % 16 < 15 ? grid * data[(16 * firsts[m]) + i] : 0;
+  }
+  const wl::buffer<wl::on_device<wl::source<sheet>>> sources(grid);
+  const wl::buffer<int> in(data);
+  const wl::buffer<int2> places(matrices);
+  const wl::buffer<int> sums(count);
+  run(blocks(grid, 64).shared<wl::multistage<2, sheet>>(), sum_matrices, sources.data(), in.data(),
+      places.data(), count, sums.data());
+  EXPECT_EQ(sums.to_host(), want);
 }
 
 }  // namespace

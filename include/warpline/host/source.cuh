@@ -34,9 +34,7 @@ array_fields<Tile::rank> describe(const typename Tile::value_type* data, const s
   constexpr int rank = Tile::rank;
   constexpr int64_t size = sizeof(T);
   constexpr const char* remedy = "; pad the array, or use the any_alignment option";
-  // A tile may hang over the edge, and its coordinates must still fit 32 bits.
-  constexpr int64_t most =
-      rank == 1 ? int64_t{1} << 56 : ((int64_t{1} << 31) - 65536) / how::map_elements;
+  constexpr int64_t most = how::most;
   array_fields<rank> array{};
   array.base = reinterpret_cast<char*>(const_cast<T*>(data));
   for (int d = 0; d < rank; ++d) {
@@ -87,6 +85,19 @@ Array<Tile, Options...> make_array(const typename Tile::value_type* data,
   return made;
 }
 
+template <int Rank, class Span>
+shape<Rank> shape_of(const Span& span) {
+  static_assert(Span::rank() == Rank, "warpline: an mdspan and its tiles have the same rank");
+  static_assert(Span::is_always_strided(), "warpline: a source or sink needs a strided mdspan");
+  shape<Rank> s{};
+  for (size_t d = 0; d < Rank; ++d) s.extents[d] = static_cast<int64_t>(span.extent(d));
+  for (size_t d = 0; d + 1 < Rank; ++d) s.strides[d] = static_cast<int64_t>(span.stride(d));
+  warpline::require(span.empty() || span.extent(Rank - 1) == 1 || span.stride(Rank - 1) == 1,
+                    "the mdspan's last stride is ", +span.stride(Rank - 1),
+                    " elements, but must be 1; describe its transpose");
+  return s;
+}
+
 }  // namespace detail
 
 /// Describes `data` as a source of `Tile`s for the current GPU, or throws `error` with the rule
@@ -113,6 +124,13 @@ source<Tile, Options...> make_source(const typename Tile::value_type* data, int6
   return warpline::make_source<Tile, Options...>(data, shape<2>{{rows, columns}, {pitch}});
 }
 
+/// `make_source` for a `cuda::std::mdspan` or `std::mdspan` whose last dimension is contiguous.
+template <class Tile, class... Options, class Span>
+source<Tile, Options...> make_source(const Span& span) {
+  return warpline::make_source<Tile, Options...>(span.data_handle(),
+                                                 detail::shape_of<Tile::rank>(span));
+}
+
 /// Describes `data` as a sink of `Tile`s, by the rules of `make_source`. Its strides may not be 0.
 template <class Tile, class... Options>
 sink<Tile, Options...> make_sink(typename Tile::value_type* data, const shape<Tile::rank>& s) {
@@ -132,6 +150,13 @@ sink<Tile, Options...> make_sink(typename Tile::value_type* data, int64_t rows, 
                                  int64_t pitch) {
   static_assert(Tile::rank == 2, "warpline: rows, columns and pitch describe an array of rank 2");
   return warpline::make_sink<Tile, Options...>(data, shape<2>{{rows, columns}, {pitch}});
+}
+
+/// `make_sink` for a `cuda::std::mdspan` or `std::mdspan` whose last dimension is contiguous.
+template <class Tile, class... Options, class Span>
+sink<Tile, Options...> make_sink(const Span& span) {
+  return warpline::make_sink<Tile, Options...>(span.data_handle(),
+                                               detail::shape_of<Tile::rank>(span));
 }
 
 WARPLINE_END

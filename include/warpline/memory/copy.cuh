@@ -46,7 +46,9 @@ WARPLINE_DEVICE void copy_unit(void* to, const void* from) {
   if constexpr (WARPLINE_ARCH >= 800 && Bytes >= 4) {
     ptx::cp_async<Bytes, Bytes == 16 && !ThroughL1>(to, from);
   } else {
-    *static_cast<unit<Bytes>*>(to) = *static_cast<const unit<Bytes>*>(from);
+    // Known to be global, several loads can start before the first store to shared memory.
+    const void* const global = __cvta_global_to_generic(__cvta_generic_to_global(from));
+    *static_cast<unit<Bytes>*>(to) = *static_cast<const unit<Bytes>*>(global);
   }
 }
 

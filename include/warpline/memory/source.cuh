@@ -91,6 +91,10 @@ struct transfer {
   static constexpr int map_element_bytes = detail::smaller(layout::element_bytes, 8);
   static constexpr int map_elements = layout::element_bytes / map_element_bytes;
 
+  /// The largest extent. A tile may hang over the edge, and its coordinates must still fit 32 bits.
+  static constexpr int64_t most =
+      rank == 1 ? int64_t{1} << 56 : ((int64_t{1} << 31) - 65536) / map_elements;
+
   WARPLINE_HOST_DEVICE static constexpr int box(int d) {
     if (d == rank - 1) return layout::panel_width / map_element_bytes;
     return d == 0 ? layout::stored(0) / slices : layout::stored(d);
@@ -122,7 +126,7 @@ struct transfer {
 }  // namespace detail
 
 /// An array to load tiles from; past its edges it reads as zeros. Make it with `make_source`, and
-/// pass it to the kernel as a `const __grid_constant__` parameter.
+/// pass it to the kernel as a `const __grid_constant__` parameter; or see `on_device`.
 template <class Tile, class... Options>
 class source : public detail::tiled_array<Tile, Options...> {
   static_assert(detail::transfer<Tile, Options...>::rank > 0);

@@ -184,6 +184,14 @@ inline constexpr int rank_of = 0;
 template <class T, int Swizzle, int Halo, int... Extents>
 inline constexpr int rank_of<basic_tile<T, Swizzle, Halo, Extents...>> = sizeof...(Extents);
 
+// Through a struct, since `Tile::rank` in a signature would hide the caller's line.
+template <class Tile>
+struct tile_coord {
+  using type = coord<Tile::rank>;
+};
+template <class Tile>
+using coord_of = typename tile_coord<Tile>::type;
+
 /// Whether the tensor cores can read it.
 template <class Tile>
 inline constexpr bool is_operand_tile =

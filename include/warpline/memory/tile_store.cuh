@@ -3,7 +3,9 @@
 
 #include <cuda/ptx>
 
+#include <warpline/group/detail/trace.cuh>
 #include <warpline/memory/detail/tile_walk.cuh>
+#include <warpline/memory/row_limit.cuh>
 
 WARPLINE_BEGIN
 namespace detail {
@@ -12,31 +14,31 @@ template <bool Add, class Group, class Tile, class... Options>
 WARPLINE_DEVICE void store_by_threads(const Group& group, const placed_tile<Tile, Options...>& to,
                                       const Tile& from, cache_hint hint) {
   using T = typename Tile::value_type;
-  const char* const tile = reinterpret_cast<const char*>(from.data());
-  const auto store_element = [&](unsigned offset, char* at, int valid) {
+  const tile_rows<const Tile> rows{from};
+  const auto store_element = [&](const char* own, char* at, int valid) {
     if (valid == 0) return;
     if constexpr (Add) {
       using addend =
           ::cuda::std::conditional_t<is_float<T>, T, unsigned_of<sizeof(T) == 4 ? 4 : 8>>;
-      atomicAdd(reinterpret_cast<addend*>(at), *reinterpret_cast<const addend*>(tile + offset));
+      atomicAdd(reinterpret_cast<addend*>(at), *reinterpret_cast<const addend*>(own));
     } else {
-      warpline::store(reinterpret_cast<T*>(at), *reinterpret_cast<const T*>(tile + offset), hint);
+      warpline::store(reinterpret_cast<T*>(at), *reinterpret_cast<const T*>(own), hint);
     }
   };
   if (Add || !to.aligned()) {
-    to.template each_unit<sizeof(T)>(group, {}, store_element);
+    detail::each_unit<sizeof(T), false>(group, to, rows, {}, store_element);
     return;
   }
   constexpr bool edges_only = WARPLINE_ARCH >= 900 && transfer<Tile, Options...>::tma;
-  to.template each_unit<16, !edges_only>(group, {}, [&](unsigned offset, char* at, int valid) {
-    if (valid == 16) {
-      warpline::store(reinterpret_cast<uint4*>(at), *reinterpret_cast<const uint4*>(tile + offset),
-                      hint);
-    } else {
+  detail::each_unit<16, !edges_only>(
+      group, to, rows, {}, [&](const char* own, char* at, int valid) {
+        if (valid == 16) {
+          warpline::store(reinterpret_cast<uint4*>(at), *reinterpret_cast<const uint4*>(own), hint);
+        } else {
 #pragma unroll 1
-      for (int i = 0; i < valid; i += sizeof(T)) store_element(offset + i, at + i, 1);
-    }
-  });
+          for (int i = 0; i < valid; i += sizeof(T)) store_element(own + i, at + i, 1);
+        }
+      });
 }
 
 /// One thread calls it.
@@ -44,20 +46,19 @@ template <bool Add, class Tile, class... Options>
 WARPLINE_DEVICE void store_by_tma(const placed_tile<Tile, Options...>& to, const Tile& from,
                                   cache_hint hint) {
   using T = typename Tile::value_type;
-  const char* const tile = reinterpret_cast<const char*>(from.data());
   if constexpr (Tile::rank == 1) {
-    ptx::bulk_store<T, Add>(reinterpret_cast<T*>(to.address()), tile, layout_of<Tile>::bytes,
+    ptx::bulk_store<T, Add>(reinterpret_cast<T*>(to.address()), from.data(), layout_of<Tile>::bytes,
                             detail::policy_of(hint));
   } else {
-    to.each_box(0, [&](int offset, const int (&c)[5]) {
-      ptx::tensor_store<Tile::rank, Add>(tile + offset, to.map(), c, detail::policy_of(hint));
+    to.each_box(tile_rows<const Tile>{from}, 0, [&](const char* box, const int (&c)[5]) {
+      ptx::tensor_store<Tile::rank, Add>(box, to.map(), c, detail::policy_of(hint));
     });
   }
 }
 
 template <bool Add, class Group, class Tile, class... Options>
 WARPLINE_DEVICE void start_store(const Group& group, const sink<Tile, Options...>& out,
-                                 coord<Tile::rank> at, const Tile& from, cache_hint hint,
+                                 coord<Tile::rank> at, const Tile& from, tile_options options,
                                  call_site site) {
   using T = typename Tile::value_type;
   static_assert(within_block<Group>, "warpline: a store's group lies within one block");
@@ -67,7 +68,8 @@ WARPLINE_DEVICE void start_store(const Group& group, const sink<Tile, Options...
 #pragma unroll
   for (int d = 0; d < Tile::rank; ++d)
     detail::expect(at[d] >= 0, site, "a store cannot start at the negative coordinate {}", at[d]);
-  const placed_tile<Tile, Options...> to(out, at, site);
+  placed_tile<Tile, Options...> to(out, at, site);
+  if (options.limited) to.limit_rows(options.limit.end);
   constexpr bool tma = WARPLINE_ARCH >= 900 && transfer<Tile, Options...>::tma;
   if constexpr (tma)
     ptx::fence_shared_for_tma();    // TMA must see what this thread wrote to the tile.
@@ -78,13 +80,13 @@ WARPLINE_DEVICE void start_store(const Group& group, const sink<Tile, Options...
       if (detail::is_leader(group)) {
         // It must not overtake ordinary stores to the array that the group has synchronised with.
         ptx::fence_global_for_tma();
-        detail::store_by_tma<Add>(to, from, hint);
+        detail::store_by_tma<Add>(to, from, options.hint);
       }
     } else {
-      detail::store_by_threads<Add>(group, to, from, hint);
+      detail::store_by_threads<Add>(group, to, from, options.hint);
     }
   } else {
-    detail::store_by_threads<Add>(group, to, from, hint);
+    detail::store_by_threads<Add>(group, to, from, options.hint);
   }
 #if WARPLINE_ARCH >= 900
   // Commit a batch even if TMA stored nothing, since `wait_stores_read` counts one for each store.
@@ -92,24 +94,17 @@ WARPLINE_DEVICE void start_store(const Group& group, const sink<Tile, Options...
 #endif
 }
 
-// Through a struct, since `Tile::rank` in a signature would hide the caller's line.
-template <class Tile>
-struct tile_coord {
-  using type = coord<Tile::rank>;
-};
-template <class Tile>
-using coord_of = typename tile_coord<Tile>::type;
-
 }  // namespace detail
 
 /// Collective. Starts storing `from`, with all that the members wrote to it, at `at`. Leave the
 /// tile alone until `wait_stores_read`, and call that or `wait_stores` before the block exits.
 /// Stores to the same elements land in any order, unless `wait_stores` lies between them.
+/// `options` is a `cache_hint`, a `row_limit`, or both in braces.
 template <class Group, class Tile, class... Options>
 WARPLINE_DEVICE void store_async(const Group& group, const sink<Tile, Options...>& out,
                                  const detail::coord_of<Tile>& at, const Tile& from,
-                                 const cache_hint& hint = {}, WARPLINE_SITE) {
-  detail::start_store<false>(group, out, at, from, hint, site);
+                                 const detail::tile_options& options = {}, WARPLINE_SITE) {
+  detail::start_store<false>(group, out, at, from, options, site);
 }
 
 /// Collective. Like `store_async`, but adds each element to the array's, atomically. It takes half,
@@ -117,30 +112,34 @@ WARPLINE_DEVICE void store_async(const Group& group, const sink<Tile, Options...
 template <class Group, class Tile, class... Options>
 WARPLINE_DEVICE void add_async(const Group& group, const sink<Tile, Options...>& out,
                                const detail::coord_of<Tile>& at, const Tile& from,
-                               const cache_hint& hint = {}, WARPLINE_SITE) {
-  detail::start_store<true>(group, out, at, from, hint, site);
+                               const detail::tile_options& options = {}, WARPLINE_SITE) {
+  detail::start_store<true>(group, out, at, from, options, site);
 }
 
 /// Collective. Waits until the tiles of all but the group's newest `Pending` stores may be reused.
 /// The data need not have reached global memory.
 template <int Pending = 0, class Group>
 WARPLINE_DEVICE void wait_stores_read(const Group& group, WARPLINE_SITE) {
+  const unsigned since = detail::trace_clock();
 #if WARPLINE_ARCH >= 900
   // Every member waits, since it may have started a store for a smaller group.
   ::cuda::ptx::cp_async_bulk_wait_group_read(::cuda::ptx::n32_t<Pending>{});
 #endif
   // No member may write to a tile that TMA or another member is still reading.
   detail::sync_group(group, site);
+  detail::trace_barrier(detail::event::waited_for_stores, since, site);
 }
 
 /// Collective. Waits until all stores of the group, and of groups within it, are in global memory
 /// and visible to its members.
 template <class Group>
 WARPLINE_DEVICE void wait_stores(const Group& group, WARPLINE_SITE) {
+  const unsigned since = detail::trace_clock();
 #if WARPLINE_ARCH >= 900
   ::cuda::ptx::cp_async_bulk_wait_group(::cuda::ptx::n32_t<0>{});
 #endif
   detail::sync_group(group, site);  // Passes each member's view on to the rest.
+  detail::trace_barrier(detail::event::waited_for_stores, since, site);
 }
 
 WARPLINE_END

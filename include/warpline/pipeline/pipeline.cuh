@@ -4,6 +4,7 @@
 #pragma once
 
 #include <warpline/pipeline/consumer.cuh>
+#include <warpline/pipeline/detail/load_all.cuh>
 #include <warpline/pipeline/options.cuh>
 #include <warpline/pipeline/slot.cuh>
 
@@ -99,9 +100,17 @@ class pipeline {
     template <class... SourceOptions>
     WARPLINE_DEVICE void load(const source<Stage, SourceOptions...>& in,
                               const coord<detail::rank_of<Stage>>& at,
-                              const detail::load_options& options = {}, WARPLINE_SITE) {
+                              const detail::tile_options& options = {}, WARPLINE_SITE) {
       cursor tile(in, at, site);
       acquire(site).load(tile, options, site);
+    }
+
+    /// `load` for each of `tiles_of_block(in)`. The loads see the stores that the team has
+    /// synchronised with before the call.
+    template <class... SourceOptions>
+    WARPLINE_DEVICE void load_all(const source<Stage, SourceOptions...>& in,
+                                  const cache_hint& hint = {}, WARPLINE_SITE) {
+      detail::load_all(*this, in, hint, site);
     }
 
    private:

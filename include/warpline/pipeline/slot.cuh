@@ -2,9 +2,13 @@
 #pragma once
 
 #include <warpline/memory/detail/gather.cuh>
+#include <warpline/memory/detail/start_load.cuh>
 #include <warpline/memory/tile_load.cuh>
 
 WARPLINE_BEGIN
+namespace detail {
+struct slot_access;
+}  // namespace detail
 
 /// Walks a source tile by tile along its last dimension, from `at`. A slot that loads from it moves
 /// it on.
@@ -23,7 +27,8 @@ class cursor {
 };
 
 /// The stage that `Group` is filling. `Stage` is a tile, or a struct of tiles and small payloads,
-/// whose members are named as `&Stage::member`. The whole group makes each load and copy.
+/// whose members are named as `&Stage::member`. Any tile in it, such as an element of an array, can
+/// also be named as `slot->tiles[j]`. The whole group makes each load and copy.
 /// `RingOptions` are those of the pipeline or the multi-stage loop.
 template <class Group, class Stage, class... RingOptions>
 class slot {
@@ -45,30 +50,73 @@ class slot {
   template <class... Options>
   WARPLINE_DEVICE void load(const source<Stage, Options...>& in,
                             const coord<detail::rank_of<Stage>>& at,
-                            const detail::load_options& options = {}, WARPLINE_SITE) {
-    start(stage_, detail::placed_tile<Stage, Options...>(in, at, site), options, site);
+                            const detail::tile_options& options = {}, WARPLINE_SITE) {
+    start(all_of(stage_), detail::placed_tile<Stage, Options...>(in, at, site), options, site);
   }
 
   /// The same into one tile of a struct.
   template <class Tile, class Owner, class... Options>
   WARPLINE_DEVICE void load(Tile Owner::* member, const source<Tile, Options...>& in,
                             const detail::same<coord<Tile::rank>>& at,
-                            const detail::load_options& options = {}, WARPLINE_SITE) {
-    start(stage_.*member, detail::placed_tile<Tile, Options...>(in, at, site), options, site);
+                            const detail::tile_options& options = {}, WARPLINE_SITE) {
+    start(all_of(stage_.*member), detail::placed_tile<Tile, Options...>(in, at, site), options,
+          site);
+  }
+
+  /// The same into `to`, which lies within the stage.
+  template <class Tile, class... Options>
+  WARPLINE_DEVICE void load(detail::same<Tile>& to, const source<Tile, Options...>& in,
+                            const detail::coord_of<Tile>& at,
+                            const detail::tile_options& options = {}, WARPLINE_SITE) {
+    start(all_of(own(to, site)), detail::placed_tile<Tile, Options...>(in, at, site), options,
+          site);
+  }
+
+  /// Starts loading a tile of `in` into some `rows` of a stage that is one larger tile. Both tiles
+  /// have the same element, swizzle and row length. Rows that no load fills keep stale data.
+  template <int Count, class Part, class... Options>
+  WARPLINE_DEVICE void load(const row_range<Count>& range, const source<Part, Options...>& in,
+                            const detail::coord_of<Part>& at,
+                            const detail::tile_options& options = {}, WARPLINE_SITE) {
+    load_rows(stage_, range, in, at, options, site);
+  }
+
+  /// The same into one tile of a struct.
+  template <class Tile, class Owner, int Count, class Part, class... Options>
+  WARPLINE_DEVICE void load(Tile Owner::* member, const row_range<Count>& range,
+                            const source<Part, Options...>& in, const detail::coord_of<Part>& at,
+                            const detail::tile_options& options = {}, WARPLINE_SITE) {
+    load_rows(stage_.*member, range, in, at, options, site);
+  }
+
+  /// The same into `to`, which lies within the stage.
+  template <class T, int Swizzle, int Halo, int... Extents, int Count, class Part, class... Options>
+  WARPLINE_DEVICE void load(basic_tile<T, Swizzle, Halo, Extents...>& to,
+                            const row_range<Count>& range, const source<Part, Options...>& in,
+                            const detail::coord_of<Part>& at,
+                            const detail::tile_options& options = {}, WARPLINE_SITE) {
+    load_rows(own(to, site), range, in, at, options, site);
   }
 
   /// Starts loading the cursor's tile, and moves the cursor on.
   template <class... Options>
   WARPLINE_DEVICE void load(cursor<Stage, Options...>& from,
-                            const detail::load_options& options = {}, WARPLINE_SITE) {
+                            const detail::tile_options& options = {}, WARPLINE_SITE) {
     load_and_step(stage_, from, options, site);
   }
 
   /// The same into one tile of a struct.
   template <class Tile, class Owner, class... Options>
   WARPLINE_DEVICE void load(Tile Owner::* member, cursor<Tile, Options...>& from,
-                            const detail::load_options& options = {}, WARPLINE_SITE) {
+                            const detail::tile_options& options = {}, WARPLINE_SITE) {
     load_and_step(stage_.*member, from, options, site);
+  }
+
+  /// The same into `to`, which lies within the stage.
+  template <class Tile, class... Options>
+  WARPLINE_DEVICE void load(detail::same<Tile>& to, cursor<Tile, Options...>& from,
+                            const detail::tile_options& options = {}, WARPLINE_SITE) {
+    load_and_step(own(to, site), from, options, site);
   }
 
   /// `copy_async` to `to`, which lies within the stage.
@@ -86,7 +134,7 @@ class slot {
   }
 
   /// Fills row r of a rank-2 tile from `row_at(r)`, a 16-byte aligned pointer to a whole row in
-  /// global memory, or null for zeros. Any member may be asked for any row.
+  /// global memory, or null for zeros. One member, which may be any, is asked for each row.
   template <class RowAt>
   WARPLINE_DEVICE void gather(RowAt row_at, const cache_hint& hint = {}, WARPLINE_SITE) {
     gather_into(stage_, row_at, hint, site);
@@ -99,9 +147,17 @@ class slot {
     gather_into(stage_.*member, row_at, hint, site);
   }
 
+  /// The same into `to`, which lies within the stage.
+  template <class T, int Swizzle, int Halo, int... Extents, class RowAt>
+  WARPLINE_DEVICE void gather(basic_tile<T, Swizzle, Halo, Extents...>& to, RowAt row_at,
+                              const cache_hint& hint = {}, WARPLINE_SITE) {
+    gather_into(own(to, site), row_at, hint, site);
+  }
+
  protected:
   template <int, class, class...>
   friend class multistage;
+  friend struct detail::slot_access;
 
   WARPLINE_DEVICE slot(const Group& group, Stage& stage, detail::mbarrier* full)
       : group_(group), stage_(stage), full_(full) {}
@@ -121,9 +177,47 @@ class slot {
     if constexpr (detail::has_wgmma && Operand) copied_operand_ |= by_cp_async;
   }
 
-  template <class Tile, class... Options>
-  WARPLINE_DEVICE void start(Tile& to, const detail::placed_tile<Tile, Options...>& from,
-                             detail::load_options options, detail::call_site site) {
+  template <class Tile>
+  WARPLINE_DEVICE static detail::tile_rows<Tile> all_of(Tile& to) {
+    return {to};
+  }
+
+  template <class Tile>
+  WARPLINE_DEVICE Tile& own(Tile& to, detail::call_site site) const {
+    const unsigned offset =
+        ptx::shared_address(&to) - ptx::shared_address(__builtin_addressof(stage_));
+    detail::expect(offset < sizeof(Stage), site,
+                   "a slot was told to fill a tile outside its stage");
+    return to;
+  }
+
+  template <class Tile, int Count, class Part, class... Options>
+  WARPLINE_DEVICE void load_rows(Tile& to, row_range<Count> range,
+                                 const source<Part, Options...>& in, coord<Part::rank> at,
+                                 detail::tile_options options, detail::call_site site) {
+    using whole = detail::layout_of<Tile>;
+    using part = detail::layout_of<Part>;
+    static_assert(
+        Part::rank > 1 && part::rows == Count && Count <= whole::rows,
+        "warpline: rows<N> needs a source of tiles with N rows, and a tile with N or more");
+    static_assert(::cuda::std::is_same_v<typename Tile::value_type, typename Part::value_type> &&
+                      whole::swizzle == part::swizzle && whole::row_bytes == part::row_bytes &&
+                      whole::margin(0) == 0 && part::margin(0) == 0,
+                  "warpline: a load into rows needs two tiles of the same element, swizzle and row "
+                  "length, without halos");
+    detail::expect(range.first >= 0 && range.first <= whole::rows - Count, site,
+                   "{} rows from row {} do not lie in a tile of {}", Count, range.first,
+                   whole::rows);
+    if (range.valid <= 0) at[Part::rank - 1] = 0;  // TMA needs it aligned even so.
+    detail::placed_tile<Part, Options...> from(in, at, site);
+    from.keep_rows(range.valid);
+    start(detail::tile_rows<Tile>{to, static_cast<unsigned>(range.first)}, from, options, site);
+  }
+
+  template <class Whole, class Tile, class... Options>
+  WARPLINE_DEVICE void start(detail::tile_rows<Whole> to,
+                             const detail::placed_tile<Tile, Options...>& from,
+                             detail::tile_options options, detail::call_site site) {
     constexpr int slices = detail::transfer<Tile, Options...>::slices;
     static_assert(slices == 1 || slices == detail::number_of<multicast, 1, RingOptions...>,
                   "warpline: a multicast source needs a pipeline with the same multicast<N>");
@@ -136,8 +230,8 @@ class slot {
 
   template <class Tile, class... Options>
   WARPLINE_DEVICE void load_and_step(Tile& to, cursor<Tile, Options...>& from,
-                                     detail::load_options options, detail::call_site site) {
-    start(to, from.place_, options, site);
+                                     detail::tile_options options, detail::call_site site) {
+    start(all_of(to), from.place_, options, site);
     if (part_.index + 1 == part_.count) from.place_.step();
   }
 

@@ -32,16 +32,16 @@ class store_ring {
     /// `store_async` of the acquired tile. It lands after every earlier `add`.
     template <class... Options>
     WARPLINE_DEVICE void store(const sink<Tile, Options...>& out, const coord<Tile::rank>& at,
-                               const cache_hint& hint = {}, WARPLINE_SITE) {
+                               const detail::tile_options& options = {}, WARPLINE_SITE) {
       order_after_earlier(kind::store, site);
-      warpline::store_async(group_, out, at, filled(site), hint, site);
+      warpline::store_async(group_, out, at, filled(site), options, site);
     }
     /// `add_async` of the acquired tile. It lands after every earlier `store`.
     template <class... Options>
     WARPLINE_DEVICE void add(const sink<Tile, Options...>& out, const coord<Tile::rank>& at,
-                             const cache_hint& hint = {}, WARPLINE_SITE) {
+                             const detail::tile_options& options = {}, WARPLINE_SITE) {
       order_after_earlier(kind::add, site);
-      warpline::add_async(group_, out, at, filled(site), hint, site);
+      warpline::add_async(group_, out, at, filled(site), options, site);
     }
 
    private:

@@ -20,6 +20,15 @@ struct aligned_lanes {
 
 using whole_warp = aligned_lanes<warp_size>;
 
+/// The first `count` lanes, as in a block's last warp.
+struct first_lanes {
+  unsigned count;
+  WARPLINE_DEVICE unsigned mask() const { return all_lanes >> (warp_size - count); }
+  WARPLINE_DEVICE static unsigned rank() { return ptx::lane(); }
+  WARPLINE_DEVICE unsigned size() const { return count; }
+  WARPLINE_DEVICE static unsigned lane_of(unsigned member) { return member; }
+};
+
 /// Any lanes of a warp, ranked in lane order.
 struct some_lanes {
   unsigned members;

@@ -1,7 +1,16 @@
-// Where a tile lies in its array, and how a group's threads move it where TMA cannot.
+// How a group's threads move a tile where TMA cannot.
+//
+// Working out an address and clipping it costs many times the copy. So the tile is cut into equal
+// slabs along one dimension. A thread does that work once for a unit of the first slab, and then
+// moves the same unit of every slab, which lies a constant further on:
+//
+//     slab 0   | 0 1 2 3 4 5 |      the thread of each unit, for 12 threads
+//              | 6 7 8 9 a b |
+//     slab 1   | 0 1 2 3 4 5 |
+//              | 6 7 8 9 a b |
 #pragma once
 
-#include <warpline/memory/source.cuh>
+#include <warpline/memory/detail/placed_tile.cuh>
 
 WARPLINE_BEGIN
 namespace detail {
@@ -12,220 +21,187 @@ struct load_part {
   unsigned count = 1;
 };
 
-/// A tile, with its margins, at a place in an array.
-template <class Tile, class... Options>
-class placed_tile {
- public:
-  using how = transfer<Tile, Options...>;
-  using layout = layout_of<Tile>;
-  static constexpr int rank = Tile::rank;
-  static constexpr int last = rank - 1;
-  static constexpr int row = detail::larger(rank - 2, 0);
+/// `count` slabs along dimension `along`.
+struct slabs {
+  int along;
+  int count;
+};
 
-  WARPLINE_DEVICE placed_tile(const tiled_array<Tile, Options...>& array, coord<rank> at,
-                              call_site site)
-      : array_(array_access::fields(array)), origin_(at) {
-#pragma unroll
-    for (int d = 0; d < rank; ++d) origin_[d] -= layout::margin(d);
-    locate();
-    if constexpr (rank == 2 && WARPLINE_ARCH >= 800 && (WARPLINE_ARCH < 900 || !how::tma)) {
-      fast_starts_ = fast_starts();
-      ptx::compute_now(fast_starts_);
-    }
-    detail::expect(
-        !ptx::is_local(array_.map), site,
-        "a source or sink must be a const __grid_constant__ parameter, and never copied");
-    detail::expect(
-        how::unaligned || starts_aligned(), site,
-        "inner coordinate {} is not a multiple of 16 bytes; use a halo tile or any_alignment",
-        at[last]);
-  }
-
-  /// Treats the rows from `limit` on as past the edge.
-  WARPLINE_DEVICE void limit_rows(int64_t limit) {
-    limit_ = limit;
-    limited_ = true;
-  }
-
-  /// Moves on by one tile along the last dimension.
-  WARPLINE_DEVICE void step() {
-    origin_[last] += layout::extent(last);
-    if constexpr (rank == 1) {
-      locate();
-    } else {
-      address_ += layout::extent(last) * layout::element_bytes;
+/// The cut that gives the busiest of `threads` the fewest instructions.
+template <class Layout>
+WARPLINE_HOST_DEVICE constexpr slabs cheapest_slabs(int units, int threads) {
+  constexpr int to_place = 48;
+  constexpr int to_move = 4;
+  slabs best{0, 1};
+  int least = warpline::ceil_div(units, threads) * (to_place + to_move);
+  for (int d = 0; d < Layout::rank - 1; ++d) {
+    for (int count = 2; count <= Layout::stored(d); ++count) {
+      if (Layout::stored(d) % count != 0) continue;
+      const int cost = warpline::ceil_div(units / count, threads) * (to_place + (count * to_move));
+      if (cost >= least) continue;
+      least = cost;
+      best = {d, count};
     }
   }
+  return best;
+}
 
-  /// Whether every row of the tile starts on a 16-byte boundary in the array.
-  WARPLINE_DEVICE bool aligned() const {
-    return !how::unaligned || (array_.aligned && starts_aligned());
-  }
+/// How many of a tile's rows lie between neighbours along dimension `d`.
+template <class Layout>
+WARPLINE_HOST_DEVICE constexpr int rows_per_index(int d) {
+  int rows = 1;
+  while (++d < Layout::rank - 1) rows *= Layout::stored(d);
+  return rows;
+}
 
-  /// Whether a row limit falls short of the tile's last row.
-  WARPLINE_DEVICE bool is_cut_short() const {
-    return limited_ && origin_[row] + int64_t{layout::stored(row)} > limit_;
-  }
-
-  /// Whether the whole tile lies within the array and the row limit.
-  WARPLINE_DEVICE bool inside() const {
-    using index = ::cuda::std::make_unsigned_t<typename coord<rank>::index>;
-    bool all = !is_cut_short();
+template <int Bytes, bool Unrolled, class Group, class Place, class Rows, class Move>
+WARPLINE_DEVICE void each_unit_in_slabs(const Group& group, const Place& place, Rows rows,
+                                        load_part part, Move move) {
+  using layout = typename Place::layout;
+  constexpr int last = Place::last;
+  constexpr int threads = group_traits<Group>::threads;
+  // Slabs take a few more registers than a producer with the least budget has to spare.
+  constexpr slabs cut =
+      Unrolled ? detail::cheapest_slabs<layout>(layout::bytes / Bytes, threads > 0 ? threads : 256)
+               : slabs{0, 1};
+  constexpr unsigned per_row = layout::row_bytes / Bytes;
+  constexpr unsigned depth = layout::stored(cut.along) / cut.count;
+  constexpr unsigned slab_rows = depth * detail::rows_per_index<layout>(cut.along);
+  const unsigned first = cut.count * part.index / part.count;
+  const unsigned end = cut.count * (part.index + 1) / part.count;
+  if (first == end) return;
+  const int64_t step = depth * place.stride(cut.along);
+#pragma unroll 1
+  for (unsigned unit = group.thread_rank(); unit < layout::bytes / Bytes / cut.count;
+       unit += group.num_threads()) {
+    const unsigned byte = unit % per_row * Bytes;
+    const int64_t column = (place.origin()[last] * int64_t{layout::element_bytes}) + byte;
+    const int64_t left = (place.end(last) * layout::element_bytes) - column;
+    bool within = column >= 0 && left > 0;
+    char* at = place.address() + byte + (first * step);
+    unsigned rest = unit / per_row;
+    unsigned row = 0;
+    unsigned rows_apart = 1;
+    unsigned start = 0;  // The unit's coordinate along the cut. A negative one wraps round.
+    unsigned edge = 0;
 #pragma unroll
-    for (int d = 0; d < rank; ++d)
-      all &= static_cast<index>(origin_[d]) < static_cast<index>(array_.starts[d]);
-    return all;
-  }
-
-  /// Whether TMA can move all of it. Rank 1 uses bulk copies without a tensor map, which do not
-  /// clip at an edge.
-  WARPLINE_DEVICE bool suits_tma() const {
-    if constexpr (rank == 1) {
-      return aligned() && inside();
-    } else {
-      return !is_cut_short() && (!how::unaligned || (array_.mapped && starts_aligned()));
-    }
-  }
-
-  /// Whether the array's rows end within a 16-byte vector of this tile.
-  WARPLINE_DEVICE bool splits_vector() const {
-    return end(last) % (16 / layout::element_bytes) != 0 &&
-           origin_[last] + int64_t{layout::stored(last)} > end(last);
-  }
-
-  /// Where the array ends along dimension `d`.
-  WARPLINE_DEVICE int64_t end(int d) const {
-    return d == row && limited_ ? detail::smaller(array_.extents[d], limit_) : array_.extents[d];
-  }
-
-  WARPLINE_DEVICE coord<rank> origin() const { return origin_; }
-  WARPLINE_DEVICE const void* map() const { return array_.map; }
-
-  WARPLINE_DEVICE char* address() const { return address_; }
-
-  /// Calls `issue(offset in the tile, TMA coordinates)` for each panel of one slice.
-  template <class Issue>
-  WARPLINE_DEVICE void each_box(int slice, Issue issue) const {
-    int c[5] = {};
-#pragma unroll
-    for (int d = 0; d < rank; ++d) c[last - d] = static_cast<int>(origin_[d]);
-    c[0] *= how::map_elements;
-    c[last] += slice * how::box(0);
-    // An empty array cannot be encoded. Its map has one element, which this box misses.
-    if (array_.empty) c[last] = 1;
-#pragma unroll
-    for (int panel = 0; panel < layout::panels; ++panel) {
-      issue(((panel * how::slices) + slice) * how::box_bytes, c);
-      c[0] += how::box(last);
-    }
-  }
-
-  /// Spreads the tile over `group` in units of `Bytes`, calling `move(offset in the tile, address,
-  /// bytes of it within the array)`. `Unrolled` adds a fast path for tiles that cross no edge.
-  template <int Bytes, bool Unrolled = Bytes == 16, class Group, class Move>
-  WARPLINE_DEVICE void each_unit(const Group& group, load_part part, Move move) const {
-    constexpr unsigned units = layout::bytes / Bytes;
-    constexpr unsigned per_row = layout::row_bytes / Bytes;
-    char* const start = address();
-    const auto visit = [&](auto clipped, unsigned i) {
-      const unsigned byte = i % per_row * Bytes;
-      const int64_t column = (origin_[last] * int64_t{layout::element_bytes}) + byte;
-      const int64_t left = (end(last) * layout::element_bytes) - column;
-      bool within = column >= 0 && left > 0;
-      char* at = start + byte;
-      unsigned rest = i / per_row;
-#pragma unroll
-      for (int d = last - 1; d >= 0; --d) {
-        const unsigned index = d == 0 ? rest : rest % layout::stored(d);
-        rest /= layout::stored(d);
-        at += index * array_.strides[d];
-        const int64_t where = origin_[d] + int64_t{index};
-        within = within && where >= 0 && where < end(d);
-      }
-      const unsigned offset = layout::offset(i / per_row, byte);
-      if constexpr (decltype(clipped)::value) {
-        move(offset, at, within ? static_cast<int>(detail::smaller<int64_t>(left, Bytes)) : 0);
+    for (int d = last - 1; d >= 0; --d) {
+      const unsigned extent = d == cut.along ? depth : layout::stored(d);
+      const unsigned index = d == 0 ? rest : rest % extent;
+      rest /= extent;
+      row += index * rows_apart;
+      rows_apart *= layout::stored(d);
+      at += index * place.stride(d);
+      const unsigned where = place.origin()[d] + index;
+      const auto limit = static_cast<unsigned>(detail::larger<int64_t>(place.end(d), 0));
+      if (d == cut.along) {
+        start = where;
+        edge = limit;
       } else {
-        move(offset, at, Bytes);
+        within = within && where < limit;
       }
+    }
+    if (!within) edge = 0;
+    ptx::compute_now(at);  // Or every copy would add the array's base again.
+    const auto is_inside = [&](unsigned slab) {
+      return start + (slab * depth) < edge && place.keeps(row + (slab * slab_rows));
     };
-    const unsigned first = units * part.index / part.count;
-    const unsigned count = (units * (part.index + 1) / part.count) - first;
-    if (Unrolled && inside()) {
-      warpline::for_each(group, count,
-                         [&](unsigned i) { visit(::cuda::std::false_type{}, first + i); });
+    const auto visit = [&](unsigned slab, int bytes) {
+      move(rows.template at<slab_rows>(row, byte, slab), at, bytes);
+      at += step;
+    };
+    // Only a unit of several elements can cross the end of a row.
+    const int bytes = Bytes > layout::element_bytes
+                          ? static_cast<int>(detail::smaller<int64_t>(left, Bytes))
+                          : Bytes;
+    if (Unrolled && bytes == Bytes && is_inside(first) && is_inside(end - 1)) {
+#pragma unroll 16
+      for (unsigned slab = first; slab < end; ++slab) visit(slab, Bytes);
+    } else if (Unrolled && edge == 0) {
+#pragma unroll 16
+      for (unsigned slab = first; slab < end; ++slab) visit(slab, 0);
     } else {
 #pragma unroll 1
-      for (unsigned i = group.thread_rank(); i < count; i += group.num_threads())
-        visit(::cuda::std::true_type{}, first + i);
+      for (unsigned slab = first; slab < end; ++slab) visit(slab, is_inside(slab) ? bytes : 0);
     }
   }
+}
 
-  /// Whether the group, at 16 bytes a thread, covers whole rows in each round, and whole swizzle
-  /// periods. Each thread then stays in one column, and its addresses differ by constants.
-  template <class Group>
-  WARPLINE_DEVICE static constexpr bool threads_keep_columns() {
-    constexpr int round = 16 * group_traits<Group>::threads;
-    if constexpr (rank == 2 && round > 0) {
-      return round % (layout::row_bytes * (layout::swizzle == 0 ? 1 : 8)) == 0 &&
-             layout::bytes % round == 0;
-    } else {
-      return false;
-    }
+template <int Bytes, bool Unrolled, class Group, class Place, class Rows, class Move>
+WARPLINE_DEVICE void each_unit_in_line(const Group& group, const Place& place, Rows line,
+                                       load_part part, Move move) {
+  constexpr unsigned units = Place::layout::bytes / Bytes;
+  const unsigned first = units * part.index / part.count;
+  const unsigned count = (units * (part.index + 1) / part.count) - first;
+  char* const start = place.address();
+  if (Unrolled && Bytes == 16 && place.inside()) {
+    warpline::for_each(group, count, [&](unsigned i) {
+      move(line.at(0, (first + i) * Bytes), start + ((first + i) * Bytes), Bytes);
+    });
+    return;
   }
+  const int begin = place.offset_of(0);
+  const int end = place.offset_of(place.end(0));
+  constexpr int unrolled = Unrolled && Bytes < 16 ? 4 : 1;
+#pragma unroll unrolled
+  for (unsigned i = group.thread_rank(); i < count; i += group.num_threads()) {
+    const auto byte = static_cast<int>((first + i) * Bytes);
+    const int valid =
+        Bytes > Place::layout::element_bytes ? detail::smaller(end - byte, Bytes) : Bytes;
+    move(line.at(0, byte), start + byte, byte >= begin && byte < end ? valid : 0);
+  }
+}
 
-  /// The fast path for such a group. Calls `move(offset in the tile, address, fast)` for each of
-  /// the thread's vectors, and returns `fast`. That is true, in all threads alike, if the tile is
-  /// inside the array, is aligned, and spans under 4 GiB. Otherwise `move` must do nothing.
-  template <class Group, class Move>
-  WARPLINE_DEVICE bool each_in_column(const Group& group, load_part part, Move move) const {
-    constexpr unsigned per_row = layout::row_bytes / 16;
-    constexpr unsigned rows = group_traits<Group>::threads / per_row;
-    constexpr unsigned rounds = layout::rows / rows;
-    const unsigned starts = WARPLINE_ARCH < 900 || !how::tma ? fast_starts_ : fast_starts();
-    const bool fast = static_cast<unsigned>(origin_[last]) < starts && aligned() && !is_cut_short();
-    const unsigned top = group.thread_rank() / per_row;
-    const unsigned byte = group.thread_rank() % per_row * 16;
-    const unsigned first = rounds * part.index / part.count;
-    char* at =
-        address() + ((top + (first * rows)) * static_cast<unsigned>(array_.strides[0]) + byte);
+/// Spreads a tile over `group` in units of `Bytes`, calling `move(address in shared memory, address
+/// in the array, bytes of the unit within the array)`. `Unrolled` trades code and registers for
+/// speed.
+template <int Bytes, bool Unrolled, class Group, class Place, class Rows, class Move>
+WARPLINE_DEVICE void each_unit(const Group& group, const Place& place, Rows rows, load_part part,
+                               Move move) {
+  if constexpr (Place::rank == 1) {
+    detail::each_unit_in_line<Bytes, Unrolled>(group, place, rows, part, move);
+  } else {
+    detail::each_unit_in_slabs<Bytes, Unrolled>(group, place, rows, part, move);
+  }
+}
+
+/// Whether the group, at 16 bytes a thread, covers whole rows of a matrix's tile in each round, and
+/// whole swizzle periods. Each thread then stays in one column, and its addresses differ by
+/// constants.
+template <class Group, class Tile>
+WARPLINE_DEVICE constexpr bool threads_keep_columns() {
+  using layout = layout_of<Tile>;
+  constexpr int round = 16 * group_traits<Group>::threads;
+  if constexpr (Tile::rank == 2 && round > 0) {
+    return round % (layout::row_bytes * (layout::swizzle == 0 ? 1 : 8)) == 0 &&
+           layout::bytes % round == 0;
+  } else {
+    return false;
+  }
+}
+
+/// The path without branches for such a group. Calls `move(address in shared memory, address in the
+/// array, fast)` for each of the thread's vectors, and returns `fast`. That is true, in all threads
+/// alike, if the tile needs no clipping. Otherwise `move` must do nothing.
+template <class Group, class Place, class Rows, class Move>
+WARPLINE_DEVICE bool each_in_column(const Group& group, const Place& place, Rows rows,
+                                    load_part part, Move move) {
+  constexpr unsigned per_row = Place::layout::row_bytes / 16;
+  constexpr unsigned per_round = group_traits<Group>::threads / per_row;
+  constexpr unsigned rounds = Place::layout::rows / per_round;
+  const bool fast = place.needs_no_clipping();
+  const int64_t pitch = place.stride(0);
+  const unsigned top = group.thread_rank() / per_row;
+  const unsigned byte = group.thread_rank() % per_row * 16;
+  const unsigned first = rounds * part.index / part.count;
+  char* at = place.address() + ((top + (first * per_round)) * static_cast<unsigned>(pitch) + byte);
 #pragma unroll 16
-    for (unsigned i = first; i < rounds * (part.index + 1) / part.count; ++i) {
-      move(layout::offset(top, byte) + (i * rows * layout::panel_width), at, fast);
-      at += rows * array_.strides[0];
-    }
-    return fast;
+  for (unsigned i = first; i < rounds * (part.index + 1) / part.count; ++i) {
+    move(rows.template at<per_round>(top, byte, i), at, fast);
+    at += per_round * pitch;
   }
-
- private:
-  /// The fast path takes a tile in these rows if it starts below this column; 0 means never. `step`
-  /// does not change the answer, so it can be kept.
-  WARPLINE_DEVICE unsigned fast_starts() const {
-    const bool fast = static_cast<unsigned>(origin_[0]) < static_cast<unsigned>(array_.starts[0]) &&
-                      array_.strides[0] < (int64_t{1} << 32) / layout::rows;
-    return fast ? static_cast<unsigned>(array_.starts[last]) : 0;
-  }
-
-  WARPLINE_DEVICE void locate() {
-    address_ = array_.base + (origin_[last] * int64_t{layout::element_bytes});
-#pragma unroll
-    for (int d = 0; d < last; ++d) address_ += origin_[d] * array_.strides[d];
-    // Compute the address before the wait for an empty stage, so that the copy can start right
-    // after.
-    if constexpr (rank == 1) ptx::compute_now(address_);
-  }
-
-  WARPLINE_DEVICE bool starts_aligned() const {
-    return origin_[last] % (16 / layout::element_bytes) == 0;
-  }
-
-  const array_fields<rank>& array_;
-  coord<rank> origin_;
-  char* address_;
-  unsigned fast_starts_ = 0;
-  int64_t limit_ = 0;
-  bool limited_ = false;
-};
+  return fast;
+}
 
 }  // namespace detail
 WARPLINE_END
