@@ -30,6 +30,7 @@
 #include <warpline/memory/row.cuh>
 #include <warpline/memory/shared.cuh>
 #include <warpline/mma/accumulator.cuh>
+#include <warpline/mma/carried.cuh>
 #include <warpline/pipeline/bands.cuh>
 #include <warpline/pipeline/every_nth.cuh>
 #include <warpline/pipeline/multistage.cuh>

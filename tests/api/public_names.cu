@@ -1,5 +1,6 @@
 // Uses every public name and member as the manual describes it, and pins the types of the results.
 // It is compiled and never run. Add to it; a change that needs an edit here breaks users' code.
+#include <cuda/std/mdspan>
 #include <ostream>
 #include <type_traits>
 
@@ -359,6 +360,8 @@ __global__ void one_ring(const __grid_constant__ wl::source<tile> in, const floa
         p.load(in, {0, 0}, wl::cache_hint{});
         p.load(in, {0, 0}, {wl::cache_hint{}, wl::row_limit{3}});
         is<int64_t>(wl::row_limit{3}.end);
+        p.load_all(in);
+        p.load_all(in, wl::cache_hint{});
         ring::slot slot = p.acquire();
         slot.load(in, {0, 0}, wl::row_limit{3});
         slot.copy(slot.tile().data(), data, 8);
@@ -378,6 +381,61 @@ __global__ void one_ring(const __grid_constant__ wl::source<tile> in, const floa
         for (ring::stage& stage : c.stages(2)) is<float*>(stage->data());
         for (ring::stage& stage : c.stages()) is<tile>(stage.tile());
       });
+}
+
+using page = wl::tile<float, 1, 2, tile::extent(1)>;
+struct paged {
+  tile one, more[2];
+};
+
+__global__ void pieces(wl::on_device<wl::source<page>>* pages, wl::on_device<wl::sink<tile>>* out,
+                       wl::on_device<wl::source<wl::tile<float, 4>>>* line,
+                       const __grid_constant__ wl::source<tile> in, float* data) {
+  const auto block = cg::this_thread_block();
+  pages->set(data, {3, 2, 64}, {128, 64});
+  out->set(data, 6, 64, 64);
+  line->set(data, 5);
+  const wl::source<page>& cache = pages->get();
+  const wl::row_range<2> range = wl::rows<2>(2, 1);
+  is<int>(+range.first, +range.valid);
+  __shared__ wl::multistage<1, tile> plain;
+  plain.run(
+      block, 1, [&](auto& slot, int) { slot.load(wl::rows<2>(0), cache, {0, 0, 0}); },
+      [&](tile& t, int) {
+        wl::store_async(block, out->get(), {0, 0}, t, wl::row_limit{3});
+        wl::add_async(block, out->get(), {0, 0}, t, {wl::cache_hint{}, wl::row_limit{3}});
+      });
+  wl::cursor next(in, {0, 0});
+  wl::dynamic_shared<wl::multistage<1, paged>>().run(
+      block, 1,
+      [&](auto& slot, int) {
+        slot.load(&paged::one, range, cache, {0, 0, 0}, wl::cache_hint{});
+        slot.load(slot->more[0], range, cache, {0, 0, 0});
+        slot.load(slot->more[0], in, {0, 0});
+        slot.load(slot->more[1], next);
+        slot.gather(slot->more[1], [&](int) { return data; });
+      },
+      [](paged&, int) {});
+}
+
+__global__ void carrying() {
+  using square = wl::warp_fragment<16, 16>;
+  __shared__ wl::swizzled_tile<__half, 32, 16, 16> both;
+  wl::carried_accumulator<square, __half> sum(wl::block_team<1>());
+  sum.add(both, both);
+  is<square>(sum.wait());
+}
+
+template <int Stages>
+using ring_of = wl::pipeline<Stages, roles, tile>;
+
+inline void fitting(float* data) {
+  static_assert(wl::stages_that_fit<ring_of, 2>(1 << 20) == 2);
+  const wl::shared_limit limit(size_t{99} * 1024);
+  wl::with_most_stages<ring_of>([](auto stages) { wl::config().shared<ring_of<stages>>(); });
+  is<int>(wl::with_most_stages<ring_of, 4, 0>([](auto stages) { return stages(); }));
+  is<wl::source<tile>>(wl::make_source<tile>(cuda::std::mdspan(data, 6, 64)));
+  is<wl::sink<tile>>(wl::make_sink<tile>(cuda::std::mdspan(data, 6, 64)));
 }
 
 using pair_ring =

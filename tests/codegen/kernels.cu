@@ -265,6 +265,31 @@ extern "C" __global__ void __launch_bounds__(budgets::threads, 1)
       });
 }
 
+// 90a: cp.async.bulk.tensor.2d.shared 1
+// 80: cp.async.cg 1, cp.async.bulk 0
+extern "C" __global__ void pages(
+    const __grid_constant__ wl::source<wl::swizzled_tile<__half, 128, 16, 64>> in,
+    const int* table) {
+  __shared__ wl::pipeline<2, roles, wl::swizzled_tile<__half, 128, 64, 64>> ring;
+  ring.run(
+      [&](auto& p) {
+        auto slot = p.acquire();
+        for (int j = 0; j < 4; ++j) slot.load(wl::rows<16>(16 * j), in, {16 * table[j], 0});
+      },
+      [](auto&) {});
+}
+
+// 90a: tensormap.replace 4, fence.proxy.tensormap::generic.release 1
+// 75 80: tensormap 0
+extern "C" __global__ void set_source(wl::on_device<wl::source<tile>>* in, const float* data) {
+  in->set(data, 100, 64, 64);
+}
+
+// 90a: fence.proxy.tensormap::generic.acquire 1
+extern "C" __global__ void get_source(const wl::on_device<wl::source<tile>>* in, int64_t* out) {
+  *out = in->get().tiles(0);
+}
+
 // 90a: barrier.sync 1
 // 90a: fence.proxy.async.shared 1, fence.proxy.async.global 0
 extern "C" __global__ void own_operands() { wl::sync_for_mma(wl::block_team<4>()); }

@@ -98,6 +98,17 @@ __global__ void misuse([[maybe_unused]] int64_t wide, int* out) {
   __shared__ ring shared;
   shared.run([](ring::producer& p) { p.load(wl::source<tile, wl::multicast<2>>{}, {0, 0}); },
              [](ring::consumer&) {});
+#elif defined(RowsOfAnotherCount)       // needs a source of tiles with N rows
+  __shared__ ring shared;
+  shared.run(
+      [](ring::producer& p) { p.acquire().load(wl::rows<8>(0), wl::source<tile>{}, {0, 0}); },
+      [](ring::consumer&) {});
+#elif defined(RowsOfAnotherLayout)      // two tiles of the same element, swizzle and row
+  using page = wl::swizzled_tile<float, 128, 8, 64>;
+  __shared__ ring shared;
+  shared.run(
+      [](ring::producer& p) { p.acquire().load(wl::rows<8>(0), wl::source<page>{}, {0, 0}); },
+      [](ring::consumer&) {});
 #elif defined(TmaSourceInACpAsyncLoop)  // needs sources that are via_cp_async
   __shared__ wl::multistage<2, tile, wl::via_cp_async> loop;
   loop.run(block, wl::source<tile>{}, [](tile&, auto) {});

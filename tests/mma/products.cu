@@ -33,7 +33,7 @@ struct holder {
   }
 };
 
-template <class T, class Fragment, int K, int Swizzle, form A, bool BAcross>
+template <class T, class Fragment, int K, int Swizzle, form A, bool BAcross, bool Carried>
 struct product {
   struct shared {
     holder<T, Swizzle, Fragment::rows, K, A == form::transposed> a;
@@ -55,12 +55,25 @@ struct product {
         return in_tile;
       }
     }();
-    wl::accumulator<Fragment> sum(team);
-    sum = Fragment(team, 7);
-    sum.set(left, right);
-    sum.add(left, right, wl::no_stage{});
-    sum.wait().each(
-        [&](float x, wl::cell at) { c[(at.row * Fragment::columns) + at.column] = x / 2; });
+    const auto write = [&](Fragment twice) {
+      twice.each(
+          [&](float x, wl::cell at) { c[(at.row * Fragment::columns) + at.column] = x / 2; });
+    };
+    if constexpr (Carried) {
+      wl::carried_accumulator<Fragment, T> sum(team);
+      sum.add(left, right);
+      write(sum.wait());  // It must not be added again.
+      sum.add(left, right);
+      team.sync();
+      poisoned(tiles);
+      write(sum.wait());
+    } else {
+      wl::accumulator<Fragment> sum(team);
+      sum = Fragment(team, 7);
+      sum.set(left, right);
+      sum.add(left, right, wl::no_stage{});
+      write(sum.wait());
+    }
   }
 };
 
@@ -79,9 +92,9 @@ void expect_exact(void (*kernel)(const int*, const int*, float*), size_t shared,
   EXPECT_TRUE(same_elements(c.to_host(), exact_product(a, b, k))) << m << " x " << n << " x " << k;
 }
 
-template <class T, class Fragment, int K, int Swizzle, form A, bool BAcross>
+template <class T, class Fragment, int K, int Swizzle, form A, bool BAcross, bool Carried = false>
 void check() {
-  using tested = product<T, Fragment, K, Swizzle, A, BAcross>;
+  using tested = product<T, Fragment, K, Swizzle, A, BAcross, Carried>;
   SCOPED_TRACE(testing::Message() << "swizzle " << Swizzle << ", A " << int(A) << ", B "
                                   << BAcross);
   expect_exact(multiply<tested>, wl::dynamic_shared_bytes<typename tested::shared>, Fragment::warps,
@@ -115,6 +128,12 @@ TEST_F(Products, WarpInEverySwizzleAndOrder) {
   check_forms<__half, wl::warp_fragment<32, 72>, 128>();
   check_forms<bfloat, wl::warp_fragment<48, 8>, 64>();
   check_forms<__half, wl::warp_fragment<16, 32>, 32>();
+}
+
+TEST_F(Products, ACarriedSumHasReadItsOperandsAndMissesNoStep) {
+  check<__half, wl::warp_fragment<32, 72>, 80, 128, form::plain, false, true>();
+  check<bfloat, wl::warp_fragment<48, 8>, 16, 64, form::transposed, true, true>();
+  check<bfloat, wl::warp_fragment<16, 32>, 32, 32, form::registers, false, true>();
 }
 
 constexpr int width = 48;

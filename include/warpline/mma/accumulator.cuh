@@ -95,18 +95,7 @@ class accumulator {
   WARPLINE_DEVICE void start_product(const A& a, const B& b, bool add, detail::call_site site) {
     const auto left = detail::as_matrix(a);
     const auto right = warpline::transposed(b);
-    using L = ::cuda::std::remove_const_t<decltype(left)>;
-    using R = ::cuda::std::remove_const_t<decltype(right)>;
-    static_assert(::cuda::std::is_same_v<typename L::value_type, typename R::value_type>,
-                  "warpline: both operands of a product have the same element type");
-    static_assert(
-        L::rows == Fragment::rows && R::rows == Fragment::columns && L::columns == R::columns,
-        "warpline: a product is rows x K times K x columns; use submatrix and transposed");
-    static_assert(L::columns % 16 == 0, "warpline: a product's K is a multiple of 16");
-    if constexpr (detail::in_registers<L>) {
-      static_assert(L::warps == Fragment::warps,
-                    "warpline: an operand in registers belongs to the accumulator's own warps");
-    }
+    detail::require_product<Fragment>(left, right);
     const unsigned since = detail::trace_clock();
     if constexpr (asynchronous) {
       // Tell the compiler that the old sum is dead, so that its registers are free until here.

@@ -30,7 +30,7 @@ __global__ void __launch_bounds__(32 * warps, 2)
   const int column = static_cast<int>(block.warp_rank() / 2 * 64);
   wl::cursor next_a(a, {at[0], 0});
   wl::cursor next_b(b, {at[1], 0});
-  wl::accumulator<wl::warp_fragment<64, 64>> sum(warp);
+  wl::carried_accumulator<wl::warp_fragment<64, 64>, T> sum(warp);
 
   // Half of a later stage's copies go out with each half of this one's products.
   wl::dynamic_shared<loop<T>>().run(

@@ -30,35 +30,60 @@ WARPLINE_DEVICE const unsigned* registers_at(const A& a, int slab, int k) {
   return fragment_access::values(a) + (((slab * A::columns) + k) / 4);
 }
 
-// In both functions `b` is the right operand transposed, so that K runs along the rows of `a` and
-// `b`.
+// From here on `b` is the right operand transposed, so that K runs along the rows of `a` and `b`.
+
+template <class Sum, class A, class B>
+WARPLINE_DEVICE void require_product(const A&, const B&) {
+  static_assert(::cuda::std::is_same_v<typename A::value_type, typename B::value_type>,
+                "warpline: both operands of a product have the same element type");
+  static_assert(A::rows == Sum::rows && B::rows == Sum::columns && A::columns == B::columns,
+                "warpline: a product is rows x K times K x columns; use submatrix and transposed");
+  static_assert(A::columns % 16 == 0, "warpline: a product's K is a multiple of 16");
+  if constexpr (in_registers<A>) {
+    static_assert(A::warps == Sum::warps,
+                  "warpline: an operand in registers belongs to the accumulator's own warps");
+  }
+}
+
+/// Loads the 16 columns from `k` of `a`, for each slab of `sum`.
+template <int Slabs, class Sum, class A>
+WARPLINE_DEVICE void load_left_step(unsigned (&left)[Slabs][4], const Sum& sum, const A& a, int k) {
+#pragma unroll
+  for (int slab = 0; slab < Slabs; ++slab) {
+    if constexpr (in_registers<A>) {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) left[slab][i] = detail::registers_at(a, slab, k)[i];
+    } else {
+      view_access::load_left(left[slab], a, fragment_access::slab_row(sum, slab), k,
+                             fragment_access::lane(sum));
+    }
+  }
+}
+
+/// Adds to the 16 columns from `n` of `sum`, or to its last 8.
+template <class T, class Sum, int Slabs>
+WARPLINE_DEVICE void multiply_step(Sum& sum, const unsigned (&left)[Slabs][4],
+                                   const unsigned (&right)[4], int n) {
+  constexpr bool bfloat = ::cuda::std::is_same_v<T, __nv_bfloat16>;
+#pragma unroll
+  for (int slab = 0; slab < Slabs; ++slab) {
+    float* const d = fragment_access::values(sum) + (((slab * Sum::columns) + n) / 2);
+    ptx::mma<bfloat>(d, left[slab], right[0], right[1]);
+    if (n + 8 < Sum::columns) ptx::mma<bfloat>(d + 4, left[slab], right[2], right[3]);
+  }
+}
 
 template <class Sum, class A, class B>
 WARPLINE_DEVICE void product_by_warps(Sum& sum, const A& a, B b) {
-  constexpr int slabs = Sum::own_rows / 2;
-  const unsigned lane = fragment_access::lane(sum);
 #pragma unroll
   for (int k = 0; k < A::columns; k += 16) {
-    unsigned left[slabs][4];
-#pragma unroll
-    for (int slab = 0; slab < slabs; ++slab) {
-      if constexpr (in_registers<A>) {
-#pragma unroll
-        for (int i = 0; i < 4; ++i) left[slab][i] = detail::registers_at(a, slab, k)[i];
-      } else {
-        view_access::load_left(left[slab], a, fragment_access::slab_row(sum, slab), k, lane);
-      }
-    }
+    unsigned left[Sum::own_rows / 2][4];
+    detail::load_left_step(left, sum, a, k);
 #pragma unroll
     for (int n = 0; n < Sum::columns; n += 16) {
       unsigned right[4];
-      view_access::load_right(right, b, n, k, lane);
-#pragma unroll
-      for (int slab = 0; slab < slabs; ++slab) {
-        float* const d = fragment_access::values(sum) + (((slab * Sum::columns) + n) / 2);
-        ptx::mma<is_bfloat<B>>(d, left[slab], right[0], right[1]);
-        if (n + 8 < Sum::columns) ptx::mma<is_bfloat<B>>(d + 4, left[slab], right[2], right[3]);
-      }
+      view_access::load_right(right, b, n, k, fragment_access::lane(sum));
+      detail::multiply_step<typename B::value_type>(sum, left, right, n);
     }
   }
 }

@@ -1,0 +1,87 @@
+// A sum of mma.sync products whose loads run one step ahead of the tensor cores.
+//
+// A loop's barrier then falls between the load of a step and its product, so the tensor cores have
+// work while the first loads of the next stage are on their way:
+//
+//     loads      0 1 2 3 | 4 5 6 7 |
+//     products     0 1 2 | 3 4 5 6 | 7
+#pragma once
+
+#include <warpline/mma/detail/product.cuh>
+
+WARPLINE_BEGIN
+
+/// Like `accumulator`, for a loop of many `mma.sync` products of `T`, which is half or bfloat16. It
+/// keeps the last 16 columns of each product's operands in registers, and multiplies them in the
+/// next call. The sum is the same. The whole warp makes each call.
+template <class Fragment, class T>
+class carried_accumulator {
+  static_assert(
+      Fragment::warps == 1,
+      "warpline: a carried_accumulator holds a warp_fragment; wgmma runs ahead by itself");
+  static_assert(detail::is_half<T>, "warpline: a matrix is a swizzled_tile of half or bfloat16");
+
+ public:
+  /// Starts from zero.
+  template <class Group>
+  WARPLINE_DEVICE explicit carried_accumulator(const Group& warp) : sum_(warp) {}
+
+  /// Adds `a` times `b`, which are as for `accumulator`, and has read both when it returns.
+  template <class A, class B>
+  WARPLINE_DEVICE void add(const A& a, const B& b, WARPLINE_SITE) {
+    const auto left = detail::as_matrix(a);
+    const auto right = warpline::transposed(b);
+    using L = ::cuda::std::remove_const_t<decltype(left)>;
+    detail::require_product<Fragment>(left, right);
+    static_assert(::cuda::std::is_same_v<typename L::value_type, T>,
+                  "warpline: a carried_accumulator's operands have its own element type");
+    if constexpr (WARPLINE_ARCH >= 800) {
+#pragma unroll
+      for (int k = 0; k < L::columns; k += 16) {
+        step next;
+        detail::load_left_step(next.left, sum_, left, k);
+#pragma unroll
+        for (int n = 0; n < Fragment::columns; n += 16) {
+          detail::view_access::load_right(next.right[n / 16], right, n, k,
+                                          detail::fragment_access::lane(sum_));
+        }
+        // Without this branch, which the compiler cannot see through, ptxas moves the carried
+        // products up before the caller's barrier.
+        if (k == 0) ptx::compute_now(carrying_);
+        if (k > 0 || carrying_ != 0) multiply_carried();
+        carried_ = next;
+        carrying_ = 1;
+      }
+    } else {
+      detail::fail(site, "", "tensor-core products need a build for sm_80 or newer");
+    }
+  }
+
+  /// Multiplies what it carries, and returns the sum.
+  [[nodiscard]] WARPLINE_DEVICE Fragment wait() {
+    if constexpr (WARPLINE_ARCH >= 800) {
+      if (carrying_ != 0) multiply_carried();
+    }
+    carrying_ = 0;
+    return sum_;
+  }
+
+ private:
+  /// The operands for 16 columns of `a`.
+  struct step {
+    unsigned left[Fragment::own_rows / 2][4];
+    unsigned right[(Fragment::columns + 8) / 16][4];
+  };
+
+  WARPLINE_DEVICE void multiply_carried() {
+#pragma unroll
+    for (int n = 0; n < Fragment::columns; n += 16)
+      detail::multiply_step<T>(sum_, carried_.left, carried_.right[n / 16], n);
+  }
+
+  Fragment sum_;
+  step carried_ = {};
+  unsigned carrying_ = 0;
+};
+
+WARPLINE_END
