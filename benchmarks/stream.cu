@@ -6,6 +6,7 @@ namespace {
 
 using bench::contender;
 using bench::gib;
+using form = bench::stream_form;
 
 struct streamed {
   wl::buffer<unsigned> in;
@@ -15,10 +16,10 @@ struct streamed {
   explicit streamed(size_t bytes = gib, int times = 1)
       : in(bench::random_words(bytes / 4)), passes(times) {}
 
-  template <int Words, int Warps, int Stages, bool Counted = true, class... Options>
+  template <int Words, int Warps, int Stages, form Form = form::counted, class... Options>
   contender ours(const std::string& name = "warpline") const {
-    return bench::ring_contender<Words, Warps, Stages, Counted, Options...>(name, in, passes,
-                                                                            out.data());
+    return bench::ring_contender<Words, Warps, Stages, Form, Options...>(name, in, passes,
+                                                                         out.data());
   }
 
   template <class Kernel>
@@ -67,16 +68,27 @@ void from_memory() {
 
 void by_cp_async() {
   const streamed s;
-  s.measure({s.ours<4096, 8, 4, true, wl::via_cp_async>(), s.by_hand<4096, 8, 4, false>()});
+  s.measure(
+      {s.ours<4096, 8, 4, form::counted, wl::via_cp_async>(), s.by_hand<4096, 8, 4, false>()});
 }
 
 /// Small tiles and many stages, so that what each stage costs is the limit.
 void from_l2() {
   const streamed s(8 * bench::mib, 64);
   // The peers have no fence for stores to the array, so ours is told that there are none.
-  s.measure({s.ours<512, 4, 16, true, wl::read_only>(), s.ours<512, 4, 16>("warpline_writable"),
-             s.ours<512, 4, 16, false, wl::read_only>("warpline_until_end"),
+  s.measure({s.ours<512, 4, 16, form::counted, wl::read_only>(),
+             s.ours<512, 4, 16>("warpline_writable"),
+             s.ours<512, 4, 16, form::until_end, wl::read_only>("warpline_until_end"),
+             s.ours<512, 4, 16, form::tile_by_tile, wl::read_only>("warpline_tile_by_tile"),
              s.by_hand<512, 4, 16, true>(), s.by_hand<512, 4, 16, true, false>()});
+}
+
+void from_l2_by_cp_async() {
+  const streamed s(8 * bench::mib, 64);
+  s.measure({s.ours<512, 4, 16, form::counted, wl::via_cp_async>(),
+             s.ours<512, 4, 16, form::until_end, wl::via_cp_async>("warpline_until_end"),
+             s.ours<512, 4, 16, form::tile_by_tile, wl::via_cp_async>("warpline_tile_by_tile"),
+             s.by_hand<512, 4, 16, false>()});
 }
 
 template <int Stages>
@@ -99,6 +111,7 @@ const bench::family family([] {
   bench::add("stream_tiles/1GiB", from_memory);
   bench::add("stream_tiles_cp_async/1GiB", by_cp_async);
   bench::add("stream_tiles/in_l2", from_l2);
+  bench::add("stream_tiles_cp_async/in_l2", from_l2_by_cp_async);
   bench::add("stream_tiles_checked/1GiB", checked);
   add_stage_counts<1, 2, 3, 4, 8>();
 });

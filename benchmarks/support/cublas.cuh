@@ -42,13 +42,20 @@ class cublas_gemm {
     };
   }
 
-  /// The first eight kernels that cuBLASLt suggests.
-  std::vector<product> suggested() {
+  /// The first eight kernels that cuBLASLt suggests. With `only_mma_sync`, none uses a newer
+  /// tensor-core instruction.
+  std::vector<product> suggested(bool only_mma_sync = false) {
     cublasLtMatmulPreferenceOpaque_t preference{};
     const size_t room = workspace_.bytes();
     check(cublasLtMatmulPreferenceInit(&preference));
     check(cublasLtMatmulPreferenceSetAttribute(
         &preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &room, sizeof(room)));
+    if (only_mma_sync) {
+      const uint64_t allowed =
+          ~CUBLASLT_NUMERICAL_IMPL_FLAGS_TENSOR_OP_MASK | CUBLASLT_NUMERICAL_IMPL_FLAGS_HMMA;
+      check(cublasLtMatmulPreferenceSetAttribute(&preference, CUBLASLT_MATMUL_PREF_IMPL_MASK,
+                                                 &allowed, sizeof(allowed)));
+    }
     std::array<cublasLtMatmulHeuristicResult_t, 8> offers{};
     int count = 0;
     check(cublasLtMatmulAlgoGetHeuristic(lt(), &product_, &b_, &a_, &c_, &c_, &preference,

@@ -21,14 +21,21 @@ template <int Words, int Warps, int Stages>
 using stream_ring = wl::pipeline<Stages, wl::roles<wl::producer<1>, wl::consumer<Warps>>,
                                  wl::tile<unsigned, Words>>;
 
-/// With `Counted` the consumer counts its stages, as the peers do; without, it reads to the end.
-template <int Words, int Warps, int Stages, bool Counted, class Source>
+/// The consumer counts its stages, as the peers do, unless it reads `until_end`. The producer calls
+/// `load_all`, unless it loads `tile_by_tile`.
+enum class stream_form : unsigned char { counted, until_end, tile_by_tile };
+
+template <int Words, int Warps, int Stages, stream_form Form, class Source>
 static __global__ void __launch_bounds__(32 * (Warps + 1), 1)
     ring_sum(const __grid_constant__ Source in, int passes, unsigned* out) {
   wl::dynamic_shared<stream_ring<Words, Warps, Stages>>().run(
       [&](auto& p) {
         for (int pass = 0; pass < passes; ++pass) {
-          for (auto at : wl::tiles_of_block(in)) p.load(in, at);
+          if constexpr (Form == stream_form::tile_by_tile) {
+            for (auto at : wl::tiles_of_block(in)) p.load(in, at);
+          } else {
+            p.load_all(in);
+          }
         }
       },
       [&](auto& c) {
@@ -37,7 +44,7 @@ static __global__ void __launch_bounds__(32 * (Warps + 1), 1)
           for (auto& stage : stages)
             sum += sum_share<Words, 32 * Warps>(stage.tile().data(), c.team().thread_rank());
         };
-        if constexpr (Counted) {
+        if constexpr (Form != stream_form::until_end) {
           add_up(c.stages(passes * wl::tiles_of_block(in).size()));
         } else {
           add_up(c.stages());
@@ -47,7 +54,8 @@ static __global__ void __launch_bounds__(32 * (Warps + 1), 1)
 }
 
 /// One block per SM reads `in` `passes` times.
-template <int Words, int Warps, int Stages, bool Counted = true, class... Options>
+template <int Words, int Warps, int Stages, stream_form Form = stream_form::counted,
+          class... Options>
 static contender ring_contender(const std::string& name, const wl::buffer<unsigned>& in, int passes,
                                 unsigned* out) {
   using tile = wl::tile<unsigned, Words>;
@@ -55,7 +63,7 @@ static contender ring_contender(const std::string& name, const wl::buffer<unsign
   skip_unless(wl::dynamic_shared_bytes<ring> <= wl::facts().shared_per_block,
               "the stages do not fit in shared memory");
   return launching(name, wl::config().grid(wl::facts().sms).shared<ring>(),
-                   ring_sum<Words, Warps, Stages, Counted, wl::source<tile, Options...>>,
+                   ring_sum<Words, Warps, Stages, Form, wl::source<tile, Options...>>,
                    wl::make_source<tile, Options...>(in.data(), static_cast<int64_t>(in.size())),
                    passes, out);
 }

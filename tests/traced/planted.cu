@@ -216,6 +216,29 @@ TEST_F(Planted, AMultistageLoop) {
   EXPECT_EQ(looped(1, 8).limit(), wl::bottleneck::teams);
 }
 
+__global__ void __launch_bounds__(64) stores(const __grid_constant__ wl::sink<tile> out) {
+  __shared__ wl::store_ring<2, tile> ring;
+  wl::traced("all", [&] {
+    auto writer = ring.open(cg::this_thread_block());
+    for (const auto at : wl::tiles_of_block(out)) {
+      tile& t = writer.acquire();
+      for (unsigned i = threadIdx.x; i < tile::size; i += 64) t.data()[i] = 1;
+      writer.store(out, at);
+    }
+  });
+}
+
+TEST_F(Planted, AStoreRingWaitsAtEachTileAndAtItsEnd) {
+  const wl::buffer<int> out(size_t{grid} * steps * tile::size);
+  const wl::trace t = trace_of(all_blocks, [&] {
+    run(blocks(grid, 64), stores,
+        wl::make_sink<tile>(out.data(), static_cast<int64_t>(out.size())));
+  });
+  EXPECT_EQ(out.to_host(), std::vector<int>(out.size(), 1));
+  ASSERT_EQ(t.roles().size(), 1);
+  EXPECT_EQ(waits_of(t.roles()[0], waiting_for::stores).count, 2 * grid * (steps + 1));
+}
+
 __global__ void spans(int* out) {
   __shared__ char not_a_literal[2];
   const unsigned block = blockIdx.x + (gridDim.x * blockIdx.y);
