@@ -170,6 +170,58 @@ TEST_F(Pages, ValidRowsAreCountedAcrossDimensions) {
   }
 }
 
+using shared_page = wl::swizzled_tile<float, 128, 16, 32>;
+using shared_pages = wl::swizzled_tile<float, 128, 48, 32>;
+using shared_cache = wl::on_device<wl::source<shared_page, wl::multicast<2>>>;
+using pair_ring = wl::pipeline<2, roles, shared_pages, wl::multicast<2>>;
+
+__global__ void describe_cache(shared_cache* cache, const float* data) {
+  cache->set(data, 16 * cached_pages, 32, 32);
+}
+
+__global__ void share_pages(const shared_cache* cache, const piece* pieces, float* out) {
+  poisoned(wl::dynamic_shared<pair_ring>())
+      .run(
+          [&](auto& p) {
+            const auto& in = cache->get();
+            for (int i = 0; i < stages_filled; ++i) {
+              auto slot = p.acquire();
+              for (int j = 3 * i; j < 3 * (i + 1); ++j)
+                slot.load(wl::rows<16>(pieces[j].first, pieces[j].valid), in,
+                          {16 * pieces[j].page, 0});
+            }
+          },
+          [&](auto& c) {
+            out += blockIdx.x * stages_filled * shared_pages::size;
+            for (auto& stage : c.stages()) {
+              write_out(c.team(), stage.tile(), out);
+              out += shared_pages::size;
+            }
+          });
+}
+
+TEST_F(Pages, AClusterSharesPagesOfACacheThatTheDeviceDescribed) {
+  const auto data = random_floats(cached_pages * shared_page::size, 1, 2);
+  const auto pages = random_ints(3 * stages_filled, 0, cached_pages - 1);
+  constexpr int lengths[] = {16, 0, 16, 5, 16};
+  std::vector<piece> pieces;
+  std::vector<float> want(2 * pages.size() * shared_page::size);
+  for (size_t i = 0; i < pages.size(); ++i) {
+    pieces.push_back({pages[i], static_cast<int>(i % 3 * 16), lengths[i % 5]});
+    for (const size_t at : {i, pages.size() + i})
+      std::copy_n(&data[pages[i] * shared_page::size], lengths[i % 5] * 32,
+                  &want[at * shared_page::size]);
+  }
+  const wl::buffer<float> in(data);
+  const wl::buffer<piece> table(pieces);
+  const wl::buffer<shared_cache> cache(1);
+  const wl::buffer<float> out(want.size());
+  run(blocks(1, 1), describe_cache, cache.data(), in.data());
+  run(wl::config().grid(2).cluster(compiled_arch() < 90 ? 1 : 2).shared<pair_ring>(), share_pages,
+      cache.data(), table.data(), out.data());
+  EXPECT_TRUE(same_elements(out.to_host(), want));
+}
+
 using strip = wl::swizzled_tile<float, 64, 16, 16>;
 struct strips {
   strip at[3];
