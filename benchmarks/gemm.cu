@@ -43,14 +43,14 @@ bool is_right(const problem& p, float slack) {
 
 /// cuBLAS's own choice, and the fastest of cuBLASLt's suggestions under the case's own conditions.
 /// `as_contender(name, product)` says how a product is run. Ampere code on a newer GPU meets only
-/// the suggestions that use its own instruction.
+/// kernels that use its own instruction.
 template <class AsContender>
 void add_peers(std::vector<bench::contender>& all, bench::cublas_gemm& peer, bench::l2 cache,
                AsContender as_contender) {
   const bool held = bench::compiled_arch() < 90 && wl::facts().arch >= 90;
   if (!held) all.push_back(as_contender("cublas", peer.by_default()));
   std::vector<bench::contender> offered;
-  for (const product& suggestion : peer.suggested(held))
+  for (const product& suggestion : held ? peer.for_ampere() : peer.suggested())
     offered.push_back(as_contender(held ? "cublaslt_mma_sync" : "cublaslt_tuned", suggestion));
   all.push_back(bench::fastest(offered, cache));
 }

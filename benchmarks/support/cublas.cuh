@@ -42,20 +42,13 @@ class cublas_gemm {
     };
   }
 
-  /// The first eight kernels that cuBLASLt suggests. With `only_mma_sync`, none uses a newer
-  /// tensor-core instruction.
-  std::vector<product> suggested(bool only_mma_sync = false) {
+  /// The first eight kernels that cuBLASLt suggests.
+  std::vector<product> suggested() {
     cublasLtMatmulPreferenceOpaque_t preference{};
     const size_t room = workspace_.bytes();
     check(cublasLtMatmulPreferenceInit(&preference));
     check(cublasLtMatmulPreferenceSetAttribute(
         &preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &room, sizeof(room)));
-    if (only_mma_sync) {
-      const uint64_t allowed =
-          ~CUBLASLT_NUMERICAL_IMPL_FLAGS_TENSOR_OP_MASK | CUBLASLT_NUMERICAL_IMPL_FLAGS_HMMA;
-      check(cublasLtMatmulPreferenceSetAttribute(&preference, CUBLASLT_MATMUL_PREF_IMPL_MASK,
-                                                 &allowed, sizeof(allowed)));
-    }
     std::array<cublasLtMatmulHeuristicResult_t, 8> offers{};
     int count = 0;
     check(cublasLtMatmulAlgoGetHeuristic(lt(), &product_, &b_, &a_, &c_, &c_, &preference,
@@ -63,17 +56,46 @@ class cublas_gemm {
     wl::require(count > 0, "cuBLASLt offers no kernel");
     std::vector<product> offered;
     offered.reserve(count);
-    for (int i = 0; i < count; ++i) {
-      offered.emplace_back([this, algorithm = offers[i].algo](const __nv_bfloat16* b,
-                                                              cudaStream_t stream) {
-        check(cublasLtMatmul(lt(), &product_, &p_.alpha, b, &b_, p_.a, &a_, &p_.beta, p_.c, &c_,
-                             p_.c, &c_, &algorithm, workspace_.data(), workspace_.bytes(), stream));
-      });
+    for (int i = 0; i < count; ++i) offered.push_back(by(offers[i].algo));
+    return offered;
+  }
+
+  /// cuBLASLt's Ampere kernels, in their usual tiles and stages. On a newer GPU it suggests none of
+  /// them, and no preference tells `mma.sync` from wgmma, so they are asked for by number.
+  std::vector<product> for_ampere() {
+    constexpr int cutlass_80 = 21;
+    cublasLtMatmulAlgo_t algorithm{};
+    check(cublasLtMatmulAlgoInit(lt(), CUBLAS_COMPUTE_32F, CUDA_R_32F, CUDA_R_16BF, CUDA_R_16BF,
+                                 CUDA_R_16BF, CUDA_R_16BF, cutlass_80, &algorithm));
+    const auto choose = [&](cublasLtMatmulAlgoConfigAttributes_t what, uint32_t value) {
+      check(cublasLtMatmulAlgoConfigSetAttribute(&algorithm, what, &value, sizeof(value)));
+    };
+    std::vector<product> offered;
+    for (const auto tile :
+         {CUBLASLT_MATMUL_TILE_256x128, CUBLASLT_MATMUL_TILE_128x256, CUBLASLT_MATMUL_TILE_128x128,
+          CUBLASLT_MATMUL_TILE_128x64, CUBLASLT_MATMUL_TILE_64x128, CUBLASLT_MATMUL_TILE_64x64}) {
+      for (const auto stages : {CUBLASLT_MATMUL_STAGES_64x3, CUBLASLT_MATMUL_STAGES_64x4,
+                                CUBLASLT_MATMUL_STAGES_32x3, CUBLASLT_MATMUL_STAGES_32x5}) {
+        choose(CUBLASLT_ALGO_CONFIG_TILE_ID, tile);
+        choose(CUBLASLT_ALGO_CONFIG_STAGES_ID, stages);
+        cublasLtMatmulHeuristicResult_t needs{};
+        if (cublasLtMatmulAlgoCheck(lt(), &product_, &b_, &a_, &c_, &c_, &algorithm, &needs) ==
+            CUBLAS_STATUS_SUCCESS)
+          offered.push_back(by(algorithm));
+      }
     }
+    bench::skip_unless(!offered.empty(), "cuBLASLt has no Ampere kernel for this shape");
     return offered;
   }
 
  private:
+  product by(const cublasLtMatmulAlgo_t& algorithm) {
+    return [this, algorithm](const __nv_bfloat16* b, cudaStream_t stream) {
+      check(cublasLtMatmul(lt(), &product_, &p_.alpha, b, &b_, p_.a, &a_, &p_.beta, p_.c, &c_, p_.c,
+                           &c_, &algorithm, workspace_.data(), workspace_.bytes(), stream));
+    };
+  }
+
   static void check(cublasStatus_t status) {
     wl::require(status == CUBLAS_STATUS_SUCCESS, "cuBLAS: ", cublasGetStatusString(status));
   }
