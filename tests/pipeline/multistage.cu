@@ -102,4 +102,52 @@ TEST_F(Multistage, CursorsIssueInParts) {
   expect_dots<3>();
 }
 
+struct panels {
+  panel at[3];
+};
+
+template <int Parts, class Source>
+__global__ void three_a_step(const __grid_constant__ Source in, int steps, int* out) {
+  const auto team = wl::block_team<2>();
+  wl::cursor next(in, {0, 0});
+  poisoned(wl::dynamic_shared<wl::multistage<3, panels>>())
+      .run(
+          team, steps, wl::in_parts<Parts>{},
+          [&](auto& slot, int) {
+            for (panel& to : slot->at) slot.load(to, next);
+          },
+          [&](const panels& stage, int i, int part) {
+            if (part != 0) return;
+            wl::for_each(team, 16 * 96, [&](int e) {
+              out[(e / 96 * 96 * steps) + (96 * i) + (e % 96)] =
+                  stage.at[e % 96 / 32](e / 96, e % 32);
+            });
+          });
+}
+
+template <int Parts, class... Options>
+void expect_three_a_step(int rows, int columns) {
+  const int steps = wl::ceil_div(columns, 96);
+  const auto data = random_ints(static_cast<size_t>(rows) * columns, 1, 1 << 30);
+  const wl::buffer<int> in(data);
+  std::vector<int> want(size_t{16} * 96 * steps);
+  for (size_t i = 0; i < data.size(); ++i)
+    want[(i / columns * 96 * steps) + (i % columns)] = data[i];
+  const wl::buffer<int> out(want.size());
+  run(blocks(1, 64).shared<wl::multistage<3, panels>>(),
+      three_a_step<Parts, wl::source<panel, Options...>>,
+      wl::make_source<panel, Options...>(in.data(), rows, columns, columns), steps, out.data());
+  EXPECT_TRUE(same_elements(out.to_host(), want))
+      << Parts << " parts, " << rows << " x " << columns;
+}
+
+TEST_F(Multistage, ACursorMayGiveSeveralTilesAStep) {
+  for (const int rows : {16, 11}) {
+    for (const int columns : {576, 524}) {
+      expect_three_a_step<2, wl::via_cp_async>(rows, columns);
+      expect_three_a_step<3>(rows, columns);
+    }
+  }
+}
+
 }  // namespace

@@ -23,7 +23,20 @@ class cursor {
  private:
   template <class, class, class...>
   friend class slot;
+
+  /// Every part of a step loads the same tiles, so each goes back to where the first began.
+  WARPLINE_DEVICE void enter(detail::load_part part) {
+    if (part.index != part_) {
+      if (part.index != 0) place_.step(-taken_);
+      taken_ = 0;
+    }
+    part_ = part.index;
+    ++taken_;
+  }
+
   detail::placed_tile<Tile, Options...> place_;
+  unsigned part_ = ~0U;
+  int taken_ = 0;  // Tiles, in that part.
 };
 
 /// The stage that `Group` is filling. `Stage` is a tile, or a struct of tiles and small payloads,
@@ -231,8 +244,9 @@ class slot {
   template <class Tile, class... Options>
   WARPLINE_DEVICE void load_and_step(Tile& to, cursor<Tile, Options...>& from,
                                      detail::tile_options options, detail::call_site site) {
+    if (part_.count > 1) from.enter(part_);
     start(all_of(to), from.place_, options, site);
-    if (part_.index + 1 == part_.count) from.place_.step();
+    from.place_.step(1);
   }
 
   template <class Tile, class RowAt>

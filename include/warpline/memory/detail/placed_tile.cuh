@@ -82,13 +82,14 @@ class placed_tile {
   /// Whether `keep_rows` has left this row of the tile.
   WARPLINE_DEVICE bool keeps(unsigned tile_row) const { return keeps_all_ || tile_row < kept_; }
 
-  /// Moves on by one tile along the last dimension.
-  WARPLINE_DEVICE void step() {
-    origin_[last] += layout::extent(last);
+  /// Moves on by `tiles` along the last dimension.
+  WARPLINE_DEVICE void step(int tiles) {
+    const int elements = tiles * layout::extent(last);
+    origin_[last] += elements;
     if constexpr (rank == 1) {
       locate();
     } else {
-      address_ += layout::extent(last) * layout::element_bytes;
+      address_ += int64_t{elements} * layout::element_bytes;
     }
   }
 
