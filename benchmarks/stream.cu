@@ -78,6 +78,7 @@ void from_l2() {
   // The peers have no fence for stores to the array, so ours is told that there are none.
   s.measure({s.ours<512, 4, 16, form::counted, wl::read_only>(),
              s.ours<512, 4, 16>("warpline_writable"),
+             s.ours<512, 4, 16, form::unrolled, wl::read_only>("warpline_unrolled"),
              s.ours<512, 4, 16, form::until_end, wl::read_only>("warpline_until_end"),
              s.ours<512, 4, 16, form::tile_by_tile, wl::read_only>("warpline_tile_by_tile"),
              s.by_hand<512, 4, 16, true>(), s.by_hand<512, 4, 16, true, false>()});

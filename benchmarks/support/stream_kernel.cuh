@@ -21,9 +21,9 @@ template <int Words, int Warps, int Stages>
 using stream_ring = wl::pipeline<Stages, wl::roles<wl::producer<1>, wl::consumer<Warps>>,
                                  wl::tile<unsigned, Words>>;
 
-/// The consumer counts its stages, as the peers do, unless it reads `until_end`. The producer calls
-/// `load_all`, unless it loads `tile_by_tile`.
-enum class stream_form : unsigned char { counted, until_end, tile_by_tile };
+/// The consumer counts its stages, as the peers do, unless it reads `until_end`. Its loop may be
+/// `unrolled`. The producer calls `load_all`, unless it loads `tile_by_tile`.
+enum class stream_form : unsigned char { counted, unrolled, until_end, tile_by_tile };
 
 template <int Words, int Warps, int Stages, stream_form Form, class Source>
 static __global__ void __launch_bounds__(32 * (Warps + 1), 1)
@@ -44,7 +44,11 @@ static __global__ void __launch_bounds__(32 * (Warps + 1), 1)
           for (auto& stage : stages)
             sum += sum_share<Words, 32 * Warps>(stage.tile().data(), c.team().thread_rank());
         };
-        if constexpr (Form != stream_form::until_end) {
+        if constexpr (Form == stream_form::unrolled) {
+#pragma unroll 4
+          for (auto& stage : c.stages(passes * wl::tiles_of_block(in).size()))
+            sum += sum_share<Words, 32 * Warps>(stage.tile().data(), c.team().thread_rank());
+        } else if constexpr (Form != stream_form::until_end) {
           add_up(c.stages(passes * wl::tiles_of_block(in).size()));
         } else {
           add_up(c.stages());

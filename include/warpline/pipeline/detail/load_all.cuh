@@ -41,7 +41,10 @@ WARPLINE_DEVICE void load_all(Producer& producer, const source<Tile, Options...>
     if constexpr (how::tma && how::may_change) ptx::fence_global_for_tma();
     unsigned number = block_in_grid();
     const char* from = array.base + (uint64_t{number} * how::layout::bytes);
-#pragma unroll 1
+    // A stage is a few instructions if TMA fills it, or if it is small.
+    constexpr int unrolled =
+        (WARPLINE_ARCH >= 900 && how::tma) || how::layout::bytes <= 2048 ? 4 : 1;
+#pragma unroll unrolled
     for (; number < whole; number += blocks, from += uint64_t{blocks} * how::layout::bytes) {
       auto slot = producer.acquire(site);
       slot_access::load_whole<how>(slot, from, hint);
