@@ -65,6 +65,41 @@ TEST_F(Pipeline, OneStageAndNoTiles) {
   expect_numbered<3>(0, 0, 0);
 }
 
+/// Block b streams b tiles to a consumer that starts late, and so finds the ring full.
+template <int Stages>
+__global__ void read_to_the_end(const __grid_constant__ wl::source<line> in, int* right) {
+  poisoned(wl::dynamic_shared<wl::pipeline<Stages, roles, line>>())
+      .run(
+          [&](auto& p) {
+            for (unsigned i = 0; i < blockIdx.x; ++i) p.load(in, i * line::size);
+          },
+          [&](auto& c) {
+            int number = 0;
+            for (auto& stage : c.stages()) {
+              if (number % 7 == 0) delay(20'000);
+              const bool same = stage.tile()(c.team().thread_rank()) == number++;
+              atomicAdd(right + blockIdx.x, same ? 1 : 1000);
+            }
+          });
+}
+
+template <int Stages>
+void expect_every_end() {
+  constexpr int streams = 3 * Stages;
+  const auto in = numbered_lines(streams);
+  const wl::buffer<int> right(streams);
+  run(wl::config().grid(streams).shared<wl::pipeline<Stages, roles, line>>(),
+      read_to_the_end<Stages>, wl::make_source<line>(in.data(), in.size()), right.data());
+  std::vector<int> want(streams);
+  for (int b = 0; b < streams; ++b) want[b] = 64 * b;
+  EXPECT_EQ(right.to_host(), want) << Stages << " stages";
+}
+
+TEST_F(Pipeline, ADeepRingMayEndAtAnyStage) {
+  expect_every_end<13>();
+  expect_every_end<16>();
+}
+
 TEST_F(Pipeline, AConsumerMayLeaveEarly) { expect_numbered<3>(50, 1, 4); }
 
 using wide = wl::roles<wl::producer<3>, wl::consumer<4, wl::teams<3>>>;

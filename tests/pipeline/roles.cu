@@ -67,10 +67,10 @@ TEST_F(Roles, RingsOfDifferentDepthsFormAChainAndDrainTogether) {
 
 /// A turn takes 1 to 7 stages, more than a lap of the ring. Team t takes at most `quota << t`
 /// turns.
-template <int Teams>
+template <int Teams, int Stages>
 __global__ void ping_pong(int count, int quota, int* reader) {
   using roles = wl::roles<wl::producer<1>, wl::consumer<2, wl::teams<Teams>>>;
-  __shared__ wl::pipeline<3, roles, number, wl::in_turns> ring;
+  __shared__ wl::pipeline<Stages, roles, number, wl::in_turns> ring;
   poisoned(ring).run(
       [&](auto& p) {
         for (int i = 0; i < count; ++i) send(p, i);
@@ -90,10 +90,10 @@ __global__ void ping_pong(int count, int quota, int* reader) {
       });
 }
 
-template <int Teams>
+template <int Teams, int Stages = 3>
 void expect_ping_pong(int count, int quota) {
   const wl::buffer<int> reader(count);
-  run(blocks(1, 32 + (64 * Teams)), ping_pong<Teams>, count, quota, reader.data());
+  run(blocks(1, 32 + (64 * Teams)), ping_pong<Teams, Stages>, count, quota, reader.data());
   std::vector<int> want;
   for (int turn = 0; turn < quota << Teams; ++turn) {
     for (int team = 0; team < Teams; ++team) {
@@ -109,6 +109,7 @@ TEST_F(Roles, TeamsTakeStagesInTurnAndLeaveWhenTheyLike) {
     expect_ping_pong<1>(200, quota);
     expect_ping_pong<2>(200, quota);
     expect_ping_pong<3>(200, quota);
+    expect_ping_pong<2, 12>(200, quota);
   }
 }
 

@@ -20,6 +20,7 @@ class ring_consumer {
   using reader = typename Ring::reader;
   static constexpr int stage_count = Ring::stage_count;
   static constexpr bool taking_turns = Ring::taking_turns;
+  static constexpr unsigned reach = stage_count / 4;
 
  public:
   ring_consumer(const ring_consumer&) = delete;
@@ -45,7 +46,11 @@ class ring_consumer {
   /// Waits until the next stage is full (true) or the producer has returned without it (false).
   WARPLINE_DEVICE bool more(WARPLINE_SITE) {
     wait(site);
-    return !at_end();
+    if (reach < 2 || at().count - vouched_from_ >= reach) {
+      if constexpr (reach >= 2) look_ahead();
+      if (at_end()) return false;
+    }
+    return true;
   }
 
   /// A range of the stages until the producer returns. Each is released after its iteration.
@@ -106,6 +111,15 @@ class ring_consumer {
     detail::trace_wait(event::waited_for_full, since, site, detail::shared_offset(&full()));
   }
 
+  /// Reading a stage's note delays its use, which shows in a deep ring of small stages. Nothing
+  /// follows the end, so one full stage further on vouches for the `reach` before it.
+  WARPLINE_DEVICE void look_ahead() {
+    const unsigned index = at().index + reach;
+    const bool wraps = index >= stage_count;
+    if (ring_.full_[wraps ? index - stage_count : index].ended(at().parity ^ (wraps ? 1 : 0)))
+      vouched_from_ = at().count;
+  }
+
   WARPLINE_DEVICE stage take() {
     const unsigned index = at().index;
     at().template advance<stage_count>();
@@ -127,6 +141,7 @@ class ring_consumer {
 
   Ring& ring_;
   typename Ring::order::member turn_;
+  unsigned vouched_from_ = 0 - reach;
 };
 
 }  // namespace detail
