@@ -7,6 +7,7 @@
 //     products     0 1 2 | 3 4 5 6 | 7
 #pragma once
 
+#include <warpline/group/detail/trace.cuh>
 #include <warpline/mma/detail/product.cuh>
 
 WARPLINE_BEGIN
@@ -35,6 +36,7 @@ class carried_accumulator {
     detail::require_product<Fragment>(left, right);
     static_assert(::cuda::std::is_same_v<typename L::value_type, T>,
                   "warpline: a carried_accumulator's operands have its own element type");
+    const auto since = detail::trace_clock();
     if constexpr (WARPLINE_ARCH >= 800) {
 #pragma unroll
       for (int k = 0; k < L::columns; k += 16) {
@@ -55,6 +57,7 @@ class carried_accumulator {
     } else {
       detail::fail(site, "", "tensor-core products need a build for sm_80 or newer");
     }
+    detail::trace_wait(detail::event::issued_product, since, site);
   }
 
   /// Multiplies what it carries, and returns the sum.
