@@ -33,8 +33,9 @@ class warp {
   }
   warp& span() { return add(event::span_began, 9, file_text, name_text); }
   warp& loop() { return add(event::loop_began, 8, file_text, 0); }
-  warp& mark(event kind, unsigned object = 0, int line = 0) {
-    return add(kind, line, unwritten, object);
+  warp& ring(event kind, unsigned address) { return add(kind, stages, unwritten, address); }
+  warp& mark(event kind, unsigned address = 0) {
+    return add(kind, static_cast<int>(address), unwritten, unwritten);
   }
   warp& work(uint64_t cycles) {
     clock_ += cycles;
@@ -53,7 +54,7 @@ class warp {
  private:
   warp& add(event kind, int line, uint64_t text, uint64_t object) {
     track.events.push_back(
-        {wl::detail::stamp_of(kind, line, static_cast<unsigned>(clock_)), text, object});
+        {wl::detail::stamp_of(kind, line, static_cast<unsigned>(clock_)), object, text});
     return *this;
   }
 
@@ -67,7 +68,7 @@ unsigned empty(unsigned step, unsigned ring = ring_at) { return full(step, ring)
 /// Ten steps of 1,000 cycles, of which `idle` are a wait.
 warp producer(unsigned idle, uint64_t clock = 1000) {
   warp w(8, clock);
-  w.open().role(0, 0, true).mark(event::fills_ring, ring_at, stages);
+  w.open().role(0, 0, true).ring(event::fills_ring, ring_at);
   for (unsigned i = 0; i < 10; ++i)
     w.wait(event::waited_for_empty, idle, empty(i), 11)
         .work(1000 - idle)
@@ -77,7 +78,7 @@ warp producer(unsigned idle, uint64_t clock = 1000) {
 
 warp consumer(unsigned idle, unsigned team = 0, unsigned for_turn = 0, uint64_t clock = 1000) {
   warp w(4 * team, clock);
-  w.open().role(1, team, false).mark(event::reads_ring, ring_at, stages);
+  w.open().role(1, team, false).ring(event::reads_ring, ring_at);
   for (unsigned i = 0; i < 10; ++i) {
     w.wait(event::waited_for_full, idle, full(i), 22);
     if (for_turn > 0) w.wait(event::waited_for_turn, for_turn, 64, 23);
@@ -161,10 +162,7 @@ TEST(TraceTable, ATrackMayBeCutAtAnyEvent) {
 TEST(TraceTable, RingsAreNumberedByAddress) {
   constexpr unsigned later = ring_at + 0x1000;
   warp w(0);
-  w.open()
-      .role(1, 0, false)
-      .mark(event::reads_ring, later, stages)
-      .mark(event::reads_ring, ring_at, stages);
+  w.open().role(1, 0, false).ring(event::reads_ring, later).ring(event::reads_ring, ring_at);
   w.wait(event::waited_for_full, 700, full(3, later)).wait(event::waited_for_full, 300, full(0));
   const wl::trace t = trace_of({w.close(), producer(900)});
   const auto& waits = t.roles().at(1).waits;
@@ -215,7 +213,7 @@ TEST(TraceVerdict, NamesEachLimit) {
       "team 1 of the consumer is busy 98% of the time, and team 0 only 40%: share the work evenly");
 
   warp early(8);
-  early.open().role(0, 0, true).mark(event::fills_ring, ring_at, stages);
+  early.open().role(0, 0, true).ring(event::fills_ring, ring_at);
   early.work(500).mark(event::returned).work(9500);
   EXPECT_EQ(trace_of({consumer(600), early.close()}).limit(), bottleneck::short_run);
 
@@ -240,7 +238,7 @@ TEST(TraceVerdict, JudgesAMultistageLoop) {
 
 TEST(TraceFile, HeldStagesOverlapAndTheRestNests) {
   warp w(0);
-  w.open(5).role(1, 0, false).mark(event::reads_ring, ring_at, stages).span();
+  w.open(5).role(1, 0, false).ring(event::reads_ring, ring_at).span();
   w.wait(event::waited_for_full, 200, full(0)).wait(event::waited_for_full, 200, full(1));
   w.end()
       .work(200)

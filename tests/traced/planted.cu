@@ -180,6 +180,26 @@ TEST_F(Planted, AllTheWorkWithinATurn) {
   }
 }
 
+__global__ void __launch_bounds__(roles::threads) leave_within_a_turn() {
+  __shared__ wl::turns<roles> order;
+  wl::together(order).run([](auto) {},
+                          [](auto& turn) {
+                            turn.take();
+                            if (turn.team().index() == 0) {
+                              turn.leave();
+                            } else {
+                              turn.pass();
+                            }
+                          });
+}
+
+TEST_F(Planted, LeavingEndsTheTurn) {
+  const wl::trace t =
+      trace_of(all_blocks, [] { run(blocks(grid, roles::threads), leave_within_a_turn); });
+  EXPECT_EQ(waits_of(t.roles().at(1), waiting_for::turn).count, 3 * grid);
+  EXPECT_EQ(holds_of(t, "turn"), 2 * grid);
+}
+
 TEST_F(Planted, TwoKernelsAreTwoRuns) {
   const wl::trace t = trace_of(all_blocks, [] {
     run(blocks(grid, roles::threads), take_turns<wl::turns<roles>>);

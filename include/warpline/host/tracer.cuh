@@ -10,7 +10,7 @@
 
 WARPLINE_BEGIN
 
-/// Which blocks record, and how much. The buffer takes 768 bytes times `blocks` times
+/// Which blocks record, and how much. The buffer takes 1 KiB times `blocks` times
 /// `events_per_warp`.
 struct trace_options {
   int first_block = 0;          ///< Its number in the grid, with x running fastest.

@@ -56,8 +56,7 @@ class accumulator {
   /// Adds `a` times `b`, and has read both when it returns.
   template <class A, class B>
   WARPLINE_DEVICE void add(const A& a, const B& b, WARPLINE_SITE) {
-    start_product(a, b, true, site);
-    wait_for_products();
+    wait_for_products(start_product(a, b, true, site));
   }
 
   /// Starts adding `a` times `b`, and holds `stage` until they have been read: at the latest until
@@ -65,38 +64,37 @@ class accumulator {
   /// An `a` in registers waits for the product when it is assigned to or destroyed.
   template <class A, class B>
   WARPLINE_DEVICE void add(const A& a, const B& b, Stage&& stage, WARPLINE_SITE) {
-    start_product(a, b, true, site);
-    leave_in_flight(a, stage);
+    leave_in_flight(a, stage, start_product(a, b, true, site));
   }
 
   /// Like `add(a, b)`, but the product replaces the sum.
   template <class A, class B>
   WARPLINE_DEVICE void set(const A& a, const B& b, WARPLINE_SITE) {
     wait_if_in_flight();
-    start_product(a, b, false, site);
-    wait_for_products();
+    wait_for_products(start_product(a, b, false, site));
   }
   /// Like `add(a, b, stage)`, but the product replaces the sum.
   template <class A, class B>
   WARPLINE_DEVICE void set(const A& a, const B& b, Stage&& stage, WARPLINE_SITE) {
     wait_if_in_flight();
-    start_product(a, b, false, site);
-    leave_in_flight(a, stage);
+    leave_in_flight(a, stage, start_product(a, b, false, site));
   }
 
   /// Waits for this accumulator's products, releases their stage, and returns the sum.
   [[nodiscard]] WARPLINE_DEVICE Fragment wait() {
-    wait_for_products();
+    wait_for_products(detail::trace_now());
     return sum_;
   }
 
  private:
+  using moment = detail::trace_moment;
+
   template <class A, class B>
-  WARPLINE_DEVICE void start_product(const A& a, const B& b, bool add, detail::call_site site) {
+  WARPLINE_DEVICE moment start_product(const A& a, const B& b, bool add, detail::call_site site) {
     const auto left = detail::as_matrix(a);
     const auto right = warpline::transposed(b);
     detail::require_product<Fragment>(left, right);
-    const unsigned since = detail::trace_clock();
+    const moment since = detail::trace_now();
     if constexpr (asynchronous) {
       // Tell the compiler that the old sum is dead, so that its registers are free until here.
       if (!add) sum_ = detail::fragment_access::uninitialised<Fragment>(sum_);
@@ -108,19 +106,18 @@ class accumulator {
     } else {
       detail::fail(site, "", "tensor-core products need a build for sm_80 or newer");
     }
-    detail::trace_wait(detail::event::issued_product, since, site, asynchronous ? 1 : 0);
+    return detail::trace_wait(detail::event::issued_product, since, site, asynchronous ? 1 : 0);
   }
 
   template <class A>
-  WARPLINE_DEVICE void leave_in_flight([[maybe_unused]] const A& a, Stage& stage) {
+  WARPLINE_DEVICE void leave_in_flight([[maybe_unused]] const A& a, Stage& stage,
+                                       [[maybe_unused]] moment since) {
     if constexpr (asynchronous && detail::in_registers<A>)
       detail::fragment_access::mark_in_flight(a);
     if constexpr (!::cuda::std::is_same_v<Stage, no_stage>) {
       if constexpr (asynchronous) {
-        if (in_flight_) {
-          wait_until_left<1>();  // The stage before must not be refilled while it is being read.
-          held_.release_unfenced();
-        }
+        // The stage before must not be refilled while it is being read.
+        if (in_flight_) held_.release_unfenced(wait_until_left<1>(since));
         held_.take_over(stage);
       } else {
         stage.release();
@@ -131,29 +128,26 @@ class accumulator {
 
   /// Waits until only the warpgroup's newest `Left` products are in flight.
   template <int Left>
-  WARPLINE_DEVICE static void wait_until_left() {
-    const unsigned since = detail::trace_clock();
+  WARPLINE_DEVICE static moment wait_until_left(moment since) {
     ptx::wgmma_wait<Left>();
-    detail::trace_wait(detail::event::waited_for_products, since, {}, Left);
+    return detail::trace_wait(detail::event::waited_for_products, since, {}, Left);
   }
 
-  WARPLINE_DEVICE void wait_for_products() {
+  WARPLINE_DEVICE void wait_for_products([[maybe_unused]] moment since) {
     if constexpr (asynchronous) {
       // If another accumulator has started a product since ours, that one may stay in flight. The
       // compiler resolves this test wherever the same products lie between a start and its wait.
-      if (order_ != nullptr && order_->started_ != ticket_) {
-        wait_until_left<1>();
-      } else {
-        wait_until_left<0>();
-      }
+      const bool overtaken = order_ != nullptr && order_->started_ != ticket_;
+      [[maybe_unused]] const moment done =
+          overtaken ? wait_until_left<1>(since) : wait_until_left<0>(since);
       detail::pin_registers(sum_);
-      if constexpr (!::cuda::std::is_same_v<Stage, no_stage>) held_.release_unfenced();
+      if constexpr (!::cuda::std::is_same_v<Stage, no_stage>) held_.release_unfenced(done);
       in_flight_ = false;
     }
   }
 
   WARPLINE_DEVICE void wait_if_in_flight() {
-    if (in_flight_) wait_for_products();
+    if (in_flight_) wait_for_products(detail::trace_now());
   }
 
   Fragment sum_;

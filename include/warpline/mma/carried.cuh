@@ -36,7 +36,7 @@ class carried_accumulator {
     detail::require_product<Fragment>(left, right);
     static_assert(::cuda::std::is_same_v<typename L::value_type, T>,
                   "warpline: a carried_accumulator's operands have its own element type");
-    const auto since = detail::trace_clock();
+    const auto since = detail::trace_now();
     if constexpr (WARPLINE_ARCH >= 800) {
 #pragma unroll
       for (int k = 0; k < L::columns; k += 16) {

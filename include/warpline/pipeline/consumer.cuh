@@ -99,7 +99,7 @@ class ring_consumer {
   WARPLINE_DEVICE void wait(call_site site) {
     detail::expect(!taking_turns || turn_.holding_, site,
                    "a team read an in_turns pipeline without holding the turn");
-    const unsigned since = trace_clock();
+    const trace_moment since = trace_now();
     detail::poll<mbarrier::await_pace>(
         [&] { return full().await(at().parity); },
         [&] {

@@ -80,7 +80,7 @@ class pipeline {
     WARPLINE_DEVICE slot acquire(WARPLINE_SITE) {
       const detail::position at = at_;
       detail::mbarrier& empty = ring_.empty_[at.index];
-      const unsigned since = detail::trace_clock();
+      const auto since = detail::trace_now();
       // On the first pass this waits for the phase before the first, which passes at once.
       detail::poll<detail::mbarrier::await_pace>(
           [&] { return empty.await(at.parity ^ 1); },
@@ -169,7 +169,7 @@ class pipeline {
 
   WARPLINE_DEVICE void trace_handle(detail::event kind) const {
     static_assert(sizeof(detail::mbarrier) == detail::barrier_stride);
-    detail::trace_mark(kind, detail::shared_offset(full_), Stages);
+    detail::trace_ring(kind, detail::shared_offset(full_), Stages);
   }
 
   WARPLINE_DEVICE void init(detail::call_site site) {

@@ -68,8 +68,9 @@ class held_stage {
 
   /// Lets the producer refill the stage, once every consumer warp has done so.
   WARPLINE_DEVICE void release() {
-    if (held_) ptx::fence_shared_for_tma();  // The next TMA write must not overtake these reads.
-    release_unfenced();
+    if (!held_) return;
+    ptx::fence_shared_for_tma();  // The next TMA write must not overtake these reads.
+    release_unfenced(trace_now());
   }
 
  private:
@@ -89,7 +90,7 @@ class held_stage {
 
   /// For a stage that only wgmma read. wgmma and TMA are both in the async proxy, so they need no
   /// fence between them.
-  WARPLINE_DEVICE void release_unfenced() {
+  WARPLINE_DEVICE void release_unfenced(trace_moment when) {
     if (!held_) return;
     held_ = false;
     if constexpr (shaken) {
@@ -105,7 +106,7 @@ class held_stage {
     } else {
       empty_->arrive_warp();
     }
-    detail::trace_mark(event::stage_let_go, detail::shared_offset(empty_));
+    detail::trace_mark(event::stage_let_go, detail::shared_offset(empty_), when);
     shake();
   }
 

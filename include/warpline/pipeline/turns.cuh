@@ -80,7 +80,8 @@ class turns {
     WARPLINE_DEVICE void leave(WARPLINE_SITE) {
       const unsigned since = detail::trace_clock();
       detail::poll<detail::pace::back_off>([&] { return finish(); }, [&] { report(site); });
-      detail::trace_wait(detail::event::waited_to_leave, since, site);
+      // Not `trace_wait`, whose moment would be stale: passing the turn on is an event too.
+      detail::trace_barrier(detail::event::waited_to_leave, since, site);
     }
 
    private:

@@ -42,5 +42,12 @@ WARPLINE_DEVICE void store_global_if(bool wanted, uint64_t* at, uint64_t value) 
                "l"(__cvta_generic_to_global(at)), "l"(value));
 }
 
+/// The same for two words at a multiple of 16 bytes.
+WARPLINE_DEVICE void store_global_if(bool wanted, uint64_t* at, uint64_t first, uint64_t second) {
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.v2.u64 [%1], {%2, %3};}" ::"r"(
+                   static_cast<unsigned>(wanted)),
+               "l"(__cvta_generic_to_global(at)), "l"(first), "l"(second));
+}
+
 }  // namespace ptx
 WARPLINE_END

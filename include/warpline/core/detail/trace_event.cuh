@@ -6,7 +6,7 @@
 WARPLINE_BEGIN
 namespace detail {
 
-/// An event's kind says which fields of `trace_event` were written, beside `stamp`.
+/// An event's kind says what the `object` and the `text` of its `trace_event` hold, if anything.
 enum class event : unsigned char {
   // These surround a warp's outermost role, loop or span. `text` is the global timer, `object` the
   // SM's 64-bit clock, and the line is the SM's number.
@@ -24,7 +24,8 @@ enum class event : unsigned char {
   fills_ring,
   reads_ring,
 
-  // `object` is an address, which is named as in the wait that began the hold.
+  // The line is the address that the wait which began the hold gave. The stamp is all that is
+  // written, because a producer with 24 registers has no four in a row to spare here.
   stage_let_go,
   loop_stage_let_go,
   turn_passed,
@@ -43,10 +44,10 @@ enum class event : unsigned char {
   waited_for_products  // How many may stay in flight. There is no file.
 };
 
-struct trace_event {
-  uint64_t stamp;  // The SM's 32-bit clock, and above it 8 bits of `event` and 24 of the line.
+struct alignas(16) trace_event {
+  uint64_t stamp;   // The SM's 32-bit clock, and above it 8 bits of `event` and 24 of the line.
+  uint64_t object;  // One store writes it with the stamp.
   uint64_t text;
-  uint64_t object;
 };
 
 WARPLINE_HOST_DEVICE constexpr uint64_t halves(unsigned low, unsigned high) {

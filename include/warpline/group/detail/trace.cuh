@@ -75,31 +75,54 @@ WARPLINE_DEVICE unsigned shared_offset(const void* at) {
   return static_cast<unsigned>(__cvta_generic_to_shared(at));
 }
 
+/// The cursor's `mark` and `at` in lane 0, and zeros in the others.
+WARPLINE_DEVICE uint2 read_cursor(unsigned rank) {
+  return ptx::load_shared_if(rank % warp_size == 0,
+                             detail::shared_offset(&detail::cursor_of(rank / warp_size)));
+}
+
+/// A time, and the cursor then. It serves the warp's next event only. Shared memory answers slowly
+/// while wgmma reads it, so a wait reads the cursor as it begins, and hands it on as it ends.
+struct trace_moment {
+  unsigned clock;
+  uint2 cursor;
+};
+
+WARPLINE_DEVICE trace_moment trace_now() {
+  const uint2 cursor = detail::read_cursor(rank_in_block());
+  return {trace_clock(), cursor};
+}
+
 /// The caller's next event. Only lane 0 of a recording warp whose track has room writes anything.
 class next_event {
  public:
-  WARPLINE_DEVICE explicit next_event(unsigned rank = rank_in_block()) {
-    const unsigned own = detail::shared_offset(&detail::cursor_of(rank / warp_size));
-    const uint2 cursor = ptx::load_shared_if(rank % warp_size == 0, own);
+  WARPLINE_DEVICE explicit next_event(unsigned rank = rank_in_block())
+      : next_event(detail::read_cursor(rank), rank) {}
+
+  WARPLINE_DEVICE explicit next_event(uint2 cursor, unsigned rank = rank_in_block()) {
     const bool recording = cursor.x == track_cursor::recording;
     const unsigned at = cursor.y;
     const bool has_room = at < file_trace_target.all_events;
-    const unsigned after = at + (has_room ? file_trace_target.tracks : 1);
-    ptx::store_shared_if(recording, own + sizeof(unsigned), detail::larger(at, after));
+    after_ = {cursor.x, detail::larger(at, at + (has_room ? file_trace_target.tracks : 1))};
+    const unsigned own = detail::shared_offset(&detail::cursor_of(rank / warp_size));
+    ptx::store_shared_if(recording, own + sizeof(unsigned), after_.y);
     kept_ = recording && has_room;
     to_ = file_trace_target.events + at;
   }
 
+  WARPLINE_DEVICE uint2 cursor_after() const { return after_; }
+
   WARPLINE_DEVICE void stamp(event kind, int line, unsigned clock) const {
     ptx::store_global_if(kept_, &to_->stamp, detail::stamp_of(kind, line, clock));
   }
-  WARPLINE_DEVICE void text(uint64_t text) const { ptx::store_global_if(kept_, &to_->text, text); }
-  WARPLINE_DEVICE void object(uint64_t object) const {
-    ptx::store_global_if(kept_, &to_->object, object);
+  WARPLINE_DEVICE void stamp(event kind, int line, unsigned clock, uint64_t object) const {
+    ptx::store_global_if(kept_, &to_->stamp, detail::stamp_of(kind, line, clock), object);
   }
+  WARPLINE_DEVICE void text(uint64_t text) const { ptx::store_global_if(kept_, &to_->text, text); }
 
  private:
   trace_event* to_;
+  uint2 after_;
   bool kept_;
 };
 
@@ -108,8 +131,8 @@ WARPLINE_DEVICE void trace_anchor(unsigned rank, event kind) {
   const next_event next(rank);
   next.text(::cuda::ptx::get_sreg_globaltimer());
   const uint64_t clock = ::cuda::ptx::get_sreg_clock64();
-  next.object(clock);
-  next.stamp(kind, static_cast<int>(::cuda::ptx::get_sreg_smid()), static_cast<unsigned>(clock));
+  next.stamp(kind, static_cast<int>(::cuda::ptx::get_sreg_smid()), static_cast<unsigned>(clock),
+             clock);
 }
 
 /// Calls `use(cursor, track, rank)` in lane 0, if the block is a chosen one.
@@ -140,8 +163,7 @@ WARPLINE_DEVICE void trace_begin(event kind, bool leads, int line, uint64_t text
     }
     const next_event next(rank);
     next.text(text);
-    next.object(object);
-    next.stamp(kind, line, trace_clock());
+    next.stamp(kind, line, trace_clock(), object);
   });
 }
 
@@ -182,29 +204,33 @@ WARPLINE_DEVICE void trace_span(const char* name, call_site site) {
                       detail::trace_address(name));
 }
 
+WARPLINE_DEVICE void trace_ring(event kind, unsigned address, int stages) {
+  const next_event next;
+  next.stamp(kind, stages, trace_clock(), address);
+}
+
 /// An event that takes no time.
-WARPLINE_DEVICE void trace_mark(event kind, unsigned object = 0, int line = 0) {
-  const next_event next;
-  next.stamp(kind, line, trace_clock());
-  next.object(object);
+WARPLINE_DEVICE void trace_mark(event kind, unsigned address = 0, trace_moment when = trace_now()) {
+  const next_event next(when.cursor);
+  next.stamp(kind, static_cast<int>(address), when.clock);
 }
 
-/// A wait that began at a `trace_clock()` of `since`, and has just ended.
-WARPLINE_DEVICE void trace_wait(event kind, unsigned since, call_site site, unsigned object = 0) {
+/// A wait that has just ended. Returns that moment.
+WARPLINE_DEVICE trace_moment trace_wait(event kind, trace_moment since, call_site site,
+                                        unsigned object = 0) {
   const unsigned now = trace_clock();
-  const next_event next;
-  next.stamp(kind, site.line, now);
-  next.object(detail::halves(object, since));
+  const next_event next(since.cursor);
+  next.stamp(kind, site.line, now, detail::halves(object, since.clock));
   if (kind != event::waited_for_products) next.text(detail::trace_address(site.file));
+  return {now, next.cursor_after()};
 }
 
-/// The same for a wait that ends in a hardware barrier. A warp may run on past one until it touches
-/// memory, so the clock is read after the cursor.
+/// A wait that began at a `trace_clock()` of `since`, and ends in a hardware barrier. A warp may
+/// run on past one until it touches memory, so the clock is read after the cursor.
 WARPLINE_DEVICE void trace_barrier(event kind, unsigned since, call_site site,
                                    unsigned object = 0) {
   const next_event next;
-  next.stamp(kind, site.line, trace_clock());
-  next.object(detail::halves(object, since));
+  next.stamp(kind, site.line, trace_clock(), detail::halves(object, since));
   next.text(detail::trace_address(site.file));
 }
 
@@ -212,15 +238,19 @@ WARPLINE_DEVICE void trace_barrier(event kind, unsigned since, call_site site,
 
 inline constexpr bool tracing = false;
 
+struct trace_moment {};
+
 WARPLINE_DEVICE constexpr unsigned trace_clock() { return 0; }
+WARPLINE_DEVICE constexpr trace_moment trace_now() { return {}; }
 WARPLINE_DEVICE constexpr unsigned shared_offset(const void*) { return 0; }
 WARPLINE_DEVICE void trace_end() {}
 template <class... Call>
 WARPLINE_DEVICE void trace_role(role_facts) {}
 WARPLINE_DEVICE void trace_loop(bool, call_site) {}
 WARPLINE_DEVICE void trace_span(const char*, call_site) {}
-WARPLINE_DEVICE void trace_mark(event, unsigned = 0, int = 0) {}
-WARPLINE_DEVICE void trace_wait(event, unsigned, call_site, unsigned = 0) {}
+WARPLINE_DEVICE void trace_ring(event, unsigned, int) {}
+WARPLINE_DEVICE void trace_mark(event, unsigned = 0, trace_moment = {}) {}
+WARPLINE_DEVICE trace_moment trace_wait(event, trace_moment, call_site, unsigned = 0) { return {}; }
 WARPLINE_DEVICE void trace_barrier(event, unsigned, call_site, unsigned = 0) {}
 
 #endif

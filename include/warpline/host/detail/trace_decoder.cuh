@@ -155,7 +155,6 @@ class trace_decoder {
 
   void read(reading& r, const trace_event& e) {
     const event kind = detail::kind_of(e);
-    const int address = detail::address_in(e);
     timeline_role& role = all_.roles[r.done.role];
     if (kind == event::ended) {
       end_span(r);
@@ -167,13 +166,15 @@ class trace_decoder {
       role.encloses_roles |= kind == event::role_began;
       r.spans.push_back(slice_at(e, slice_kind::span));
     } else if (kind == event::fills_ring || kind == event::reads_ring) {
+      const int address = detail::address_in(e);
       r.rings.insert(r.rings.begin(), {address, detail::line_of(e)});
       auto& own = kind == event::fills_ring ? role.fills : role.reads;
       if (::std::count(own.begin(), own.end(), address) == 0) own.push_back(address);
     } else if (kind <= event::turn_passed) {
       slice unused;
-      const auto hold = r.held.find(
-          {kind, kind == event::stage_let_go ? find_stage(r, address, unused) : address});
+      const int what = detail::line_of(e);
+      const auto hold =
+          r.held.find({kind, kind == event::stage_let_go ? find_stage(r, what, unused) : what});
       if (hold == r.held.end()) return;
       finish(r, hold->second);
       r.held.erase(hold);
