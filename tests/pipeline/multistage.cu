@@ -104,6 +104,7 @@ TEST_F(Multistage, CursorsIssueInParts) {
 
 struct panels {
   panel at[3];
+  panel first_again;
 };
 
 template <int Parts, class Source>
@@ -114,13 +115,16 @@ __global__ void three_a_step(const __grid_constant__ Source in, int steps, int* 
       .run(
           team, steps, wl::in_parts<Parts>{},
           [&](auto& slot, int) {
+            auto copy = next;
+            slot.load(&panels::first_again, copy);
             for (panel& to : slot->at) slot.load(to, next);
           },
           [&](const panels& stage, int i, int part) {
             if (part != 0) return;
             wl::for_each(team, 16 * 96, [&](int e) {
               out[(e / 96 * 96 * steps) + (96 * i) + (e % 96)] =
-                  stage.at[e % 96 / 32](e / 96, e % 32);
+                  stage.at[e % 96 / 32](e / 96, e % 32) +
+                  (stage.first_again(e / 96, e % 32) ^ stage.at[0](e / 96, e % 32));
             });
           });
 }
@@ -145,6 +149,7 @@ TEST_F(Multistage, ACursorMayGiveSeveralTilesAStep) {
   for (const int rows : {16, 11}) {
     for (const int columns : {576, 524}) {
       expect_three_a_step<2, wl::via_cp_async>(rows, columns);
+      expect_three_a_step<3, wl::via_cp_async>(rows, columns);
       expect_three_a_step<3>(rows, columns);
     }
   }

@@ -31,7 +31,8 @@ class cursor {
       taken_ = 0;
     }
     part_ = part.index;
-    ++taken_;
+    // Nothing follows the last part, and a copy of the cursor must not go back in the next step.
+    if (part.index + 1 != part.count) ++taken_;
   }
 
   detail::placed_tile<Tile, Options...> place_;
