@@ -116,8 +116,9 @@ class ring_consumer {
   WARPLINE_DEVICE void look_ahead() {
     const unsigned index = at().index + reach;
     const bool wraps = index >= stage_count;
-    if (ring_.full_[wraps ? index - stage_count : index].ended(at().parity ^ (wraps ? 1 : 0)))
-      vouched_from_ = at().count;
+    mbarrier& later = ring_.full_[wraps ? index - stage_count : index];
+    // Set either way, or an old value would vouch again when the count wraps.
+    vouched_from_ = at().count - (later.ended(at().parity ^ (wraps ? 1 : 0)) ? 0 : reach);
   }
 
   WARPLINE_DEVICE stage take() {
