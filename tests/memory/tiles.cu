@@ -42,12 +42,12 @@ struct box {
 
 /// A source or sink is either the kernel's parameter, or one that `describe` has set on the device.
 template <class Array>
-__device__ const Array& array_of(const Array& array) {
-  return array;
+__device__ const Array& array_of(const Array* parameter) {
+  return *parameter;
 }
 template <class Array>
-__device__ const Array& array_of(wl::on_device<Array>* const& array) {
-  return array->get();
+__device__ const Array& array_of(wl::on_device<Array>* const* parameter) {
+  return (*parameter)->get();
 }
 
 template <class Array, class Pointer, size_t Rank>
@@ -97,7 +97,7 @@ __global__ void load_tiles(const __grid_constant__ Source given, const job<Tile>
   poisoned(wl::dynamic_shared<storage<Stages, Tile>>())
       .ring.run(
           [&](auto& p) {
-            const auto& in = array_of(given);
+            const auto& in = array_of(&given);
             for (int j = 0; j < count; ++j) {
               jitter(j);
               if (j % 3 == 0) {
@@ -125,7 +125,7 @@ template <bool Add, int Stages, class Sink, class Tile>
 __global__ void store_tiles(const __grid_constant__ Sink given, const job<Tile>* jobs, int count,
                             const typename Tile::value_type* in) {
   const auto block = cg::this_thread_block();
-  const auto& out = array_of(given);
+  const auto& out = array_of(&given);
   auto writer = poisoned(wl::dynamic_shared<wl::store_ring<Stages, Tile>>()).open(block);
   for (int j = 0; j < count; ++j) {
     Tile& tile = writer.acquire();
