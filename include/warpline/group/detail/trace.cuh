@@ -139,8 +139,10 @@ WARPLINE_DEVICE void trace_anchor(unsigned rank, event kind) {
 template <class Use>
 WARPLINE_DEVICE void on_own_track(Use use) {
   const unsigned rank = ptx::fresh_rank_in_block();
-  const unsigned block = block_in_grid() - file_trace_target.first_block;
-  if (block < file_trace_target.tracks / max_warps && rank % warp_size == 0)
+  // Volatile, or a role's beginning would keep these in registers for its end.
+  const volatile trace_target& target = file_trace_target;
+  const unsigned block = block_in_grid() - target.first_block;
+  if (block < target.tracks / max_warps && rank % warp_size == 0)
     use(detail::cursor_of(rank / warp_size), (block * max_warps) + (rank / warp_size), rank);
 }
 
