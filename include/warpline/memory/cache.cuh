@@ -33,6 +33,13 @@ class cache_hint {
     return hint;
   }
 
+  /// Acts as no hint does. Choosing between this and another hint at run time costs no branch.
+  WARPLINE_DEVICE static cache_hint evict_unchanged() {
+    cache_hint hint;
+    if constexpr (WARPLINE_ARCH >= 800) hint.policy_ = {ptx::evict_unchanged(1), true};
+    return hint;
+  }
+
   /// For data that should stay.
   WARPLINE_DEVICE static cache_hint evict_last([[maybe_unused]] float fraction = 1) {
     cache_hint hint;

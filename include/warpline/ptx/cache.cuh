@@ -15,6 +15,7 @@ namespace ptx {
 WARPLINE_POLICY(evict_first)
 WARPLINE_POLICY(evict_normal)
 WARPLINE_POLICY(evict_last)
+WARPLINE_POLICY(evict_unchanged)
 #undef WARPLINE_POLICY
 
 // PTX widens a narrow load into a 32-bit register, and narrows a store from one.

@@ -12,6 +12,12 @@ WARPLINE_DEVICE float exp2_approx(float x) {
   return y;
 }
 
+WARPLINE_DEVICE float tanh_approx(float x) {
+  float y;
+  asm("tanh.approx.f32 %0, %1;" : "=f"(y) : "f"(x));
+  return y;
+}
+
 /// `x` or `-x`, except that any NaN becomes 0x7fffffff (sm_80). Subnormals are kept.
 template <bool Negate>
 WARPLINE_DEVICE float canonical_nan(float x) {
