@@ -145,7 +145,7 @@ extern "C" __global__ void copy_on_barrier(float* x) {
 }
 
 // 90a 120: cp.async.bulk.tensor.2d 1, cp.async.cg 0
-// 90a: bar.sync 3, mbarrier.arrive 4, mbarrier.try_wait 2, mbarrier.inval 4
+// 90a: bar.sync 3, mbarrier.arrive 4, mbarrier.try_wait 2, mbarrier.inval 2
 // 80: cp.async.cg 1, cp.async.mbarrier.arrive 1
 // 75: cp.async 0, bar.warp.sync 4
 // 90a: fence.proxy.async.shared 3, fence.proxy.async.global 1
@@ -263,6 +263,20 @@ extern "C" __global__ void __launch_bounds__(budgets::threads, 1)
         for (auto& s : c.stages()) sum.add(s.tile(), s.tile(), cuda::std::move(s));
         wl::pack<__half>(sum.wait()).store(out);
       });
+}
+
+// One barrier before any block's sums are read, and one before any block's memory goes.
+// 90a 120: barrier.cluster.arrive 2, barrier.cluster.wait 2, cp.async.bulk.prefetch.tensor 1
+// 75 80: barrier.cluster 0, prefetch.global 1
+// 75 80 90a 120: atom.global.inc 1, membar.gl 2
+extern "C" __global__ void split_sums(const __grid_constant__ wl::source<matrix> in,
+                                      wl::split_k<16, 8> split, wl::vec<float>* out) {
+  __shared__ wl::split_k<16, 8>::sums memory;
+  const auto warp = wl::block_team<1>();
+  wl::prefetch(warp, in, {0, 0});
+  const auto meeting = split.meet(memory, 16);
+  meeting.put(wl::warp_fragment<16, 8>(warp, 1), 0, 0);
+  meeting.finish([&](int row, int column, wl::vec<float> totals) { out[row + column] = totals; });
 }
 
 // 90a: cp.async.bulk.tensor.2d.shared 1

@@ -69,6 +69,24 @@ namespace detail {
 
 inline constexpr unsigned max_cluster_blocks = 16;
 
+/// The cluster's blocks along z.
+WARPLINE_DEVICE unsigned cluster_depth() {
+#if WARPLINE_ARCH >= 900
+  return __clusterDim().z;
+#else
+  return 1;
+#endif
+}
+
+/// The cluster's blocks with one `blockIdx.z`.
+WARPLINE_DEVICE unsigned cluster_plane() {
+#if WARPLINE_ARCH >= 900
+  return __clusterDim().x * __clusterDim().y;
+#else
+  return 1;
+#endif
+}
+
 /// Makes this block's fresh barriers safe for its peers to use. It publishes nothing else, which
 /// saves the device-wide memory fence of a full cluster barrier.
 WARPLINE_DEVICE void publish_barriers_to_cluster() {

@@ -71,13 +71,34 @@ array_fields<Tile::rank> describe(const typename Tile::value_type* data, const s
   return array;
 }
 
+template <class Tile>
+void set_slices(array_fields<Tile::rank>& array, slicing cut) {
+  constexpr int rows = layout_of<Tile>::rows;
+  const auto log2_of = [](const char* name, int value) {
+    unsigned char bits = 0;
+    while (bits < 4 && 1 << bits < value) ++bits;
+    warpline::require(value == 1 << bits, "a slicing's ", name, " is ", value,
+                      "; it must be 1, 2, 4, 8 or 16");
+    return bits;
+  };
+  array.sharers_log2 = log2_of("blocks", cut.blocks);
+  array.apart_log2 = log2_of("apart", cut.apart);
+  // A slice is a whole number of swizzle periods.
+  const int each = 8 * warpline::ceil_div(cut.rows == 0 ? rows : cut.rows, 8 * cut.blocks);
+  warpline::require(cut.rows >= 0 && cut.rows <= rows && each * cut.blocks <= rows, "a tile of ",
+                    rows, " rows cannot hold ", cut.rows == 0 ? rows : cut.rows, " in ", cut.blocks,
+                    " equal slices of a multiple of 8");
+  array.slice_rows = static_cast<unsigned short>(each);
+}
+
 template <template <class, class...> class Array, class Tile, class... Options>
 Array<Tile, Options...> make_array(const typename Tile::value_type* data,
-                                   const shape<Tile::rank>& s) {
+                                   const shape<Tile::rank>& s, [[maybe_unused]] slicing cut = {}) {
   Array<Tile, Options...> made;
   auto& fields = array_access::fields(made);
   fields = detail::describe<Tile, Options...>(
       data, s, ::std::is_same_v<decltype(made), sink<Tile, Options...>>);
+  if constexpr (transfer<Tile, Options...>::is_sliced) detail::set_slices<Tile>(fields, cut);
   if (fields.empty) fields.base = address_of_nothing();
   if constexpr (Tile::rank > 1 && transfer<Tile, Options...>::tma) {
     if (fields.aligned && facts().arch >= 90) detail::encode_map<Tile, Options...>(fields);
@@ -109,6 +130,15 @@ source<Tile, Options...> make_source(const typename Tile::value_type* data,
   return detail::make_array<source, Tile, Options...>(data, s);
 }
 
+/// `make_source` with the option `sliced`. Without a `slicing`, each block loads its whole tile.
+template <class Tile, class... Options>
+source<Tile, Options...> make_source(const typename Tile::value_type* data,
+                                     const shape<Tile::rank>& s, slicing cut) {
+  static_assert(detail::is_one_of<sliced, Options...>,
+                "warpline: a slicing needs the option sliced");
+  return detail::make_array<source, Tile, Options...>(data, s, cut);
+}
+
 /// `make_source` for `count` elements, at rank 1.
 template <class Tile, class... Options>
 source<Tile, Options...> make_source(const typename Tile::value_type* data, int64_t count) {
@@ -135,6 +165,18 @@ source<Tile, Options...> make_source(const Span& span) {
 template <class Tile, class... Options>
 sink<Tile, Options...> make_sink(typename Tile::value_type* data, const shape<Tile::rank>& s) {
   return detail::make_array<sink, Tile, Options...>(data, s);
+}
+
+/// `make_sink` with the option `sliced`. A store then writes only the tile's first `rows`, a
+/// multiple of 8. Unlike a `row_limit`, that leaves the store to TMA.
+template <class Tile, class... Options>
+sink<Tile, Options...> make_sink(typename Tile::value_type* data, const shape<Tile::rank>& s,
+                                 int rows) {
+  static_assert(detail::is_one_of<sliced, Options...>,
+                "warpline: a slicing needs the option sliced");
+  warpline::require(rows > 0 && rows % 8 == 0, "a sliced sink stores ", rows,
+                    " rows; it must be a multiple of 8, from 8");
+  return detail::make_array<sink, Tile, Options...>(data, s, {1, 1, rows});
 }
 
 /// `make_sink` for `count` elements, at rank 1.

@@ -23,6 +23,7 @@ class alignas(128) on_device<Array<Tile, Options...>> {
   using outer_dimensions = ::cuda::std::array<int64_t, Tile::rank - 1>;
   static constexpr int last = Tile::rank - 1;
   static constexpr bool wants_map = last > 0 && how::tma;
+  static_assert(!how::is_sliced, "warpline: a sliced source is made on the host");
 
  public:
   /// One thread calls it, while no copy that uses the array is in flight. The arguments and rules

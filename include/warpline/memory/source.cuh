@@ -19,6 +19,19 @@ struct read_only {};
 template <int Blocks>
 struct multicast {};
 
+/// Option for a source and for its ring: like `multicast`, but a `slicing` says at run time which
+/// blocks load the same tile, and how much of it. A `sliced` sink stores only a tile's first rows.
+struct sliced {};
+
+/// How a `sliced` source is loaded. `blocks` blocks of a cluster, whose ranks are `apart` from each
+/// other, fetch a slice each for all. Both are powers of two. Only the tile's first `rows` rows are
+/// sure to be loaded, or with 0, all.
+struct slicing {
+  int blocks = 1;
+  int apart = 1;
+  int rows = 0;
+};
+
 namespace detail {
 
 /// The fields of a source or sink, which have the same layout on every architecture.
@@ -32,6 +45,10 @@ struct array_fields {
   bool aligned;           // Base and strides are multiples of 16 bytes.
   bool mapped;
   bool empty;
+  // These three are for a sliced source.
+  unsigned short slice_rows;
+  unsigned char sharers_log2;
+  unsigned char apart_log2;
 };
 
 /// What a `source` and a `sink` have in common: an array in global memory, seen as `Tile`s.
@@ -81,6 +98,7 @@ struct transfer {
   using layout = layout_of<Tile>;
   static constexpr int rank = Tile::rank;
   static constexpr int slices = number_of<multicast, 1, Options...>;
+  static constexpr bool is_sliced = is_one_of<sliced, Options...>;
   static constexpr bool unaligned = is_one_of<any_alignment, Options...>;
   static constexpr bool l1 = is_one_of<through_l1, Options...>;
   static constexpr bool tma = allows_tma<Options...>;
@@ -108,10 +126,16 @@ struct transfer {
   }
 
   static_assert(
-      (is_one_of<Options, read_only, any_alignment, via_cp_async, through_l1, multicast<slices>> &&
+      (is_one_of<Options, read_only, any_alignment, via_cp_async, through_l1, multicast<slices>,
+                 sliced> &&
        ...),
-      "warpline: an array's options are read_only, any_alignment, via_cp_async, through_l1 and "
-      "multicast<N>");
+      "warpline: an array's options are read_only, any_alignment, via_cp_async, through_l1, "
+      "multicast<N> and sliced");
+  static_assert(!is_sliced ||
+                    (rank > 1 && tma && !unaligned && slices == 1 && layout::rows % 8 == 0 &&
+                     layout::rows == layout::extent(detail::larger(rank - 2, 0))),
+                "warpline: a sliced source is an aligned TMA source without multicast<N>, whose "
+                "tile is one matrix of a multiple of 8 rows");
   static_assert(
       rank == 1 || !tma || box_fits(),
       "warpline: above rank 1, TMA moves at most 256 elements along each dimension of a tile");

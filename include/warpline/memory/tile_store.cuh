@@ -50,7 +50,7 @@ WARPLINE_DEVICE void store_by_tma(const placed_tile<Tile, Options...>& to, const
     ptx::bulk_store<T, Add>(reinterpret_cast<T*>(to.address()), from.data(), layout_of<Tile>::bytes,
                             detail::policy_of(hint));
   } else {
-    to.each_box(tile_rows<const Tile>{from}, 0, [&](const char* box, const int (&c)[5]) {
+    to.each_box(tile_rows<const Tile>{from}, 0, [&](const char* box, const int(&c)[5]) {
       ptx::tensor_store<Tile::rank, Add>(box, to.map(), c, detail::policy_of(hint));
     });
   }
@@ -70,6 +70,11 @@ WARPLINE_DEVICE void start_store(const Group& group, const sink<Tile, Options...
     detail::expect(at[d] >= 0, site, "a store cannot start at the negative coordinate {}", at[d]);
   placed_tile<Tile, Options...> to(out, at, site);
   if (options.limited) to.limit_rows(options.limit.end);
+  const auto by_threads = [&] {
+    if constexpr (transfer<Tile, Options...>::is_sliced)
+      to.keep_rows(array_access::fields(out).slice_rows);
+    detail::store_by_threads<Add>(group, to, from, options.hint);
+  };
   constexpr bool tma = WARPLINE_ARCH >= 900 && transfer<Tile, Options...>::tma;
   if constexpr (tma)
     ptx::fence_shared_for_tma();    // TMA must see what this thread wrote to the tile.
@@ -83,10 +88,10 @@ WARPLINE_DEVICE void start_store(const Group& group, const sink<Tile, Options...
         detail::store_by_tma<Add>(to, from, options.hint);
       }
     } else {
-      detail::store_by_threads<Add>(group, to, from, options.hint);
+      by_threads();
     }
   } else {
-    detail::store_by_threads<Add>(group, to, from, options.hint);
+    by_threads();
   }
 #if WARPLINE_ARCH >= 900
   // Commit a batch even if TMA stored nothing, since `wait_stores_read` counts one for each store.

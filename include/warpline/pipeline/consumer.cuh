@@ -89,6 +89,10 @@ class ring_consumer {
   WARPLINE_DEVICE ring_consumer(Ring& ring, consumer_team own)
       : ring_(ring), turn_(ring.order_, own) {
     ring.trace_handle(event::reads_ring);
+    if constexpr (Ring::is_sliced) {
+      const unsigned first = cluster::block_rank() & ~(ring.sharers_ - 1);
+      if (ptx::lane() < ring.sharers_) peer_ = static_cast<int>(first + ptx::lane());
+    }
   }
 
   // The position is kept in the baton, which is passed on with the turn.
@@ -124,16 +128,21 @@ class ring_consumer {
   WARPLINE_DEVICE stage take() {
     const unsigned index = at().index;
     at().template advance<stage_count>();
-    return stage(ring_.stages_[index], ring_.empty_[index], ring_.notes_[index], Ring::readers);
+    return stage(ring_.stages_[index], ring_.empty_[index], ring_.notes_[index], Ring::readers,
+                 peer_);
   }
 
+  static constexpr bool finishes_alone = !taking_turns;
+  WARPLINE_DEVICE bool finish_alone() { return finish<true>(); }
+
+  template <bool Blocks = false>
   WARPLINE_DEVICE bool finish() {
     if constexpr (taking_turns) {
       if (!turn_.finish()) return false;
       if (turn_.has_left()) return true;  // The last team to leave drains the ring.
     }
     // Draining also keeps the block alive until every copy into it has landed.
-    while (detail::whole_warp_saw(full().ended(at().parity))) {
+    while (detail::whole_warp_saw(Blocks ? full().await(at().parity) : full().ended(at().parity))) {
       if (at_end()) return true;
       take().release();
     }
@@ -143,6 +152,7 @@ class ring_consumer {
   Ring& ring_;
   typename Ring::order::member turn_;
   unsigned vouched_from_ = 0 - reach;
+  int peer_ = -1;
 };
 
 }  // namespace detail

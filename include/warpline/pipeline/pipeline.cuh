@@ -17,12 +17,15 @@ class pipeline {
   static constexpr int from = detail::number_of<filled_by, 0, Options...>;
   static constexpr int to = detail::number_of<read_by, 1, Options...>;
   static constexpr int blocks = detail::number_of<multicast, 1, Options...>;
+  static constexpr bool is_sliced = detail::is_one_of<sliced, Options...>;
   static constexpr bool taking_turns = detail::is_one_of<in_turns, Options...>;
   static_assert(Stages >= 1, "warpline: a pipeline has at least one stage");
-  static_assert(
-      (detail::is_one_of<Options, filled_by<from>, read_by<to>, multicast<blocks>, in_turns> &&
-       ...),
-      "warpline: a pipeline's options are filled_by<I>, read_by<I>, multicast<N> and in_turns");
+  static_assert((detail::is_one_of<Options, filled_by<from>, read_by<to>, multicast<blocks>, sliced,
+                                   in_turns> &&
+                 ...) &&
+                    !(is_sliced && blocks > 1),
+                "warpline: a pipeline's options are filled_by<I>, read_by<I>, multicast<N> or "
+                "sliced, and in_turns");
   static_assert(from != to && from < Roles::count && to < Roles::count,
                 "warpline: a pipeline connects two different roles");
   static_assert(::cuda::std::is_trivially_default_constructible_v<Stage>,
@@ -39,7 +42,7 @@ class pipeline {
   using consumer_team = typename Roles::template team<to>;    ///< A team that reads it.
 
   /// A full stage, released when it is destroyed.
-  using stage = detail::held_stage<Stage, blocks>;
+  using stage = detail::held_stage<Stage, is_sliced ? 0 : blocks>;
 
   /// The producer's handle on an empty stage, which it fills through the calls of `warpline::slot`.
   class [[nodiscard]] slot : public warpline::slot<producer_team, Stage, Options...> {
@@ -63,8 +66,11 @@ class pipeline {
 
    private:
     friend class pipeline;
-    WARPLINE_DEVICE slot(const producer_team& own, Stage& filling, detail::mbarrier& full)
-        : warpline::slot<producer_team, Stage, Options...>(own, filling, &full) {}
+    WARPLINE_DEVICE slot(const producer_team& own, Stage& filling, detail::mbarrier& full,
+                         [[maybe_unused]] const unsigned& sharers)
+        : warpline::slot<producer_team, Stage, Options...>(own, filling, &full) {
+      if constexpr (is_sliced && detail::checked) this->sharers_ = sharers;
+    }
   };
 
   /// The filling role's handle. The whole team makes each call.
@@ -122,9 +128,15 @@ class pipeline {
 
     /// Commits one more stage, marked as the end. In a cluster it then waits for the other stages
     /// too: no block may exit while a peer has yet to signal its barriers.
+    template <bool Blocks = false>
     WARPLINE_DEVICE bool finish() {
-      for (; closed_ < (spans_cluster ? Stages : 1); ++closed_) {
-        if (!detail::whole_warp_saw(ring_.empty_[at_.index].ended(at_.parity ^ 1))) return false;
+      const bool has_peers =
+          is_sliced ? ring_.sharers_ > 1 : blocks > 1 && cluster::num_blocks() > 1;
+      for (; closed_ < (has_peers ? Stages : 1); ++closed_) {
+        detail::mbarrier& empty = ring_.empty_[at_.index];
+        const unsigned parity = at_.parity ^ 1;
+        if (!detail::whole_warp_saw(Blocks ? empty.await(parity) : empty.ended(parity)))
+          return false;
         if (closed_ == 0) {
           if (team_.thread_rank() == 0) ring_.notes_[at_.index].bits = 1;
           ring_.full_[at_.index].arrive_warp();
@@ -133,6 +145,9 @@ class pipeline {
       }
       return true;
     }
+
+    static constexpr bool finishes_alone = true;
+    WARPLINE_DEVICE bool finish_alone() { return finish<true>(); }
 
     pipeline& ring_;
     producer_team team_;
@@ -146,7 +161,20 @@ class pipeline {
   /// `together(*this).run(first, second)`: every thread calls it, with a function for each role.
   template <class First, class Second>
   WARPLINE_DEVICE void run(First&& first, Second&& second, WARPLINE_SITE) {
-    detail::runner::run<Roles>(site, ::cuda::std::tuple<pipeline&>(*this), first, second);
+    static_assert(!is_sliced, "warpline: tell a sliced pipeline's run how many blocks share it");
+    detail::runner::run<Roles>(site, cluster::num_blocks() == 1,
+                               ::cuda::std::tuple<pipeline&>(*this), first, second);
+  }
+
+  /// `run` of a `sliced` pipeline. Each `sharers` consecutive blocks of the cluster, a power of
+  /// two, fill each other's stages, and must fill equally many.
+  template <class First, class Second>
+  WARPLINE_DEVICE void run(int sharers, First&& first, Second&& second, WARPLINE_SITE) {
+    static_assert(is_sliced, "warpline: only a sliced pipeline is told how many blocks share it");
+    if (detail::rank_in_block() == 0) sharers_ = sharers;
+    __syncwarp();  // The rest of its warp reads that to set the ring up.
+    detail::runner::run<Roles>(site, sharers == 1, ::cuda::std::tuple<pipeline&>(*this), first,
+                               second);
   }
 
  private:
@@ -157,14 +185,14 @@ class pipeline {
 
   using roles_type = Roles;
   static constexpr int stage_count = Stages;
-  static constexpr bool spans_cluster = blocks > 1;
+  static constexpr bool spans_cluster = blocks > 1 || is_sliced;
   template <int Index>
   using handle =
       ::cuda::std::conditional_t<Index == from, producer,
                                  ::cuda::std::conditional_t<Index == to, consumer, void>>;
 
   WARPLINE_DEVICE slot slot_at(const producer_team& own, unsigned index) {
-    return slot(own, stages_[index], full_[index]);
+    return slot(own, stages_[index], full_[index], sharers_);
   }
 
   WARPLINE_DEVICE void trace_handle(detail::event kind) const {
@@ -173,14 +201,22 @@ class pipeline {
   }
 
   WARPLINE_DEVICE void init(detail::call_site site) {
-    const unsigned sharers = spans_cluster ? cluster::num_blocks() : 1;
+    const unsigned sharers = is_sliced ? sharers_ : (spans_cluster ? cluster::num_blocks() : 1);
     // Slices of tiles would be missing, so any build stops here.
-    if (sharers != 1 && sharers != blocks) {
+    if constexpr (is_sliced) {
+      if (sharers == 0 || ((sharers | cluster::num_blocks()) & (sharers - 1)) != 0) {
+        detail::fail(
+            site, "",
+            "{} blocks share a pipeline; it must be a power of two that divides the cluster's {}",
+            sharers, cluster::num_blocks());
+      }
+    } else if (sharers != 1 && sharers != blocks) {
       detail::fail(site, "", "a multicast<{}> pipeline was launched in clusters of {} blocks",
                    blocks, sharers);
     }
     detail::expect(ptx::is_shared(this), site, "a pipeline must be in shared memory");
-    for (int i = 0; i < Stages; ++i) {
+#pragma unroll 1
+    for (unsigned i = ptx::lane(); i < Stages; i += detail::warp_size) {
       full_[i].init_warps(filler::warps);
       if constexpr (spans_cluster) {
         empty_[i].init(readers * sharers);
@@ -193,7 +229,8 @@ class pipeline {
   }
 
   WARPLINE_DEVICE void destroy() {
-    for (int i = 0; i < Stages; ++i) {
+#pragma unroll 1
+    for (unsigned i = ptx::lane(); i < Stages; i += detail::warp_size) {
       full_[i].destroy();
       empty_[i].destroy();
     }
@@ -205,9 +242,14 @@ class pipeline {
   detail::mbarrier empty_[Stages];  // A trace counts on these following the full ones.
   detail::stage_note notes_[Stages];
   order order_;
+  unsigned sharers_;  // If it is sliced.
 };
 
 namespace detail {
+
+template <int Stages, class Roles, class Stage, class... Options>
+inline constexpr bool is_sliced_ring<pipeline<Stages, Roles, Stage, Options...>> =
+    is_one_of<sliced, Options...>;
 
 template <int Stages, class Roles, class Stage, class... Options>
 inline constexpr launch_needs needs_of<pipeline<Stages, Roles, Stage, Options...>> =

@@ -76,6 +76,7 @@ class rotation {
       if (!detail::checked && own.index() == team_count - 1) pass();
     }
 
+    static constexpr bool finishes_alone = false;
     WARPLINE_DEVICE bool finish() { return !detail::checked || checked_.finish(); }
 
     rotation& order_;

@@ -5,18 +5,21 @@
 #include <warpline/group/detail/trace.cuh>
 #include <warpline/group/for_each.cuh>
 #include <warpline/pipeline/roles.cuh>
+#include <warpline/sync/detail/mbarrier.cuh>
 
 WARPLINE_BEGIN
 namespace detail {
 
 /// What `run` needs of a channel, which is a ring, a `turns` or a `rotation`:
-///  - `roles_type`, `spans_cluster`, and `init()` and `destroy()` for one thread;
+///  - `roles_type`, `spans_cluster`, and `init()` and `destroy()` for a warp;
 ///  - `handle<I>`, the handle type of role I, or void;
-///  - on a handle, `finish()`: one step of tidying up that never blocks, true when done.
+///  - on a handle, `finish()`: one step of tidying up that never blocks, true when done. If it
+///    `finishes_alone`, `finish_alone()` is the same, but may block as `mbarrier::await` does.
 struct runner {
+  /// `alone` says that no channel reaches another block in this launch.
   template <class Roles, class... Channels, class... Bodies>
-  WARPLINE_DEVICE static void run(call_site site, ::cuda::std::tuple<Channels&...> channels,
-                                  Bodies&... bodies) {
+  WARPLINE_DEVICE static void run(call_site site, bool alone,
+                                  ::cuda::std::tuple<Channels&...> channels, Bodies&... bodies) {
     static_assert((::cuda::std::is_same_v<Roles, typename Channels::roles_type> && ...),
                   "warpline: rings and turns that run together must have the same roles");
     static_assert(sizeof...(Bodies) == Roles::count, "warpline: give one function for each role");
@@ -31,11 +34,13 @@ struct runner {
       detail::expect_outside_roles(site);
       __syncthreads();  // A warp that is not here yet must not see the mark.
     }
-    if (rank_in_block() == 0) {
+    if (warp == 0) {
       ::cuda::std::apply([&](auto&... channel) { (channel.init(site), ...); }, channels);
-      if constexpr (checked) roles_mark::word() = roles_mark::running;
+      if constexpr (checked) {
+        if (rank_in_block() == 0) roles_mark::word() = roles_mark::running;
+      }
     }
-    if constexpr (clustered) {
+    if (clustered && !alone) {
       publish_barriers_to_cluster();  // No block may signal one whose barriers do not exist yet.
     } else {
       sync_block();  // Nobody may use a barrier before it exists.
@@ -48,16 +53,18 @@ struct runner {
     trace_end();
     // In a checked build a peer may still be updating the counters of this block's barriers.
     if constexpr (clustered && checked) cluster::sync();
-    if (rank_in_block() == 0) {
+    if (rank_in_block() < warp_size) {
       ::cuda::std::apply([](auto&... channel) { (channel.destroy(), ...); }, channels);
-      if constexpr (checked) roles_mark::word() = 0;
+      if constexpr (checked) {
+        if (rank_in_block() == 0) roles_mark::word() = 0;
+      }
     }
     sync_block();  // Nobody may reuse the bytes before that.
   }
 
  private:
   template <class Roles>
-  static constexpr bool has_budgets = has_setmaxnreg && needs_of<Roles>.register_total > 0;
+  static constexpr bool has_budgets = has_setmaxnreg&& needs_of<Roles>.register_total > 0;
 
   /// One if/else chain, which is the shape that ptxas needs to honour register budgets.
   /// `Call` is a type that only this call of `run` has.
@@ -106,14 +113,19 @@ struct runner {
     } else {
       body(handles...);
       detail::trace_mark(event::returned);
-      // Poll all handles in one loop: waiting on one ring could starve a role that is stuck on
-      // another.
-      detail::poll<pace::back_off>(
-          [&] { return (static_cast<int>(handles.finish()) & ...) != 0; },
-          [&] {
-            detail::fail(site, role_of<Roles, Index>::name(),
-                         "wait for the other roles timed out|this role has returned");
-          });
+      const auto report = [&] {
+        detail::fail(site, role_of<Roles, Index>::name(),
+                     "wait for the other roles timed out|this role has returned");
+      };
+      if constexpr (sizeof...(Handles) == 1 && (Handles::finishes_alone && ...)) {
+        // Sleeping between tests would end a short kernel a microsecond or two late.
+        detail::poll<mbarrier::await_pace>([&] { return (handles.finish_alone(), ...); }, report);
+      } else {
+        // Poll all handles in one loop: waiting on one ring could starve a role that is stuck on
+        // another.
+        detail::poll<pace::back_off>(
+            [&] { return (static_cast<int>(handles.finish()) & ...) != 0; }, report);
+      }
     }
   }
 };
@@ -122,6 +134,9 @@ struct runner {
 WARPLINE_DEVICE bool whole_warp_saw(bool ready) {
   return __all_sync(all_lanes, static_cast<int>(ready)) != 0;
 }
+
+template <class Channel>
+inline constexpr bool is_sliced_ring = false;
 
 /// What `together` returns. Call `run` on it.
 template <class... Channels>
@@ -134,9 +149,10 @@ struct channel_list {
   /// set up before, and drained and destroyed after.
   template <class... Bodies>
   WARPLINE_DEVICE void run(Bodies&&... bodies) {
+    static_assert(!(is_sliced_ring<Channels> || ...), "warpline: a sliced pipeline runs by itself");
     using roles_type =
         typename ::cuda::std::tuple_element_t<0, ::cuda::std::tuple<Channels...>>::roles_type;
-    runner::run<roles_type>(site, channels, bodies...);
+    runner::run<roles_type>(site, false, channels, bodies...);
   }
 };
 

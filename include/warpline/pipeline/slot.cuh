@@ -20,6 +20,10 @@ class cursor {
                          const detail::same<coord<Tile::rank>>& at, WARPLINE_SITE)
       : place_(in, at, site) {}
 
+  /// Whether its source is `sliced` among several blocks. Each load tests that, unless it lies in a
+  /// branch that has.
+  WARPLINE_DEVICE bool is_shared() const { return place_.slice().is_shared; }
+
  private:
   template <class, class, class...>
   friend class slot;
@@ -70,7 +74,7 @@ class slot {
 
   /// The same into one tile of a struct.
   template <class Tile, class Owner, class... Options>
-  WARPLINE_DEVICE void load(Tile Owner::* member, const source<Tile, Options...>& in,
+  WARPLINE_DEVICE void load(Tile Owner::*member, const source<Tile, Options...>& in,
                             const detail::same<coord<Tile::rank>>& at,
                             const detail::tile_options& options = {}, WARPLINE_SITE) {
     start(all_of(stage_.*member), detail::placed_tile<Tile, Options...>(in, at, site), options,
@@ -97,7 +101,7 @@ class slot {
 
   /// The same into one tile of a struct.
   template <class Tile, class Owner, int Count, class Part, class... Options>
-  WARPLINE_DEVICE void load(Tile Owner::* member, const row_range<Count>& range,
+  WARPLINE_DEVICE void load(Tile Owner::*member, const row_range<Count>& range,
                             const source<Part, Options...>& in, const detail::coord_of<Part>& at,
                             const detail::tile_options& options = {}, WARPLINE_SITE) {
     load_rows(stage_.*member, range, in, at, options, site);
@@ -121,7 +125,7 @@ class slot {
 
   /// The same into one tile of a struct.
   template <class Tile, class Owner, class... Options>
-  WARPLINE_DEVICE void load(Tile Owner::* member, cursor<Tile, Options...>& from,
+  WARPLINE_DEVICE void load(Tile Owner::*member, cursor<Tile, Options...>& from,
                             const detail::tile_options& options = {}, WARPLINE_SITE) {
     load_and_step(stage_.*member, from, options, site);
   }
@@ -156,7 +160,7 @@ class slot {
 
   /// The same into one tile of a struct.
   template <class Tile, class Owner, class RowAt>
-  WARPLINE_DEVICE void gather(Tile Owner::* member, RowAt row_at, const cache_hint& hint = {},
+  WARPLINE_DEVICE void gather(Tile Owner::*member, RowAt row_at, const cache_hint& hint = {},
                               WARPLINE_SITE) {
     gather_into(stage_.*member, row_at, hint, site);
   }
@@ -180,6 +184,7 @@ class slot {
   Stage& stage_;
   detail::mbarrier* full_;  // Null where no copy uses TMA.
   detail::load_part part_;
+  unsigned sharers_ = 1;  // Of a sliced pipeline, in a checked build.
   bool used_cp_async_ = false;
   bool written_ = false;
   bool copied_operand_ = false;  // cp.async is filling a tile that wgmma could read.
@@ -236,8 +241,16 @@ class slot {
     static_assert(slices == 1 || slices == detail::number_of<multicast, 1, RingOptions...>,
                   "warpline: a multicast source needs a pipeline with the same multicast<N>");
     static_assert(
+        !detail::is_one_of<sliced, Options...> || detail::is_one_of<sliced, RingOptions...>,
+        "warpline: a sliced source needs a sliced pipeline");
+    static_assert(
         tma || !detail::allows_tma<Options...>,
         "warpline: a via_cp_async loop needs sources that are via_cp_async or through_l1");
+    if constexpr (detail::is_one_of<sliced, Options...>) {
+      const unsigned allowed = ((1U << sharers_) - 1) << (cluster::block_rank() & ~(sharers_ - 1));
+      detail::expect((from.slice().blocks & ~allowed) == 0, site,
+                     "a slicing reaches past the {} blocks that share the pipeline", sharers_);
+    }
     note_copies<detail::is_operand_tile<Tile>>(
         detail::start_load(group_, to, from, options, part_, full_, site));
   }

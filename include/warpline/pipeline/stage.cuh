@@ -39,7 +39,8 @@ struct stage_note {
 };
 
 /// A consumer's hold on one full stage; `pipeline::stage` names it. It can be moved. All lanes of a
-/// warp release it together, by `release`, by assigning over it or by destroying it.
+/// warp release it together, by `release`, by assigning over it or by destroying it. `Multicast` is
+/// 0 in a sliced ring.
 template <class Stage, int Multicast>
 class held_stage {
  public:
@@ -82,8 +83,10 @@ class held_stage {
   WARPLINE_DEVICE void take_over(held_stage& other) {
     stage_ = other.stage_;
     empty_ = other.empty_;
+    empty_address_ = other.empty_address_;
     note_ = other.note_;
     readers_ = other.readers_;
+    peer_ = other.peer_;
     held_ = other.held_;
     other.held_ = false;
   }
@@ -100,27 +103,39 @@ class held_stage {
         ptx::fence_shared_for_tma();  // The next TMA write must land on top.
       }
     }
+    // A loop would carry `empty_` as a generic pointer, which takes several instructions a step.
+    // But where the barrier's counters are used, nvcc 13.0 never finishes compiling the other form.
+    mbarrier* const empty = checked || WARPLINE_ARCH < 800
+                                ? empty_
+                                : static_cast<mbarrier*>(__cvta_shared_to_generic(empty_address_));
     if constexpr (Multicast > 1) {
       // Every block's producer writes a slice of this stage, so each must hear of it.
-      empty_->arrive_at_each(cluster::num_blocks());
+      empty->arrive_at_each(cluster::num_blocks());
+    } else if constexpr (Multicast == 0) {
+      empty->arrive_at_chosen(peer_ >= 0, peer_);
     } else {
-      empty_->arrive_warp();
+      empty->arrive_warp();
     }
-    detail::trace_mark(event::stage_let_go, detail::shared_offset(empty_), when);
+    detail::trace_mark(event::stage_let_go, empty_address_, when);
     shake();
   }
 
-  WARPLINE_DEVICE held_stage(Stage& stage, mbarrier& empty, stage_note& note, unsigned readers)
+  WARPLINE_DEVICE held_stage(Stage& stage, mbarrier& empty, stage_note& note, unsigned readers,
+                             int peer)
       : stage_(__builtin_addressof(stage)),
         empty_(&empty),
+        empty_address_(ptx::shared_address(&empty)),
         note_(&note),
         readers_(readers),
+        peer_(peer),
         held_(true) {}
 
   Stage* stage_ = nullptr;
   mbarrier* empty_ = nullptr;
+  unsigned empty_address_ = 0;
   stage_note* note_ = nullptr;
   unsigned readers_ = 0;  // The block's warps that release it.
+  int peer_ = -1;         // In a sliced ring: the block that this lane tells, if any.
   bool held_ = false;
 };
 

@@ -120,6 +120,7 @@ class turns {
       pass();
       return true;
     }
+    static constexpr bool finishes_alone = false;
 
     WARPLINE_DEVICE void report(detail::call_site site) const {
       detail::fail(
@@ -151,11 +152,11 @@ class turns {
   using handle = ::cuda::std::conditional_t<Index == Role, member, void>;
 
   WARPLINE_DEVICE void init(detail::call_site) {
-    for (detail::mbarrier& ready : ready_) ready.init_warps(role::warps);
-    batons_[0] = {};
+    if (ptx::lane() < team_count) ready_[ptx::lane()].init_warps(role::warps);
+    if (ptx::lane() == 0) batons_[0] = {};
   }
   WARPLINE_DEVICE void destroy() {
-    for (detail::mbarrier& ready : ready_) ready.destroy();
+    if (ptx::lane() < team_count) ready_[ptx::lane()].destroy();
   }
 
   detail::mbarrier ready_[team_count];

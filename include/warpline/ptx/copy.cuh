@@ -134,6 +134,17 @@ WARPLINE_DEVICE void tensor_multicast(void* tile, const void* map, const int (&c
 #undef WARPLINE_FORM
 }
 
+template <int Rank>
+WARPLINE_DEVICE void tensor_prefetch(const void* map, const int (&c)[5]) {
+  // Operands 1 to 4 only give the coordinates their numbers.
+#define WARPLINE_FORM(rank, at)                                                                    \
+  asm volatile("cp.async.bulk.prefetch.tensor" rank ".L2.global [%0, " at "];" ::"l"(map), "n"(0), \
+               "n"(0), "n"(0), "n"(0), "r"(c[0]), "r"(c[1]), "r"(c[2]), "r"(c[3]), "r"(c[4])       \
+               : "memory");
+  WARPLINE_BY_RANK(WARPLINE_FORM)
+#undef WARPLINE_FORM
+}
+
 template <int Rank, bool Add>
 WARPLINE_DEVICE void tensor_store(const void* tile, const void* map, const int (&c)[5], policy l2) {
 #define WARPLINE_STORE(head, at) \

@@ -25,6 +25,10 @@ WARPLINE_DEVICE unsigned block_in_grid() {
   return blockIdx.x + (gridDim.x * (blockIdx.y + (gridDim.y * blockIdx.z)));
 }
 
+/// The same two for the blocks with the caller's `blockIdx.z`.
+WARPLINE_DEVICE unsigned plane_blocks() { return gridDim.x * gridDim.y; }
+WARPLINE_DEVICE unsigned block_in_plane() { return blockIdx.x + (gridDim.x * blockIdx.y); }
+
 /// A hash of this block and this launch. Stored in shared memory, it tells what the block wrote
 /// from the garbage that was there before.
 WARPLINE_DEVICE unsigned block_tag() {

@@ -61,7 +61,8 @@ void encode_map(array_fields<Tile::rank>& array) {
     extents[i] = static_cast<cuuint64_t>(
         array.empty ? 1 : array.extents[d] * (i == 0 ? how::map_elements : 1));
     strides[i] = static_cast<cuuint64_t>(array.empty ? 16 : array.strides[d]);
-    box[i] = static_cast<cuuint32_t>(how::box(d));
+    box[i] =
+        static_cast<cuuint32_t>(how::is_sliced && d == rank - 2 ? array.slice_rows : how::box(d));
     steps[i] = 1;
     span += static_cast<uint64_t>(array.empty ? 0 : (array.extents[d] - 1) * array.strides[d]);
   }

@@ -1,6 +1,7 @@
 // Where a tile lies in its array, and where in shared memory.
 #pragma once
 
+#include <warpline/group/cluster.cuh>
 #include <warpline/memory/source.cuh>
 
 WARPLINE_BEGIN
@@ -36,6 +37,34 @@ struct tile_rows {
   WARPLINE_DEVICE bool suit_tma() const { return first * layout::panel_width % 128 == 0; }
 };
 
+/// Whether a tile has rank 2, or more with all its rows in one matrix of the array.
+template <class Tile>
+inline constexpr bool is_matrix_tile = Tile::rank >= 2 &&
+                                       layout_of<Tile>::rows ==
+                                           layout_of<Tile>::stored(detail::larger(Tile::rank - 2,
+                                                                                  0));
+
+/// What the calling block fetches of a sliced source's tile, and for whom.
+struct own_slice {
+  unsigned first_row = 0;
+  unsigned all_rows = 0;  // Of all slices together.
+  unsigned blocks = 0;    // A bit for each rank that gets it.
+  bool is_shared = false;
+
+  own_slice() = default;
+  template <int Rank>
+  WARPLINE_DEVICE explicit own_slice(const array_fields<Rank>& array)
+      : all_rows(array.slice_rows << array.sharers_log2) {
+    if constexpr (!has_multicast) return;
+    const unsigned count = 1U << array.sharers_log2;
+    const unsigned index = (cluster::block_rank() >> array.apart_log2) & (count - 1);
+    is_shared = count > 1;
+    first_row = index * array.slice_rows;
+    for (unsigned i = 0; i < count; ++i)
+      blocks |= 1U << (cluster::block_rank() + ((i - index) << array.apart_log2));
+  }
+};
+
 /// A tile, with its margins, at a place in an array.
 template <class Tile, class... Options>
 class placed_tile {
@@ -52,7 +81,9 @@ class placed_tile {
 #pragma unroll
     for (int d = 0; d < rank; ++d) origin_[d] -= layout::margin(d);
     locate();
-    if constexpr (rank == 2 && WARPLINE_ARCH >= 800 && (WARPLINE_ARCH < 900 || !how::tma)) {
+    if constexpr (how::is_sliced && WARPLINE_ARCH >= 900) slice_ = own_slice(array_);
+    if constexpr (is_matrix_tile<Tile> && WARPLINE_ARCH >= 800 &&
+                  (WARPLINE_ARCH < 900 || !how::tma)) {
       fast_starts_ = fast_starts();
       ptx::compute_now(fast_starts_);
     }
@@ -143,6 +174,11 @@ class placed_tile {
   }
 
   WARPLINE_DEVICE coord<rank> origin() const { return origin_; }
+  /// How many slices a block fetches where it does not multicast.
+  WARPLINE_DEVICE int own_slices() const {
+    return how::is_sliced && !has_multicast ? 1 << array_.sharers_log2 : how::slices;
+  }
+  WARPLINE_DEVICE const own_slice& slice() const { return slice_; }
   WARPLINE_DEVICE const void* map() const { return array_.map; }
 
   WARPLINE_DEVICE char* address() const { return address_; }
@@ -151,16 +187,25 @@ class placed_tile {
   /// Calls `issue(address in the tile, TMA coordinates)` for each panel of one slice.
   template <class Rows, class Issue>
   WARPLINE_DEVICE void each_box(Rows rows, int slice, Issue issue) const {
+    each_box(slice, [&](int panel, const int(&c)[5]) {
+      issue(rows.box_at(panel, first_row_of(slice)), c);
+    });
+  }
+
+  /// The same with `issue(panel, TMA coordinates)`.
+  template <class Issue>
+  WARPLINE_DEVICE void each_box(int slice, Issue issue) const {
     int c[5] = {};
 #pragma unroll
     for (int d = 0; d < rank; ++d) c[last - d] = static_cast<int>(origin_[d]);
     c[0] *= how::map_elements;
-    c[last] += slice * how::box(0);
+    if constexpr (!how::is_sliced) c[last] += slice * how::box(0);
+    if constexpr (how::is_sliced) c[1] += first_row_of(slice);
     // An empty array cannot be encoded. Its map has one element, which this box misses.
     if (array_.empty) c[last] = 1;
 #pragma unroll
     for (int panel = 0; panel < layout::panels; ++panel) {
-      issue(rows.box_at(panel, slice * (layout::rows / how::slices)), c);
+      issue(panel, c);
       c[0] += how::box(last);
     }
   }
@@ -175,9 +220,16 @@ class placed_tile {
   /// A tile in these rows needs no clipping if it starts below this column; 0 means never.
   /// `step` does not change the answer, so it can be kept.
   WARPLINE_DEVICE unsigned fast_starts() const {
-    const bool fast = static_cast<unsigned>(origin_[0]) < static_cast<unsigned>(array_.starts[0]) &&
-                      array_.strides[0] < (int64_t{1} << 32) / layout::rows;
+    bool fast = array_.strides[row] < (int64_t{1} << 32) / layout::rows;
+#pragma unroll
+    for (int d = 0; d < last; ++d)
+      fast = static_cast<unsigned>(origin_[d]) < static_cast<unsigned>(array_.starts[d]) && fast;
     return fast ? static_cast<unsigned>(array_.starts[last]) : 0;
+  }
+
+  WARPLINE_DEVICE int first_row_of(int slice) const {
+    return how::is_sliced ? static_cast<int>(slice_.first_row) + (slice * array_.slice_rows)
+                          : slice * (layout::rows / how::slices);
   }
 
   WARPLINE_DEVICE void locate() {
@@ -196,6 +248,7 @@ class placed_tile {
   const array_fields<rank>& array_;
   coord<rank> origin_;
   char* address_;
+  own_slice slice_;
   unsigned fast_starts_ = 0;
   int64_t limit_ = 0;
   bool limited_ = false;

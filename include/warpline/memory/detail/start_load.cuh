@@ -44,19 +44,30 @@ WARPLINE_DEVICE void load_by_tma(tile_rows<Whole> to, const placed_tile<Tile, Op
   using how = transfer<Tile, Options...>;
   // The barrier counts the whole tile, with the zeros past an edge and the slices from other
   // blocks.
-  bar.expect_bytes(layout_of<Tile>::bytes);
-  if constexpr (Tile::rank == 1) {
+  bar.expect_bytes(how::is_sliced ? from.slice().all_rows * layout_of<Tile>::row_bytes
+                                  : layout_of<Tile>::bytes);
+  if constexpr (how::is_sliced && has_multicast) {
+    from.each_box(to, 0, [&](char* box, const int(&c)[5]) {
+      if (from.slice().is_shared) {
+        ptx::tensor_multicast<Tile::rank>(box, from.map(), c, bar.native(), from.slice().blocks,
+                                          detail::policy_of(hint));
+      } else {
+        // A multicast to one block is much slower if others read the same lines.
+        ptx::tensor_load<Tile::rank>(box, from.map(), c, bar.native(), detail::policy_of(hint));
+      }
+    });
+  } else if constexpr (Tile::rank == 1) {
     ptx::bulk_load(to.box_at(0, 0), from.address(), layout_of<Tile>::bytes, bar.native(),
                    detail::policy_of(hint));
   } else if (how::slices > 1 && has_multicast && cluster::num_blocks() > 1) {
-    from.each_box(to, static_cast<int>(cluster::block_rank()), [&](char* box, const int (&c)[5]) {
+    from.each_box(to, static_cast<int>(cluster::block_rank()), [&](char* box, const int(&c)[5]) {
       ptx::tensor_multicast<Tile::rank>(box, from.map(), c, bar.native(), (1U << how::slices) - 1,
                                         detail::policy_of(hint));
     });
   } else {
 #pragma unroll
-    for (int slice = 0; slice < how::slices; ++slice) {
-      from.each_box(to, slice, [&](char* box, const int (&c)[5]) {
+    for (int slice = 0; slice < from.own_slices(); ++slice) {
+      from.each_box(to, slice, [&](char* box, const int(&c)[5]) {
         ptx::tensor_load<Tile::rank>(box, from.map(), c, bar.native(), detail::policy_of(hint));
       });
     }
@@ -95,7 +106,7 @@ WARPLINE_DEVICE bool start_load(const Group& group, tile_rows<Whole> to,
                                 load_part part, [[maybe_unused]] mbarrier* bar,
                                 [[maybe_unused]] call_site site) {
   using how = transfer<Tile, Options...>;
-  detail::expect(!options.limited || how::slices == 1, site,
+  detail::expect(!options.limited || (how::slices == 1 && !how::is_sliced), site,
                  "a multicast load cannot have a row limit");
   if (options.limited) from.limit_rows(options.limit.end);
   if constexpr (WARPLINE_ARCH >= 900 && how::tma) {

@@ -172,7 +172,7 @@ template <class Group, class Tile>
 WARPLINE_DEVICE constexpr bool threads_keep_columns() {
   using layout = layout_of<Tile>;
   constexpr int round = 16 * group_traits<Group>::threads;
-  if constexpr (Tile::rank == 2 && round > 0) {
+  if constexpr (is_matrix_tile<Tile> && round > 0) {
     return round % (layout::row_bytes * (layout::swizzle == 0 ? 1 : 8)) == 0 &&
            layout::bytes % round == 0;
   } else {
@@ -190,7 +190,7 @@ WARPLINE_DEVICE bool each_in_column(const Group& group, const Place& place, Rows
   constexpr unsigned per_round = group_traits<Group>::threads / per_row;
   constexpr unsigned rounds = Place::layout::rows / per_round;
   const bool fast = place.needs_no_clipping();
-  const int64_t pitch = place.stride(0);
+  const int64_t pitch = place.stride(Place::row);
   const unsigned top = group.thread_rank() / per_row;
   const unsigned byte = group.thread_rank() % per_row * 16;
   const unsigned first = rounds * part.index / part.count;

@@ -103,11 +103,16 @@ class alignas(16) mbarrier {
 
   /// All lanes call it. Arrives once at this barrier's copy in each of the first `blocks` blocks.
   WARPLINE_DEVICE void arrive_at_each(unsigned blocks) {
+    arrive_at_chosen(ptx::lane() < blocks, ptx::lane());
+  }
+
+  /// All lanes call it. Each that `arrives` does so for the whole warp, in block `rank`.
+  WARPLINE_DEVICE void arrive_at_chosen(bool arrives, unsigned rank) {
     __syncwarp();  // One lane arrives for all, so all must have got here.
     if constexpr (counted || WARPLINE_ARCH < 900) {
-      if (ptx::lane() < blocks) arrive_at(ptx::lane());
+      if (arrives) arrive_at(rank);
     } else {
-      ptx::peer_arrive_if(ptx::lane() < blocks, ptx::peer_address(&state_, ptx::lane()));
+      ptx::peer_arrive_if(arrives, ptx::peer_address(&state_, rank));
     }
   }
 
