@@ -91,6 +91,15 @@ class accumulator {
 
   template <class A, class B>
   WARPLINE_DEVICE moment start_product(const A& a, const B& b, bool add, detail::call_site site) {
+    if constexpr (detail::are_operands<A, B>()) {
+      return issue(a, b, add, site);
+    } else {
+      return {};
+    }
+  }
+
+  template <class A, class B>
+  WARPLINE_DEVICE moment issue(const A& a, const B& b, bool add, detail::call_site site) {
     const auto left = detail::as_matrix(a);
     const auto right = warpline::transposed(b);
     detail::require_product<Fragment>(left, right);

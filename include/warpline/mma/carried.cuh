@@ -30,6 +30,27 @@ class carried_accumulator {
   /// Adds `a` times `b`, which are as for `accumulator`, and has read both when it returns.
   template <class A, class B>
   WARPLINE_DEVICE void add(const A& a, const B& b, WARPLINE_SITE) {
+    if constexpr (detail::are_operands<A, B>()) multiply(a, b, site);
+  }
+
+  /// Multiplies what it carries, and returns the sum.
+  [[nodiscard]] WARPLINE_DEVICE Fragment wait() {
+    if constexpr (WARPLINE_ARCH >= 800) {
+      if (carrying_ != 0) multiply_carried();
+    }
+    carrying_ = 0;
+    return sum_;
+  }
+
+ private:
+  /// The operands for 16 columns of `a`.
+  struct step {
+    unsigned left[Fragment::own_rows / 2][4];
+    unsigned right[(Fragment::columns + 8) / 16][4];
+  };
+
+  template <class A, class B>
+  WARPLINE_DEVICE void multiply(const A& a, const B& b, detail::call_site site) {
     const auto left = detail::as_matrix(a);
     const auto right = warpline::transposed(b);
     using L = ::cuda::std::remove_const_t<decltype(left)>;
@@ -59,22 +80,6 @@ class carried_accumulator {
     }
     detail::trace_wait(detail::event::issued_product, since, site);
   }
-
-  /// Multiplies what it carries, and returns the sum.
-  [[nodiscard]] WARPLINE_DEVICE Fragment wait() {
-    if constexpr (WARPLINE_ARCH >= 800) {
-      if (carrying_ != 0) multiply_carried();
-    }
-    carrying_ = 0;
-    return sum_;
-  }
-
- private:
-  /// The operands for 16 columns of `a`.
-  struct step {
-    unsigned left[Fragment::own_rows / 2][4];
-    unsigned right[(Fragment::columns + 8) / 16][4];
-  };
 
   WARPLINE_DEVICE void multiply_carried() {
 #pragma unroll

@@ -97,13 +97,13 @@ class packed_fragment {
     }
   }
 
-  /// Whole warps call it. Writes their rows to a tile or a view of the same shape, and
-  /// synchronises nothing.
+  /// Whole warps call it. Writes their rows to a tile or a view of the same shape, which may
+  /// be `transposed`, and synchronises nothing.
   template <class Matrix>
   WARPLINE_DEVICE void store(Matrix&& matrix) const {
     using views = detail::view_access;
     const auto to = same_shape(detail::as_matrix(matrix));
-    static_assert(!decltype(to)::is_transposed, "warpline: a fragment cannot be stored transposed");
+    constexpr bool flipped = decltype(to)::is_transposed;
     char* const tile = reinterpret_cast<char*>(views::start(to));
     const unsigned lane = access::lane(*this);
 #pragma unroll
@@ -112,10 +112,11 @@ class packed_fragment {
       const int column = i % per_slab / 2 * 8;
       if (WARPLINE_ARCH >= 900 && column < columns / 16 * 16) {
         if (i % per_slab % 4 == 0)
-          ptx::store_matrices(views::left_address(to, row, column, lane), values_ + i);
+          ptx::store_matrices<flipped>(views::left_address(to, row, column, lane), values_ + i);
       } else {
         const unsigned offset = views::offset(to, row + (i % 2 * 8), column, lane / 4);
-        *reinterpret_cast<unsigned*>(tile + offset + (lane % 4 * 4)) = values_[i];
+        *reinterpret_cast<unsigned*>(tile + offset + (lane % 4 * 4)) =
+            flipped ? ptx::transpose_matrix(values_[i]) : values_[i];
       }
     }
   }

@@ -132,10 +132,15 @@ struct view_access {
   }
 };
 
+template <class Matrix>
+inline constexpr bool in_shared_memory = rank_of<Matrix> > 0;
+template <class Tile, int Rows, int Columns, bool Transposed>
+inline constexpr bool in_shared_memory<matrix_view<Tile, Rows, Columns, Transposed>> = true;
+
 /// A whole tile as a view; anything else as it is.
 template <class Matrix>
 WARPLINE_DEVICE auto as_matrix(Matrix& m) {
-  if constexpr (rank_of<::cuda::std::remove_const_t<Matrix>> > 0) {
+  if constexpr (rank_of < ::cuda::std::remove_const_t < Matrix >>> 0) {
     return view_access::make<layout_of<Matrix>::rows, Matrix::extent(Matrix::rank - 1)>(m, 0, 0);
   } else {
     return m;
@@ -160,7 +165,15 @@ WARPLINE_DEVICE matrix_view<Tile, Rows, Columns> submatrix(Tile& tile, int row, 
 /// A tile or a view with its rows as columns. It moves nothing.
 template <class Matrix>
 WARPLINE_DEVICE auto transposed(Matrix&& matrix) {
-  return detail::view_access::flip(detail::as_matrix(matrix));
+  using given = ::cuda::std::remove_const_t<::cuda::std::remove_reference_t<Matrix>>;
+  if constexpr (detail::in_shared_memory<given>) {
+    return detail::view_access::flip(detail::as_matrix(matrix));
+  } else {
+    static_assert(
+        detail::never<given>,
+        "warpline: a transposed operand cannot come from registers; store it to a swizzled tile");
+    return matrix;
+  }
 }
 
 WARPLINE_END

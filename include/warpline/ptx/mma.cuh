@@ -39,10 +39,25 @@ WARPLINE_DEVICE void load_matrices(unsigned* to, unsigned row) {
 }
 
 /// The reverse (sm_90).
+template <bool Transpose>
 WARPLINE_DEVICE void store_matrices(unsigned row, const unsigned* from) {
-  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1,%2,%3,%4};" ::"r"(row),
-               "r"(from[0]), "r"(from[1]), "r"(from[2]), "r"(from[3])
-               : "memory");
+#define WARPLINE_STMATRIX(option)                                                        \
+  asm volatile("stmatrix.sync.aligned.m8n8.x4" option ".shared.b16 [%0], {%1,%2,%3,%4};" \
+               :                                                                         \
+               : "r"(row), "r"(from[0]), "r"(from[1]), "r"(from[2]), "r"(from[3])        \
+               : "memory")
+  if constexpr (Transpose) {
+    WARPLINE_STMATRIX(".trans");
+  } else {
+    WARPLINE_STMATRIX("");
+  }
+#undef WARPLINE_STMATRIX
+}
+
+/// The lane's register of the transpose of one matrix.
+WARPLINE_DEVICE unsigned transpose_matrix(unsigned pair) {
+  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
+  return pair;
 }
 
 }  // namespace ptx

@@ -12,6 +12,19 @@ inline constexpr bool in_registers = false;
 template <class T, class Fragment>
 inline constexpr bool in_registers<packed_fragment<T, Fragment>> = true;
 
+/// Whether these are operands at all. If not, it says why, and the caller compiles nothing more.
+template <class A, class B>
+WARPLINE_DEVICE constexpr bool are_operands() {
+  constexpr bool left = in_shared_memory<A> || in_registers<A>;
+  static_assert(left,
+                "warpline: a product's left operand is a swizzled tile, a view of one, or a packed "
+                "fragment; round sums with pack<T>");
+  static_assert(in_shared_memory<B>,
+                "warpline: a product's right operand cannot come from registers; store it to a "
+                "swizzled tile, or compute the transposed product");
+  return left && in_shared_memory<B>;
+}
+
 template <class Matrix>
 inline constexpr bool is_bfloat =
     ::cuda::std::is_same_v<typename Matrix::value_type, __nv_bfloat16>;
