@@ -1,15 +1,8 @@
-// The order of a matrix product's tiles that keeps its operands in L2.
-//
-// The order in which the grid takes 4 x 3 tiles, if a band were two tiles high:
-//
-//      0  2  4     first band
-//      1  3  5
-//     10  8  6     second band, from right to left
-//     11  9  7
+// The schedule of a matrix product's tiles that keeps its operands in L2.
 #pragma once
 
 #include <warpline/group/for_each.cuh>
-#include <warpline/memory/tile.cuh>
+#include <warpline/pipeline/detail/band_order.cuh>
 
 WARPLINE_BEGIN
 
@@ -24,7 +17,6 @@ WARPLINE_BEGIN
 template <int TileRows, int TileColumns, int Blocks = 1>
 class banded_tiles {
   static constexpr unsigned height = TileRows * Blocks;
-  static constexpr unsigned band = warpline::ceil_div(2048U, height);
 
  public:
   /// How many tiles there are in all, which must be at most 2^31. A larger grid would leave blocks
@@ -59,13 +51,8 @@ class banded_tiles {
 
   /// The coordinates of the block's tile number `i`.
   WARPLINE_DEVICE coord<2> operator[](int i) const {
-    const unsigned top = number(i) / (band * across_) * band;
-    const unsigned within = number(i) - (top * across_);
-    const unsigned tall = down_ - top;
-    const unsigned column = tall >= band ? within / band : within / tall;
-    const unsigned row = top + within - (column * (tall >= band ? band : tall));
-    return {(row * height) + (detail::block_in_grid() % Blocks * TileRows),
-            (top / band % 2 == 0 ? column : across_ - 1 - column) * TileColumns};
+    const coord<2> at = detail::in_band_order<height, TileColumns>(number(i), down_, across_);
+    return {at[0] + (detail::block_in_grid() % Blocks * TileRows), at[1]};
   }
 
  private:
