@@ -27,12 +27,17 @@
 #include <warpline/memory/load_items.cuh>
 #include <warpline/memory/on_device.cuh>
 #include <warpline/memory/peer.cuh>
+#include <warpline/memory/prefetch_tile.cuh>
 #include <warpline/memory/row.cuh>
 #include <warpline/memory/shared.cuh>
 #include <warpline/mma/accumulator.cuh>
 #include <warpline/mma/carried.cuh>
+#include <warpline/mma/fragment_memory.cuh>
+#include <warpline/mma/fragment_reduce.cuh>
+#include <warpline/mma/split_k.cuh>
 #include <warpline/pipeline/bands.cuh>
 #include <warpline/pipeline/every_nth.cuh>
+#include <warpline/pipeline/groups.cuh>
 #include <warpline/pipeline/multistage.cuh>
 #include <warpline/pipeline/pipeline.cuh>
 #include <warpline/pipeline/rotation.cuh>

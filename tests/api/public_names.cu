@@ -400,7 +400,10 @@ __global__ void pieces(wl::on_device<wl::source<page>>* pages, wl::on_device<wl:
   is<int>(+range.first, +range.valid);
   __shared__ wl::multistage<1, tile> plain;
   plain.run(
-      block, 1, [&](auto& slot, int) { slot.load(wl::rows<2>(0), cache, {0, 0, 0}); },
+      block, 1,
+      [&](auto& slot, int) {
+        slot.load(wl::rows<2>(0), cache, {0, 0, 0});
+      },
       [&](tile& t, int) {
         wl::store_async(block, out->get(), {0, 0}, t, wl::row_limit{3});
         wl::add_async(block, out->get(), {0, 0}, t, {wl::cache_hint{}, wl::row_limit{3}});
@@ -703,4 +706,70 @@ __global__ void items_of_a_group(const float* in, int64_t count, float* out, int
   is<wl::indexed<float>>(best[0], wl::top_k<1>(wl::this_cluster(), x[0], wl::ascending{})[0]);
   is<int>(best.count(), +best.size);
   wl::store_items(block, out, x);
+}
+
+// Fragments in memory and across teams, split sums, and sharing that the launch chooses
+
+using matrix_part = wl::swizzled_tile<__half, 128, 64, 64>;
+using sums_of_a_team = wl::warpgroup_fragment<64, 64>;
+using split_tile = wl::split_k<64, 64>;
+
+__global__ void parts_of_a_product(const __grid_constant__ wl::source<matrix_part, wl::sliced> in,
+                                   split_tile split, const int* ends, float* out) {
+  using two = wl::roles<wl::producer<1>, wl::consumer<4, wl::teams<2>>>;
+  struct memory {
+    wl::pipeline<2, two, matrix_part, wl::sliced> ring;
+    wl::store_ring<1, matrix_part> stores;
+    wl::tile<float, 64, 64> floats;
+    wl::column_scratch<sums_of_a_team, 2> columns;
+    wl::row_scratch<sums_of_a_team, 2> rows;
+    wl::fragment_scratch<sums_of_a_team, 2> elements;
+    split_tile::sums sums;
+  };
+  auto& shared = wl::dynamic_shared<memory>();
+  const wl::step_range steps = split.steps(9);
+  shared.ring.run(
+      2,
+      [&](auto& producer) {
+        wl::cursor next(in, {steps.first, 64 * steps.count});
+        wl::prefetch(producer.team(), in, {0, 0});
+        if (next.is_shared()) producer.acquire().load(next, wl::cache_hint::evict_unchanged());
+      },
+      [&](auto& consumer) {
+        const auto team = consumer.team();
+        const auto all = wl::all_teams<two>();
+        auto f = wl::load_fragment<sums_of_a_team>(team, out, 64, 64, 64);
+        f = wl::reduce_fragments(all, f, wl::plus{}, shared.elements);
+        const wl::per_column<64> down = wl::reduce_columns(all, f, wl::plus{}, shared.columns);
+        const auto across = wl::reduce_rows(all, f, wl::plus{}, shared.rows);
+        f.each([&](float& x, wl::cell at) { x = wl::fast_tanh(down[at] + across[at.own_row]); });
+        wl::store_fragment(shared.floats, 0, 0, f);
+        wl::store_transposed(shared.floats, 0, 0, f);
+        wl::store_fragment(out, 64, 64, 64, wl::load_fragment<sums_of_a_team>(team, shared.floats));
+        wl::store_transposed(out, 64, 64, 64, f);
+        shared.stores.open(team).leave();
+      });
+  const wl::warp_fragment<64, 64> own(wl::block_team<1>());
+  const split_tile::meeting meeting = split.meet(shared.sums, 64);
+  meeting.put(own, 0, 0);
+  meeting.put_transposed(own, 0, 0);
+  meeting.finish(
+      [&](int row, int column, wl::vec<float> totals) { out[row + column] = totals[0]; });
+  meeting.finish_in_pairs(
+      [&](int, int, wl::vec<float> left, wl::vec<float> right) { *out = left[0] + right[0]; });
+  const wl::batched_tiles<64, 64, 2> batch(2, 100, 100);
+  for (const wl::matrix_tile at : batch) out[at.matrix + at.row + batch.size()] = 0;
+  for (const wl::matrix_tile at : wl::grouped_tiles<64, 64>(ends, 2, 100, 100))
+    out[at.column + at.row_end] = 0;
+}
+
+int64_t launch_of_those(__half* data, split_tile::sums* scratch, unsigned* arrivals) {
+  const wl::slicing cut{2, 1, 64};
+  const auto shape = wl::shape<2>::packed({cut.rows, cut.blocks * cut.apart * int64_t{64}});
+  wl::make_sink<matrix_part, wl::sliced>(data, shape, 8);
+  wl::launch(wl::config(), parts_of_a_product,
+             wl::make_source<matrix_part, wl::sliced>(data, shape, cut),
+             split_tile(scratch, arrivals), nullptr, nullptr);
+  return wl::batched_tiles<64, 64>::count(2, 100, 100) +
+         wl::grouped_tiles<64, 64>::most(2, 100, 100);
 }

@@ -190,6 +190,30 @@ __device__ unsigned memory_step(const Group& g, step s, unsigned x, const surrou
   return result;
 }
 
+/// Each warp has a fragment whose rows r and r + 8 hold the values of lanes 4 r to 4 r + 3, each
+/// twice.
+template <class Group>
+__device__ unsigned fragment_step(const Group& g, unsigned x, const surroundings& all,
+                                  unsigned place) {
+  constexpr int warps = wl::detail::group_traits<Group>::threads / 32;
+  unsigned result = 0;
+  if constexpr (warps > 0) {
+    using fragment = wl::warp_fragment<16, 8>;
+    const fragment f(cg::tiled_partition<32>(cg::this_thread_block()),
+                     static_cast<float>(x % 1024));
+    static_assert(sizeof(wl::row_scratch<fragment, warps>) <= warps * sizeof(home));
+    auto& columns = reinterpret_cast<wl::column_scratch<fragment, warps>&>(all.shared[place]);
+    auto& rows = reinterpret_cast<wl::row_scratch<fragment, warps>&>(all.shared[place]);
+    const auto down = wl::reduce_columns(g, f, wl::plus{}, columns);
+    const auto across = wl::reduce_rows(g, f, wl::maximum{}, rows);
+    f.each([&](float, wl::cell at) {
+      result += static_cast<unsigned>(down[at] + across[at.own_row]);
+    });
+    g.sync();
+  }
+  return result;
+}
+
 /// Not inlined, so that each group's code exists once.
 template <class Group>
 __device__ __noinline__ unsigned take_step(const Group& g, step s, const surroundings& all) {
@@ -197,6 +221,7 @@ __device__ __noinline__ unsigned take_step(const Group& g, step s, const surroun
   const unsigned place = home_of(s.who, threadIdx.x, threadIdx.x - g.thread_rank());
   if (s.what <= op::reserve) return collective_step(g, s, x, all, all.shared[place].guarded.cell);
   if (s.what <= op::top_k) return item_step(g, s, x, *all.items);
+  if (s.what == op::fragments) return fragment_step(g, x, all, place);
   return memory_step(g, s, x, all, place);
 }
 

@@ -144,6 +144,16 @@ inline std::vector<unsigned> results_of(step s, const std::vector<unsigned>& mem
           std::max_element(x.begin(), x.end(),
                            [&](unsigned a, unsigned b) { return small(a) < small(b); }) -
           x.begin()));
+    case op::fragments:
+      return each([&](unsigned r) {
+        unsigned down = 0;
+        unsigned across = 0;
+        for (unsigned other = 0; other < n; ++other) {
+          if (other % 4 == r % 4) down += 2 * small(x[other]);
+          if (other % 32 / 4 == r % 32 / 4) across = std::max(across, small(x[other]));
+        }
+        return 4 * (down + across);
+      });
     case op::count:
       return all_get(sum_of(n, odd));
     case op::rank_among_true:

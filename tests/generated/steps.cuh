@@ -59,6 +59,8 @@ enum class op : unsigned char {
   // Within a warp.
   shuffle,
   match,
+  // Whole warps, in a number that their type knows.
+  fragments,
   // The block.
   named_barrier,
   // Between roles.
@@ -122,6 +124,8 @@ inline bool is_valid(step s) {
   if (s.what == op::top_k) return s.who <= group::cluster;
   if (s.what <= op::flag) return s.who <= group::block;
   if (s.what <= op::match) return s.who <= group::scattered;
+  if (s.what == op::fragments)
+    return s.who == group::warp || (s.who >= group::role_team && s.who <= group::block_team);
   if (s.what == op::named_barrier) return s.who == group::block;
   if (s.what <= op::ring_in_turns) return s.who == group::role_team;
   if (s.what <= op::reopen) return s.who == group::cluster;
@@ -165,6 +169,7 @@ inline std::ostream& operator<<(std::ostream& out, const program& p) {
                                  "flag",
                                  "shuffle",
                                  "match",
+                                 "fragments",
                                  "named_barrier",
                                  "ring_load",
                                  "ring_write",

@@ -5,7 +5,7 @@
 
 #include <warpline/core/detail/needs.cuh>
 #include <warpline/core/detail/options.cuh>
-#include <warpline/group/team.cuh>
+#include <warpline/group/detail/traits.cuh>
 
 WARPLINE_BEGIN
 
@@ -152,6 +152,16 @@ class basic_roles {
 /// Roles that take barrier ids from 1 up.
 template <class... Roles>
 using roles = basic_roles<1, Roles...>;
+
+/// Within role number `Index`: all its teams as one group, for collectives across them. It takes
+/// barrier id `Barrier`, which a `rotation` must not be using.
+template <class Roles, int Index = 1, int Barrier = Roles::next_barrier>
+WARPLINE_DEVICE auto all_teams() {
+  using role = detail::role_of<Roles, Index>;
+  return team<role::warps * role::team_count,
+              detail::first_warp_of<typename Roles::template team<Index>>, Barrier>(
+      detail::uniform_warp());
+}
 
 namespace detail {
 
