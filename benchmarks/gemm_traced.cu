@@ -3,17 +3,17 @@
 #define WARPLINE_TRACED
 #endif
 
-#include <warpline/kernels/gemm/persistent.cuh>
+#include <gemm/persistent.cuh>
 
 #include "support/traced_gemm.cuh"
 
 namespace {
 
 // A type of this file, so that the linker does not merge its kernel with the untraced one.
-struct traced_plan : wl::kernels::gemm::persistent::plan<__nv_bfloat16> {};
+struct traced_plan : gemm::persistent::plan<__nv_bfloat16> {};
 
 }  // namespace
 
-void bench::traced_gemm(const wl::kernels::gemm::problem<__nv_bfloat16>& p, cudaStream_t stream) {
-  wl::kernels::gemm::persistent::multiply<__nv_bfloat16, traced_plan>(p, stream, false);
+void bench::traced_gemm(const gemm::problem<__nv_bfloat16>& p, cudaStream_t stream) {
+  gemm::persistent::multiply<__nv_bfloat16, traced_plan>(p, stream, false);
 }

@@ -66,26 +66,43 @@ void best_of_rows() {
   static_assert(wl::kernels::top_k::max_k >= 2048);
 }
 
-/// What a GEMM method of the user's own can share with ours.
-__global__ void own_method(
-    const problem p, const __grid_constant__ wl::sink<wl::kernels::gemm::piece<__half, 64>> c) {
-  static_assert(wl::kernels::gemm::depth == 64 && wl::kernels::gemm::piece_width == 64);
-  static_assert(sizeof(wl::kernels::gemm::operands<__half, 64, 64>) ==
-                2 * sizeof(wl::kernels::gemm::operand<__half, 64>));
-  const auto team = wl::block_team<4>();
-  const wl::warpgroup_fragment<64, 64> sums(team);
-  auto out =
-      wl::dynamic_shared<wl::store_ring<1, wl::kernels::gemm::piece<__half, 64>>>().open(team);
-  wl::kernels::gemm::write(team, p, sums, 0, 0);
-  wl::kernels::gemm::write_by_tma(out, c, wl::kernels::gemm::result(team, p, sums, 0, 0), 0, 0);
+struct own_epilogue {
+  __device__ float operator()(float x, wl::kernels::gemm::position at) const {
+    return x * static_cast<float>(at.row + at.column + at.matrix);
+  }
+};
+
+size_t products_with_options(const problem& g, const int* ends, void* memory, stream s) {
+  const auto released = wl::kernels::gemm::multiply<__half>;  // The name is of one function.
+  released(g, s);
+  using wl::kernels::gemm::kind;
+  const wl::kernels::gemm::among<wl::kernels::gemm::tile<kind::split, 32, 64, 2>> one;
+  const wl::kernels::gemm::problem<__half, float, wl::kernels::gemm::order::mn_major,
+                                   wl::kernels::gemm::order::k_major>
+      other{};
+  wl::kernels::gemm::multiply(other, s, one, wl::kernels::gemm::batches{1, 0, 0, 0},
+                              wl::kernels::gemm::bias{g.a, 0}, wl::kernels::gemm::gelu{},
+                              wl::kernels::gemm::residual{g.a, 8, 0}, own_epilogue{});
+  wl::kernels::gemm::multiply(g, s, one, wl::kernels::gemm::groups{1, ends, 0},
+                              wl::kernels::gemm::gated{g.b, wl::kernels::gemm::gelu_tanh{}},
+                              wl::kernels::gemm::silu{});
+  const wl::kernels::gemm::method first =
+      wl::kernels::gemm::methods(g, s, wl::kernels::gemm::scratch{memory, 0}).at(0);
+  const wl::kernels::gemm::method own{wl::kernels::gemm::kind::persistent,
+                                      first.rows,
+                                      first.columns,
+                                      first.parts,
+                                      first.in_scratch,
+                                      first.down,
+                                      first.across,
+                                      first.multicast};
+  wl::kernels::gemm::multiply(
+      g, s, wl::kernels::gemm::fastest(g, s, wl::kernels::gemm::same_bits_for_any_m{}));
+  return wl::kernels::gemm::to_string(own).size() + wl::kernels::gemm::scratch_bytes(g, s);
 }
 
 void products(const problem& g, const wl::kernels::attention::problem& p) {
   is<void(const problem&, stream)>(wl::kernels::gemm::multiply<__half>);
-  is<void(const problem&, stream)>(wl::kernels::gemm::multistage::multiply<__half>);
-  is<void(const problem&, stream, bool)>(
-      wl::kernels::gemm::persistent::multiply<__half, wl::kernels::gemm::persistent::plan<__half>>);
-  wl::kernels::gemm::accept(wl::kernels::gemm::simplified(g), own_method);
 
   using in = wl::kernels::attention::tensor<const __half>;
   using forward = void(in, in, in, wl::kernels::attention::tensor<__half>, float*,

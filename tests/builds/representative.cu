@@ -133,8 +133,17 @@ TEST_P(Build, Gemm) {
   const wl::buffer<__half> as(converted<__half>(a));
   const wl::buffer<__half> bs(converted<__half>(b));
   const wl::buffer<__half> c(size_t{m} * n);
-  gemm::multiply<__half>({m, n, k, as.data(), k, bs.data(), k, c.data(), n}, queue());
-  EXPECT_TRUE(same_elements(converted<float>(result(c)), exact_product(a, b, k)));
+  const gemm::problem<__half> p{m, n, k, as.data(), k, bs.data(), k, c.data(), n};
+  using gemm::kind;
+  const gemm::among<gemm::tile<kind::persistent, 128, 256>, gemm::tile<kind::split, 16, 64, 2>,
+                    gemm::tile<kind::multistage, 64, 64>>
+      one_of_each;
+  const std::vector<float> want = exact_product(a, b, k);
+  for (const gemm::method& way : gemm::methods(p, queue(), one_of_each)) {
+    wl::check(cudaMemsetAsync(c.data(), 0, c.bytes(), queue()));
+    gemm::multiply(p, queue(), one_of_each, way);
+    EXPECT_TRUE(same_elements(converted<float>(result(c)), want)) << to_string(way);
+  }
 }
 
 TEST_P(Build, Attention) {

@@ -7,7 +7,19 @@
 using bfloat = __nv_bfloat16;
 
 void multiply(const gemm::problem<bfloat>& p) {
+  namespace library = warpline::kernels::gemm;
+  using library::kind;
+  using library::tile;
+#if defined(WARPLINE_CHECKED) || defined(WARPLINE_TRACED)
+  using largest = library::among<tile<kind::persistent, 128, 256>, tile<kind::split, 256, 128>>;
+  gemm::multiply(p, nullptr, largest{});
+#else
   gemm::multiply(p, nullptr);
+  // The options that take the most registers, on the tile that has the fewest to spare.
+  gemm::multiply(p, nullptr, library::among<tile<kind::persistent, 128, 256>>{}, library::groups{},
+                 library::bias{p.a}, library::silu{}, library::residual{p.a, 0});
+#endif
+  gemm::persistent::multiply(p, nullptr);
   gemm::specialized::multiply(p, nullptr);
   gemm::ping_pong::multiply(p, nullptr);
 }

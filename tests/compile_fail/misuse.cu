@@ -10,6 +10,7 @@
 #include <warpline/memory/row.cuh>
 #include <warpline/memory/shared.cuh>
 #include <warpline/mma/accumulator.cuh>
+#include <warpline/mma/fragment_reduce.cuh>
 #include <warpline/pipeline/every_nth.cuh>
 #include <warpline/pipeline/multistage.cuh>
 #include <warpline/pipeline/pipeline.cuh>
@@ -123,6 +124,14 @@ __global__ void misuse([[maybe_unused]] int64_t wide, int* out) {
   sum.add(wl::dynamic_shared<wl::tile<__half, 64, 64>>(), square);
 #elif defined(ShapesDisagree)           // rows x K times K x columns
   sum.add(wl::submatrix<64, 32>(square, 0), square);
+#elif defined(RightOperandInRegisters)  // right operand cannot come from registers
+  sum.add(square, wl::pack<__half>(sum.wait()));
+#elif defined(TransposedRegisters)      // transposed operand cannot come from registers
+  sum.add(wl::transposed(wl::pack<__half>(sum.wait())), square);
+#elif defined(UnpackedOperand)          // round sums with pack
+  sum.add(sum.wait(), square);
+#elif defined(ColumnsOfAWarpgroup)      // give reduce_columns the group
+  wl::reduce_columns(sum.wait(), wl::plus{});
 #elif defined(MisplacedWarpgroup)       // starts at a warp whose number is a multiple of 4
   const wl::warpgroup_fragment<64, 8> values(wl::partition<1, 4>::team<1>(1));
 #endif

@@ -1,12 +1,11 @@
 // The GEMM as a traced build: its result is right, and every product and stage is in its trace.
-#include <warpline/kernels/gemm/multistage.cuh>
-#include <warpline/kernels/gemm/persistent.cuh>
+#include <gemm/gemm.cuh>
 
 #include "traced/traces.cuh"
 
 namespace {
 
-namespace gemm = wl::kernels::gemm;
+namespace library = wl::kernels::gemm;
 using wl::waiting_for;
 
 class TracedGemm : public gpu_test {
@@ -44,6 +43,17 @@ TEST_F(TracedGemm, ByWgmmaInACluster) {
   EXPECT_EQ(occurrences(waits_of(t.roles()[1], waiting_for::products).file, "persistent.cuh"), 1);
   EXPECT_EQ(holds_of(t, "product"), 4 * steps);
   EXPECT_EQ(holds_of(t, "stage of ring 0"), 6 * steps);
+}
+
+// The library's own kernel: four blocks of a cluster share the steps, and two blocks are traced.
+TEST_F(TracedGemm, WithKInParts) {
+  if (!wl::has_wgmma()) GTEST_SKIP() << "this method is for sm_90a";
+  const wl::trace t = multiplied([](const auto& p) {
+    library::multiply(p, nullptr, library::among<library::tile<library::kind::split, 32, 64>>{},
+                      library::method{library::kind::split, 16, 64, 4});
+  });
+  ASSERT_EQ(t.roles().size(), 2);
+  EXPECT_EQ(holds_of(t, "product"), 2 * steps / 4);
 }
 
 }  // namespace

@@ -2,35 +2,80 @@
 #pragma once
 
 #include <algorithm>
+#include <vector>
 
-#include <warpline/kernels/gemm/choice.cuh>
-#include <warpline/kernels/gemm/multistage.cuh>
+#include <warpline/kernels/gemm/checks.cuh>
+#include <warpline/kernels/gemm/timing.cuh>
 
 WARPLINE_BEGIN
 namespace kernels::gemm {
+namespace detail {
+
+template <class Job, class Tiles>
+static void run(const request<Job, Tiles>& r, cudaStream_t stream) {
+  const bool has_work = detail::accept(r.job, r.wished.room);
+  const candidate<Job> best = detail::best_candidate(r, stream);
+  if (has_work) best.tile->launch(r.job, best.way, r.wished.room, stream);
+}
+
+template <class Job, class Tiles>
+static ::std::vector<candidate<Job>> ranked(const request<Job, Tiles>& r, cudaStream_t stream) {
+  detail::accept(r.job, r.wished.room);
+  detail::best_candidate(r, stream);  // Says why, if there is none.
+  ::std::vector<candidate<Job>> all;
+  detail::each_candidate(r, detail::catalogue_of(r, stream),
+                         [&](const candidate<Job>& c) { all.push_back(c); });
+  ::std::stable_sort(all.begin(), all.end(),
+                     [](const auto& x, const auto& y) { return x.cycles < y.cycles; });
+  return all;
+}
+
+}  // namespace detail
 
 /// Queues the product. It needs a build for sm_80 or newer, and for sm_90a to use wgmma. Addresses
 /// and pitches are multiples of 16 bytes, and C overlaps neither A nor B.
 template <class T>
-void multiply(const problem<T>& p, cudaStream_t stream) {
-  using persistent::plan;
-  // Without their budgets, as under -rdc or -G, the persistent kernel would spill its sums.
-  if (!wl::has_wgmma() || !wl::has_register_budgets()) return multistage::multiply(p, stream);
+static void multiply(const problem<T>& p, cudaStream_t stream) {
+  detail::run(detail::sorted(p), stream);
+}
 
-  const int sms = wl::sms_of(stream);
-  const auto best = (::std::min)({detail::rate<plan<T, 2, 256>>(p, 1, sms),
-                                  detail::rate<plan<T, 3, 192>>(p, 0.99, sms),
-                                  detail::rate<plan<T, 2, 128, 1>>(p, 0.85, sms),
-                                  detail::rate<plan<T, 2, 64, 1>>(p, 0.55, sms)},
-                                 [](const auto& x, const auto& y) { return x.cost < y.cost; });
-  // Rows that are not aligned to the 128-byte lines of L2 need twice the requests, and multicast
-  // wins that back. With aligned rows it saves less than a cluster costs to launch and keep in
-  // step.
-  const auto straddles = [](const T* data, int64_t pitch) {
-    return (reinterpret_cast<uintptr_t>(data) | (static_cast<size_t>(pitch) * sizeof(T))) % 128 !=
-           0;
-  };
-  best.multiply(p, stream, straddles(p.a, p.a_pitch) || straddles(p.b, p.b_pitch));
+/// The same for any problem. The `options` are `batches` or `groups`, `gated`, `scratch`,
+/// `same_bits_for_any_m`, a `method`, `among`, and epilogues, which apply in the order given.
+template <class T, class Out, order AOrder, order BOrder, class... Options>
+static void multiply(const problem<T, Out, AOrder, BOrder>& p, cudaStream_t stream,
+                     const Options&... options) {
+  detail::run(detail::sorted(p, options...), stream);
+}
+
+/// The methods that `multiply` chooses from with these arguments, from the one that it would take
+/// to the slowest by its model. It queues nothing.
+template <class Problem, class... Options>
+static ::std::vector<method> methods(const Problem& p, cudaStream_t stream,
+                                     const Options&... options) {
+  ::std::vector<method> ways;
+  for (const auto& c : detail::ranked(detail::sorted(p, options...), stream)) ways.push_back(c.way);
+  return ways;
+}
+
+/// The size of the `scratch` with which `multiply` would be fastest. It is 0 if none would help.
+template <class Problem, class... Options>
+static size_t scratch_bytes(const Problem& p, cudaStream_t stream, const Options&... options) {
+  auto r = detail::sorted(p, options...);
+  detail::accept(r.job, {nullptr, 0});
+  r.wished.room.bytes = ~size_t{0};
+  return detail::best_candidate(r, stream).scratch_bytes;
+}
+
+/// Times the most promising `methods`, and returns the fastest, to keep and to pass to `multiply`.
+/// It allocates and synchronises. It leaves C alone, but calls the epilogues many times.
+template <class Problem, class... Options>
+static method fastest(const Problem& p, cudaStream_t stream, const Options&... options) {
+  const auto r = detail::sorted(p, options...);
+  const auto offered = detail::ranked(r, stream);
+  const wl::byte_span c =
+      detail::require_matrices(r.job.p, r.job.each_a(), r.job.each_b(), r.job.each_c());
+  if (!detail::accept(r.job, r.wished.room)) return offered.at(0).way;
+  return detail::fastest_of(offered, r.job, c.end - c.begin, r.wished.room, stream);
 }
 
 }  // namespace kernels::gemm

@@ -1,65 +1,101 @@
-// The method for Ampere: every warp copies with cp.async and multiplies with mma.sync.
+// The method for Ampere: four warps copy with cp.async and multiply with mma.sync. A block sums a
+// part of one tile's K.
 #pragma once
 
 #include <warpline/kernels/gemm/epilogue.cuh>
+#include <warpline/kernels/gemm/plan.cuh>
 
 WARPLINE_BEGIN
-namespace kernels::gemm::multistage {
+namespace kernels::gemm {
 namespace detail {
 
-// Four warps of 64 x 64 each, in 96 KB, so that an H100's SM has room for a second block.
-inline constexpr int side = 128;
-inline constexpr int warps = 4;
-using tiles = wl::banded_tiles<side, side>;
+template <class Job, int Rows, int Columns>
+struct plan<Job, tile<kind::multistage, Rows, Columns>> {
+  static constexpr int warps = 4;
+  static constexpr int warps_down = Rows >= 32 ? 2 : 1;
+  static constexpr int own_rows = Rows / warps_down;
+  static constexpr int own_columns = Columns * warps_down / warps;
+  static_assert(own_rows % 16 == 0 && own_columns % 16 == 0 && own_rows * own_columns <= 64 * 64,
+                "warpline: a multistage tile is four pieces, of 16 x 16 to 64 x 64");
+  static constexpr int least_rows = Rows;
+  static constexpr int most_across = 1;
+  static constexpr int most_down = 1;
 
-template <class T>
-using stage = operands<T, side, side>;
-template <class T>
-using loop = wl::multistage<3, stage<T>, wl::via_cp_async>;
-template <class T>
-using source = wl::source<operand<T, side>, wl::via_cp_async>;
+  using loop = operands<Job, Rows, Columns, wl::via_cp_async>;
+  using fragment = wl::warp_fragment<own_rows, own_columns>;
+  using split = wl::split_k<Rows, Columns>;
 
-template <class T>
-__global__ void __launch_bounds__(32 * warps, 2)
-    kernel(const __grid_constant__ source<T> a, const __grid_constant__ source<T> b,
-           const problem<T> p) {
-  const auto block = wl::block_team<warps>();
-  const auto warp = cg::tiled_partition<32>(cg::this_thread_block());
-  const auto at = tiles(p.m, p.n)[0];
-  const int row = static_cast<int>(block.warp_rank() % 2 * 64);
-  const int column = static_cast<int>(block.warp_rank() / 2 * 64);
-  wl::cursor next_a(a, {at[0], 0});
-  wl::cursor next_b(b, {at[1], 0});
-  wl::carried_accumulator<wl::warp_fragment<64, 64>, T> sum(warp);
+  /// At most 96 KB, which every GPU from sm_80 has.
+  static constexpr int stages = (::std::max<int>)(3, 64 * 1024 / sizeof(typename loop::stage));
+  using ring = wl::multistage<stages, typename loop::stage, wl::via_cp_async>;
+  union shared {
+    ring loads;
+    typename split::sums sums;
+  };
 
-  // Half of a later stage's copies go out with each half of this one's products.
-  wl::dynamic_shared<loop<T>>().run(
-      block, wl::ceil_div(p.k, depth), wl::in_parts<2>{},
-      [&](auto& slot, int) {
-        slot.load(&stage<T>::a, next_a);
-        slot.load(&stage<T>::b, next_b);
-      },
-      [&](const stage<T>& s, int, int half) {
-        sum.add(wl::submatrix<64, 32>(s.a, row, 32 * half),
-                wl::transposed(wl::submatrix<64, 32>(s.b, column, 32 * half)));
-      });
-  gemm::write(warp, p, sum.wait(), at[0] + row, at[1] + column);
+  static extent grid(const Job& job, const method&) {
+    return {job.template tile_count<Rows, loop::width>(), 1};
+  }
+  __device__ static auto tiles(const Job& job) { return job.template tiles<Rows, loop::width>(); }
+
+  static wl::config configure(cudaStream_t stream) {
+    return wl::config(stream).block(32 * warps).shared(wl::dynamic_shared_bytes<shared>);
+  }
+};
+
+template <class P, class Job>
+static __global__ void __launch_bounds__(32 * P::warps, 2)
+    multistage_kernel(const __grid_constant__ typename P::loop::sources in,
+                      const __grid_constant__ Job job, const typename P::split split) {
+  if constexpr (compiles_mma_sync) {
+    using loop = typename P::loop;
+    wl::wait_for_previous_kernel();
+    wl::allow_next_kernel();
+    const auto tiles = P::tiles(job);
+    const auto first = tiles.begin();
+    if (!(first != tiles.end())) return;  // The groups have fewer tiles than they might have had.
+    const wl::matrix_tile tile = *first;
+    const wl::step_range steps = split.steps(wl::ceil_div(job.p.k, depth));
+    auto& shared = wl::dynamic_shared<typename P::shared>();
+
+    const auto block = wl::block_team<P::warps>();
+    const int row = static_cast<int>(block.warp_rank()) % P::warps_down * P::own_rows;
+    const int column = static_cast<int>(block.warp_rank()) / P::warps_down * P::own_columns;
+    typename loop::loader next(in, tile, steps.first);
+    wl::carried_accumulator<typename P::fragment, typename Job::in> sum(
+        cg::tiled_partition<32>(cg::this_thread_block()));
+
+    // Half of a later stage's copies go out with each half of this one's products.
+    constexpr int half = depth / 2;
+    shared.loads.run(
+        block, steps.count, wl::in_parts<2>{},
+        [&](auto& slot, int i) { next.fill(slot, steps.first + i); },
+        [&](const typename loop::stage& s, int, int part) {
+          sum.add(
+              loop::template of_a<P::own_rows, half>(s, row, half * part),
+              wl::transposed(loop::template of_b<P::own_columns, half>(s, column, half * part)));
+        });
+
+    const auto sums = sum.wait();
+    const auto meeting = split.meet(shared.sums, tile.row_end - tile.row);
+    meeting.put(sums, row, column);
+    detail::write_totals(job, meeting, tile);
+  }
+}
+
+template <class Job, int Rows, int Columns>
+static auto kernel_of(plan<Job, tile<kind::multistage, Rows, Columns>> chosen) {
+  return multistage_kernel<decltype(chosen), Job>;
+}
+
+template <class Job, int Rows, int Columns>
+static void launch(plan<Job, tile<kind::multistage, Rows, Columns>> chosen, const Job& job,
+                   const method& m, scratch room, cudaStream_t stream) {
+  using P = decltype(chosen);
+  detail::launch_in_parts<P>(detail::kernel_of(chosen), P::loop::describe(job), job, m, room,
+                             stream);
 }
 
 }  // namespace detail
-
-/// `gemm::multiply` by cp.async and `mma.sync`, on any GPU from sm_80.
-template <class T>
-void multiply(const problem<T>& given, cudaStream_t stream) {
-  const problem<T> p = gemm::simplified(given);
-  if (!gemm::accept(p, detail::kernel<T>)) return;
-  wl::config how(stream);
-  how.shared<detail::loop<T>>();
-  wl::launch(how.grid(detail::tiles::count(p.m, p.n)).block(32 * detail::warps), detail::kernel<T>,
-             wl::make_source<operand<T, detail::side>, wl::via_cp_async>(p.a, p.m, p.k, p.a_pitch),
-             wl::make_source<operand<T, detail::side>, wl::via_cp_async>(p.b, p.n, p.k, p.b_pitch),
-             p);
-}
-
-}  // namespace kernels::gemm::multistage
+}  // namespace kernels::gemm
 WARPLINE_END

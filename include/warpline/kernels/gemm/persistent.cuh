@@ -1,136 +1,217 @@
-// The method for Hopper. Blocks stay resident and take tiles in an order that suits L2. Two blocks
-// of a cluster share each load of B, and TMA stores a finished tile while the next is being summed.
+// The method for Hopper when there are many tiles. Blocks stay resident and take tiles in an order
+// that suits L2, and TMA stores a finished tile while the next is being summed.
 #pragma once
 
 #include <warpline/kernels/gemm/epilogue.cuh>
+#include <warpline/kernels/gemm/plan.cuh>
 
 WARPLINE_BEGIN
-namespace kernels::gemm::persistent {
-
-/// The tiles, roles and shared memory of the kernel. A block's tile of C has `Teams` x 64 rows.
-/// `Blocks` blocks, one above another, share their tile of B.
-template <class T, int Teams = 2, int Columns = 256, int Blocks = 2>
-struct plan {
-  static constexpr int rows = 64 * Teams;  ///< Of a block's tile of C.
-  static constexpr int columns = Columns;  ///< Of a block's tile of C.
-  static constexpr int blocks = Blocks;    ///< In a cluster.
-  /// Whether a finished tile waits in registers, to be stored during the next tile's first
-  /// products. Three teams have no registers for that.
-  static constexpr bool defers = Teams == 2;
-  using tiles = wl::banded_tiles<rows, columns, Blocks>;  ///< The schedule.
-  /// One producer warp, which gives most of its registers to `Teams` consumer warpgroups.
-  using roles = wl::roles<wl::producer<1, wl::registers<Teams == 2 ? 40 : 32>>,
-                          wl::consumer<4, wl::teams<Teams>, wl::registers<Teams == 2 ? 232 : 160>>>;
-  using stage = operands<T, rows, columns>;  ///< One step along k.
-  /// As many stages as fit 192 KB.
-  using ring = wl::pipeline<192 * 1024 / sizeof(stage), roles, stage, wl::multicast<Blocks>>;
-  /// A, which each block loads for itself.
-  using a_source = wl::source<operand<T, rows>>;
-  /// B, which the blocks of a cluster load together.
-  using b_source = wl::source<operand<T, columns>, wl::multicast<Blocks>>;
-
-  /// The block's shared memory: the ring of `loads`, and a ring of `stores` for each team.
-  struct shared {
-    ring loads;
-    wl::store_ring<4 / Teams, piece<T, 64>> stores[Teams];
-  };
-};
-
+namespace kernels::gemm {
 namespace detail {
 
-template <class P, class T>
-__global__ void __launch_bounds__(P::roles::threads, 1)
-    kernel(const __grid_constant__ typename P::a_source a,
-           const __grid_constant__ typename P::b_source b,
-           const __grid_constant__ wl::sink<piece<T, 64>> c, const problem<T> p) {
-  if (threadIdx.x == 32) wl::prefetch_maps(a, b, c);  // While thread 0 sets up the ring.
-  auto& shared = wl::dynamic_shared<typename P::shared>();
-  const typename P::tiles tiles(p.m, p.n);
-  const int steps = wl::ceil_div(p.k, depth);
+// Without their register budgets the consumers would spill their sums.
+#if defined(__CUDACC_RDC__) || defined(__CUDACC_DEBUG__)
+inline constexpr bool compiles_persistent = false;
+#else
+inline constexpr bool compiles_persistent = compiles_wgmma;
+#endif
 
-  const auto produce = [&](auto& producer) {
-    for (const auto at : tiles) {
-      // Every tile sums k in the same order, so that equal rows of A or B give equal bits.
-      for (int k = 0; k < p.k; k += depth) {
-        auto slot = producer.acquire();
-        slot.load(&P::stage::a, a, {at[0], k});
-        slot.load(&P::stage::b, b, {at[1], k});
-      }
-    }
+template <class Job, int Rows, int Columns>
+struct plan<Job, tile<kind::persistent, Rows, Columns>> {
+  static_assert((Rows == 128 || Rows == 192 || Rows == 256) && Columns % 32 == 0 &&
+                    Columns <= 256 && Rows * Columns <= (Rows == 192 ? 192 * 192 : 256 * 160),
+                "warpline: a persistent tile has 128, 192 or 256 rows, a multiple of 32 columns, "
+                "and at most 128 x 256, 192 x 192 or 256 x 160 elements");
+  using Out = typename Job::out;
+  static constexpr int teams = Rows == 192 ? 3 : 2;
+  static constexpr int own_rows = Rows / teams;
+  /// Multicast cuts a tile along its first dimension, so it needs one matrix.
+  static constexpr int blocks = Job::is_batched || Job::is_grouped ? 1 : 2;
+  static constexpr int least_rows = Rows;
+  static constexpr int most_across = 1;
+  static constexpr int most_down = blocks;
+
+  using loop = operands<Job, Rows, Columns, wl::read_only, wl::multicast<blocks>>;
+  using roles = wl::roles<wl::producer<1, wl::registers<teams == 2 ? 40 : 32>>,
+                          wl::consumer<4, wl::teams<teams>, wl::registers<teams == 2 ? 232 : 160>>>;
+  using fragment = wl::warpgroup_fragment<own_rows, Columns>;
+
+  // C leaves in pieces, each as wide as its swizzle.
+  static constexpr int piece_bytes = (::std::min)(detail::swizzle_for(loop::width * sizeof(Out)),
+                                                  own_rows == 64 && Columns != 192 ? 128 : 64);
+  static constexpr int piece_width = piece_bytes / sizeof(Out);
+  static constexpr int pieces = loop::width / piece_width;
+  using c_array = tiling<Out, piece_bytes, own_rows, piece_width, Job::is_batched>;
+  using sink = wl::sink<typename c_array::tile>;
+  using stores = wl::store_ring<2, typename c_array::tile>;
+
+  /// Whether a finished tile has registers to wait in, to be stored during the next one's first
+  /// products.
+  static constexpr bool defers =
+      teams == 2 && sizeof(Out) == 2 && fragment::size <= 128 && Job::needs_few_registers;
+
+  static constexpr int stages =
+      ((224 * 1024) - (teams * sizeof(stores))) / sizeof(typename loop::stage);
+  using ring = wl::pipeline<stages, roles, typename loop::stage, wl::multicast<blocks>>;
+  struct shared {
+    ring loads;
+    stores out[teams];
   };
 
-  const auto consume = [&](auto& consumer) {
-    using fragment = wl::warpgroup_fragment<64, P::columns>;
-    constexpr int pieces = P::defers ? P::columns / piece_width : 0;
-    const auto team = consumer.team();
-    const int own = 64 * team.index();
-    auto out = shared.stores[team.index()].open(team);
-    auto finished = wl::pack<T>(fragment(team));  // The previous tile's result, which is at `at`.
-    bool has_finished = false;
-    wl::coord<2> at{0, 0};
+  static extent grid(const Job& job, const method&) {
+    return {job.template tile_count<Rows, loop::width, blocks>(), 1};
+  }
+  __device__ static auto tiles(const Job& job) {
+    return job.template tiles<Rows, loop::width, blocks>();
+  }
 
-    for (auto next = tiles.begin(); next != tiles.end(); has_finished = true) {
-      wl::accumulator<fragment, typename P::ring::stage> sum(team);
-      const auto add_stage = [&] {
-        auto s = consumer.next();
-        sum.add(wl::submatrix<64, depth>(s->a, own), wl::transposed(s->b), ::cuda::std::move(s));
-      };
-      // The previous tile is stored while this one's first products run: 64 columns during each.
+  static wl::config configure(cudaStream_t stream) {
+    return wl::config(stream).roles<ring>().shared(wl::dynamic_shared_bytes<shared>);
+  }
+
+  /// Stores `values`, a fragment that is packed unless C is float, as piece `j` from `at` on.
+  template <class Writer, class Values>
+  __device__ __forceinline__ static void store(Writer& out, const sink& c, const Values& values,
+                                               wl::matrix_tile at, int j) {
+    using flat = typename tiling<Out, piece_bytes, own_rows, piece_width, false>::tile;
+    auto& piece = reinterpret_cast<flat&>(out.acquire());
+    if constexpr (::std::is_same_v<Out, float>) {
+      wl::store_fragment(piece, 0, 0, values);
+    } else {
+      values.store(piece);
+    }
+    const auto to = c_array::at(at.matrix, at.row, at.column + (j * piece_width));
+    if constexpr (Job::is_grouped) {
+      out.store(c, to, wl::row_limit{at.row_end});  // The next rows are another group's.
+    } else {
+      out.store(c, to);
+    }
+  }
+
+  /// Part `j` of C's values, which is `Width` columns wide.
+  template <int Width, class Team>
+  __device__ __forceinline__ static auto finished(const Job& job, const Team& team,
+                                                  const fragment& sums, wl::matrix_tile at, int j) {
+    at.column += j * Width;
+    return detail::finished(job, team, wl::column_piece<Width>(sums, j),
+                            wl::column_piece<Width>(sums, j + ((Columns - loop::width) / Width)),
+                            at);
+  }
+};
+
+template <class P, class Job, class Consumer, class Tiles>
+__device__ __forceinline__ void sum_tiles(Consumer& consumer, const Job& job, const Tiles& tiles,
+                                          const typename P::sink& c, typename P::stores* stores) {
+  using Out = typename Job::out;
+  constexpr int width = P::loop::width;
+  constexpr int deferred = P::defers ? P::pieces : 0;
+  const int steps = wl::ceil_div(job.p.k, depth);
+  const auto team = consumer.team();
+  const int own = P::own_rows * team.index();
+  auto out = stores[team.index()].open(team);
+  auto waiting = wl::pack<::std::conditional_t<P::defers, Out, __half>>(
+      wl::warpgroup_fragment<P::own_rows, width>(team));  // The previous tile, which is at `at`.
+  bool is_waiting = false;
+  wl::matrix_tile at{};
+
+  for (auto next = tiles.begin(); next != tiles.end(); is_waiting = true) {
+    wl::accumulator<typename P::fragment, typename P::ring::stage> sum(team);
+    const auto add_stage = [&] {
+      auto s = consumer.next();
+      sum.add(P::loop::template of_a<P::own_rows>(s.tile(), own),
+              wl::transposed(P::loop::template of_b<P::fragment::columns>(s.tile(), 0)),
+              ::cuda::std::move(s));
+    };
+    // The previous tile is stored while this one's first products run: a piece during each.
+    if constexpr (P::defers) {
 #pragma unroll
-      for (int j = 0; j < pieces; ++j) {
+      for (int j = 0; j < deferred; ++j) {
         if (j < steps) add_stage();
-        if (has_finished) {
-          wl::column_piece<piece_width>(finished, j).store(out.acquire());
-          out.store(c, {at[0] + own, at[1] + (j * piece_width)});
-        }
+        if (is_waiting) P::store(out, c, wl::column_piece<P::piece_width>(waiting, j), at, j);
       }
-      at = *next;
-      ++next;
-      for (int step = pieces; step < steps; ++step) add_stage();
-      const fragment sums = sum.wait();
-      if constexpr (P::defers) {
-        const fragment total = gemm::result(team, p, sums, at[0] + own, at[1]);
-        if (next != tiles.end()) {
-          finished.repack(total);
-          continue;
-        }
-        gemm::write_by_tma(out, c, total, at[0] + own, at[1]);
-        return;  // Shows the compiler that `finished` is not needed again.
-      } else {
-        // There are registers for only one piece of the old C beside the sums.
+    }
+    at = *next;
+    at.row += own;
+    ++next;
+    if (steps > deferred) {
+      // The first call stands apart, so that in the loop the compiler knows that a product is in
+      // flight: each instruction there takes time from the tensor cores.
+      add_stage();
+#pragma unroll 1
+      for (int step = deferred + 1; step < steps; ++step) add_stage();
+    }
+    const typename P::fragment sums = sum.wait();
+
+    if constexpr (P::defers) {
+      waiting.repack(P::template finished<width>(job, team, sums, at, 0));
+      if (next != tiles.end()) continue;
 #pragma unroll
-        for (int j = 0; j < P::columns / piece_width; ++j) {
-          const int column = at[1] + (j * piece_width);
-          const auto total =
-              gemm::result(team, p, wl::column_piece<piece_width>(sums, j), at[0] + own, column);
-          gemm::write_by_tma(out, c, total, at[0] + own, column);
+      for (int j = 0; j < P::pieces; ++j)
+        P::store(out, c, wl::column_piece<P::piece_width>(waiting, j), at, j);
+      break;  // Shows the compiler that `waiting` is not needed again.
+    } else {
+      // There are registers for only one piece of the old C beside the sums.
+#pragma unroll
+      for (int j = 0; j < P::pieces; ++j) {
+        const auto values = P::template finished<P::piece_width>(job, team, sums, at, j);
+        if constexpr (::std::is_same_v<Out, float>) {
+          P::store(out, c, values, at, j);
+        } else {
+          P::store(out, c, wl::pack<Out>(values), at, j);
         }
       }
     }
-  };
+  }
+  out.leave();
+}
 
-  shared.loads.run(produce, consume);
+template <class P, class Job>
+static __global__ void __launch_bounds__(P::roles::threads, 1)
+    persistent_kernel(const __grid_constant__ typename P::loop::sources in,
+                      const __grid_constant__ typename P::sink c, const __grid_constant__ Job job,
+                      bool b_once) {
+  if constexpr (compiles_persistent) {
+    if (threadIdx.x == 32) wl::prefetch_maps(in.a, in.b[0], c);  // While thread 0 sets up the ring.
+    auto& shared = wl::dynamic_shared<typename P::shared>();
+    const auto tiles = P::tiles(job);
+    const int steps = wl::ceil_div(job.p.k, depth);
+    shared.loads.run(
+        [&](auto& producer) {
+          wl::wait_for_previous_kernel();
+          wl::allow_next_kernel();
+          const wl::cache_hint hint = P::loop::hint_for_b(b_once);
+          for (const wl::matrix_tile tile : tiles) {
+            // Every tile sums K in the same order, so that equal rows of A or B give equal bits.
+            typename P::loop::loader next(in, tile, 0);
+            for (int step = 0; step < steps; ++step) next.fill(producer.acquire(), step, hint);
+          }
+        },
+        [&](auto& consumer) {
+          wl::wait_for_previous_kernel();
+          detail::sum_tiles<P>(consumer, job, tiles, c, shared.out);
+        });
+  }
+}
+
+template <class Job, int Rows, int Columns>
+static auto kernel_of(plan<Job, tile<kind::persistent, Rows, Columns>> chosen) {
+  return persistent_kernel<decltype(chosen), Job>;
+}
+
+template <class Job, int Rows, int Columns>
+static void launch(plan<Job, tile<kind::persistent, Rows, Columns>> chosen, const Job& job,
+                   const method& m, scratch, cudaStream_t stream) {
+  using P = decltype(chosen);
+  const auto& p = job.p;
+  wl::config how = P::configure(stream);
+  how.fill_evenly(P::grid(job, m).x, P::blocks).dependent();
+  how.cluster(static_cast<unsigned>(m.down));
+  wl::launch(how, detail::kernel_of(chosen), P::loop::describe(job),
+             wl::make_sink<typename P::c_array::tile>(
+                 p.c, P::c_array::shape(p.m, p.n, p.c_pitch, job.each_c())),
+             job, job.reads_b_once());
 }
 
 }  // namespace detail
-
-/// `gemm::multiply` by this method and plan. Without `multicast`, or where such clusters cannot
-/// run, each block loads all of its B.
-template <class T, class P = plan<T>>
-void multiply(const problem<T>& given, cudaStream_t stream, bool multicast = true) {
-  const problem<T> p = gemm::simplified(given);
-  if (!gemm::accept(p, detail::kernel<P, T>)) return;
-  wl::config how(stream);
-  how.roles<typename P::ring>();
-  how.shared<typename P::shared>();
-  how.fill_evenly(P::tiles::count(p.m, p.n), P::blocks);
-  if (multicast && wl::can_launch(wl::config(how).cluster(P::blocks), detail::kernel<P, T>))
-    how.cluster(P::blocks);
-  wl::launch(
-      how, detail::kernel<P, T>, wl::make_source<operand<T, P::rows>>(p.a, p.m, p.k, p.a_pitch),
-      wl::make_source<operand<T, P::columns>, wl::multicast<P::blocks>>(p.b, p.n, p.k, p.b_pitch),
-      wl::make_sink<piece<T, 64>>(p.c, p.m, p.n, p.c_pitch), p);
-}
-
-}  // namespace kernels::gemm::persistent
+}  // namespace kernels::gemm
 WARPLINE_END

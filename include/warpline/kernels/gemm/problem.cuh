@@ -1,4 +1,4 @@
-// The arguments of a GEMM, their checks, and the tiles of A and B that every method loads.
+// The matrices of a GEMM, and their checks.
 #pragma once
 
 #include <warpline/kernels/detail/primitives.cuh>
@@ -6,40 +6,33 @@
 WARPLINE_BEGIN
 namespace kernels::gemm {
 
-/// C = `alpha` * A * B^T + `beta` * C, all row-major. `a` is `m` x `k`, `b` is `n` x `k`, and `c`
-/// is `m` x `n`. `T` is `__half` or `__nv_bfloat16`, and sums are floats. As in BLAS, with a beta
-/// of 0 C is not read, and with an alpha of 0 A and B are not.
-template <class T>
+/// Which dimension of an operand is contiguous. A `k_major` A is a row-major `m` x `k` array, and
+/// an `mn_major` one is `k` x `m`. B is `n` x `k`, or `k` x `n`.
+enum class order : unsigned char { k_major, mn_major };
+
+/// C = `alpha` * A * B^T + `beta` * C. By default all are row-major: `a` is `m` x `k`, `b` is `n` x
+/// `k`, and `c` is `m` x `n`. `T` is `__half` or `__nv_bfloat16`, `Out` is one of those or float,
+/// and sums are floats. As in BLAS, with a beta of 0 C is not read, and with an alpha of 0 A and B
+/// are not.
+template <class T, class Out = T, order AOrder = order::k_major, order BOrder = order::k_major>
 struct problem {
   int m, n, k;
   const T* a;
-  int64_t a_pitch;  ///< Elements from one row to the next.
+  int64_t a_pitch;  ///< Elements from one row of the array to the next.
   const T* b;
   int64_t b_pitch;  ///< The same for B.
-  T* c;
+  Out* c;
   int64_t c_pitch;  ///< The same for C.
   float alpha = 1;
   float beta = 0;
 };
 
-/// How much of k a stage holds: 128 bytes, one row of the widest swizzle.
-inline constexpr int depth = 64;
-
-/// A tile of A or B.
-template <class T, int Rows>
-using operand = wl::swizzled_tile<T, 128, Rows, depth>;
-
-/// A stage: the tiles `a` and `b` that one step along k adds to `Rows` x `Columns` of C.
-template <class T, int Rows, int Columns>
-struct operands {
-  operand<T, Rows> a;
-  operand<T, Columns> b;
-};
+namespace detail {
 
 /// `p`, but with a k of 0 and an alpha of 1 if either was 0. The kernel then reads neither A nor B,
 /// and never multiplies by zero something that is not finite.
-template <class T>
-problem<T> simplified(problem<T> p) {
+template <class T, class Out = T, order AOrder = order::k_major, order BOrder = order::k_major>
+problem<T, Out, AOrder, BOrder> simplified(problem<T, Out, AOrder, BOrder> p) {
   if (p.k == 0 || (p.alpha == 0 && p.k > 0)) {
     p.k = 0;
     p.alpha = 1;
@@ -47,22 +40,52 @@ problem<T> simplified(problem<T> p) {
   return p;
 }
 
-/// Throws `wl::error` for a problem that no method can take. Returns whether there is work to do.
-template <class T, class Kernel>
-bool accept(const problem<T>& p, Kernel kernel) {
-  const auto matrix = [](const char* name, const T* data, int rows, int columns, int64_t pitch) {
-    const auto checked = wl::require_matrix(name, data, rows, columns, pitch);
-    wl::require(pitch % wl::vec<T>::size == 0, name, " has a pitch of ", pitch,
-                " elements, but it must be a multiple of 16 bytes");
-    wl::require(checked.begin % 16 == 0, name, " must be aligned to 16 bytes");
-    return checked;
-  };
-  const auto c = matrix("c", p.c, p.m, p.n, p.c_pitch);
-  wl::require_apart(c, matrix("a", p.a, p.m, p.k, p.a_pitch));
-  wl::require_apart(c, matrix("b", p.b, p.n, p.k, p.b_pitch));
-  wl::require(wl::facts(kernel).arch >= 80, "gemm needs a build for sm_80 or newer");
-  return p.m > 0 && p.n > 0;
+/// `count` matrices that start `stride` elements apart.
+struct repeated {
+  int count = 1;
+  int64_t stride = 0;
+};
+
+/// Checks an array that moves in vectors of 16 bytes. With `mn_major`, it is stored transposed.
+template <class T>
+wl::byte_span require_vectors(const char* name, const T* data, int rows, int columns, int64_t pitch,
+                              order stored, repeated many) {
+  constexpr int most = 0x7fff0000;  // A tile may hang over the edge, and TMA counts in 32 bits.
+  if (stored == order::mn_major) ::std::swap(rows, columns);
+  wl::byte_span all = wl::require_matrix(name, data, many.count == 0 ? (::std::min)(rows, 0) : rows,
+                                         columns, pitch);
+  wl::require(rows <= most && columns <= most, name, " is ", rows, " x ", columns,
+              "; neither may exceed ", most);
+  wl::require(pitch % wl::vec<T>::size == 0, name, " has a pitch of ", pitch,
+              " elements, but it must be a multiple of 16 bytes");
+  wl::require(all.begin % 16 == 0, name, " must be aligned to 16 bytes");
+  if (many.count <= 1 || all.begin == all.end) return all;
+  wl::require(
+      many.stride % wl::vec<T>::size == 0 && (many.stride == 0 || many.stride >= columns) &&
+          many.stride < (int64_t{1} << 38) && many.stride < (int64_t{1} << 48) / many.count,
+      name, " has a stride of ", many.stride,
+      " elements between matrices; it must be a multiple of 16 bytes, and 0 or from a row of ",
+      columns, " up to 2^38");
+  all.end += static_cast<size_t>((many.count - 1) * many.stride) * sizeof(T);
+  return all;
 }
 
+/// Throws `wl::error` unless a kernel can take A, B and C. Returns what C spans.
+template <class T, class Out, order AOrder, order BOrder>
+wl::byte_span require_matrices(const problem<T, Out, AOrder, BOrder>& p, repeated a = {},
+                               repeated b = {}, repeated c = {}) {
+  const auto out = detail::require_vectors("c", p.c, p.m, p.n, p.c_pitch, order::k_major, c);
+  if (c.count > 1 && out.begin != out.end) {
+    const bool stacked = c.stride >= ((p.m - 1) * p.c_pitch) + p.n;
+    const bool side_by_side = c.stride >= p.n && p.c_pitch >= ((c.count - 1) * c.stride) + p.n;
+    wl::require(stacked || side_by_side, "the matrices of c overlap: its stride is ", c.stride,
+                " elements, and its pitch ", p.c_pitch);
+  }
+  wl::require_apart(out, detail::require_vectors("a", p.a, p.m, p.k, p.a_pitch, AOrder, a));
+  wl::require_apart(out, detail::require_vectors("b", p.b, p.n, p.k, p.b_pitch, BOrder, b));
+  return out;
+}
+
+}  // namespace detail
 }  // namespace kernels::gemm
 WARPLINE_END

@@ -1,0 +1,90 @@
+// The checks of a whole call, made before anything is queued.
+#pragma once
+
+#include <warpline/kernels/gemm/job.cuh>
+
+WARPLINE_BEGIN
+namespace kernels::gemm {
+namespace detail {
+
+/// What the checks of an input know: the job, and the bytes that it writes.
+template <class Job>
+struct input_checks {
+  const Job& job;
+  wl::byte_span c;
+  wl::byte_span room;
+
+  void apart(const wl::byte_span& input) const {
+    wl::require_apart(c, input);
+    wl::require_apart(room, input);
+  }
+
+  /// `count` matrices of an epilogue, which need no more alignment than their elements.
+  template <class T>
+  wl::byte_span spanned(const char* name, const T* data, int rows, int64_t pitch,
+                        repeated many) const {
+    wl::byte_span all = wl::require_matrix(name, data, c.begin == c.end ? 0 : rows, job.p.n, pitch);
+    wl::require(many.stride >= 0 && many.stride < (int64_t{1} << 48) / (::std::max)(many.count, 1),
+                name, " has a stride of ", many.stride,
+                " elements; it must be 0 or more, and span under 2^48");
+    if (all.begin != all.end && many.count > 1)
+      all.end += static_cast<size_t>((many.count - 1) * many.stride) * sizeof(T);
+    return all;
+  }
+
+  template <class Epilogue>
+  void operator()(const Epilogue&) const {}
+
+  template <class First, class Second>
+  void operator()(const both<First, Second>& pair) const {
+    (*this)(pair.first);
+    (*this)(pair.second);
+  }
+
+  template <class T>
+  void operator()(const bias<T>& b) const {
+    apart(spanned("bias", b.values, 1, job.p.n, {job.matrices(), b.stride}));
+  }
+
+  template <class T>
+  void operator()(const residual<T>& r) const {
+    wl::require(!Job::is_grouped || r.stride == 0, "residual has a stride of ", r.stride,
+                "; with groups it is one matrix, as c is, so the stride must be 0");
+    const auto all = spanned("residual", r.values, job.p.m, r.pitch, {job.matrices(), r.stride});
+    // The thread that writes an element of C is the one that reads it.
+    const bool is_c = all.begin == c.begin && sizeof(T) == sizeof(typename Job::out) &&
+                      r.pitch == job.p.c_pitch &&
+                      (job.matrices() == 1 || r.stride == job.each_c().stride);
+    if (!is_c) apart(all);
+  }
+};
+
+/// Throws `wl::error` for a call that no method can take. Returns whether there is work to do.
+template <class Job>
+bool accept(const Job& job, scratch room) {
+  const auto& p = job.p;
+  wl::require(job.matrices() >= 0, "there are ", job.matrices(),
+              Job::is_grouped ? " groups" : " batches", "; the least is 0");
+  const input_checks<Job> check{
+      job, detail::require_matrices(p, job.each_a(), job.each_b(), job.each_c()),
+      wl::require_scratch(room.data, room.bytes, room.bytes)};
+  wl::require_apart(check.room, check.c);
+  check.apart(detail::require_vectors("a", p.a, p.m, p.k, p.a_pitch, Job::a_order, job.each_a()));
+  const auto weights = [&](const char* name, const typename Job::in* data) {
+    check.apart(
+        detail::require_vectors(name, data, p.n, p.k, p.b_pitch, Job::b_order, job.each_b()));
+  };
+  weights("b", p.b);
+  if constexpr (Job::is_gated) {
+    weights("up", job.gate.up);
+    check(job.gate.activation);
+  }
+  if constexpr (Job::is_grouped)
+    check.apart(wl::require_array("ends", job.many.ends, job.many.count));
+  check(job.epilogue);
+  return p.m > 0 && p.n > 0 && job.matrices() > 0;
+}
+
+}  // namespace detail
+}  // namespace kernels::gemm
+WARPLINE_END

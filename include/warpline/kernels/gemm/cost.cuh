@@ -1,0 +1,133 @@
+// The cost model: how long a method takes on a GPU, in cycles of an SM at its highest clock.
+//
+// A step takes as long as the slowest thing that it needs. The constants were fitted to the times
+// of some ten thousand methods on an H100, so that the model both predicts and ranks them well. The
+// shapes were the benchmarks' fixed sweep, and others from a seed that no benchmark uses.
+#pragma once
+
+#include <cmath>
+
+#include <warpline/kernels/gemm/method.cuh>
+
+WARPLINE_BEGIN
+namespace kernels::gemm {
+namespace detail {
+
+/// What the model knows of the GPU.
+struct machine {
+  int sms;              // That run the stream.
+  double products;      // Multiply-adds that one SM's tensor cores do in a cycle.
+  double memory_bytes;  // That all of memory delivers in a cycle.
+};
+
+/// And of the product.
+struct workload {
+  int m, n, k;
+  int matrices;  // Of B.
+  int weights;   // 2 in the gated form.
+  bool grouped;
+  bool straddles;  // Whether rows of A or B start within the 128-byte lines of L2.
+};
+
+/// And of a method's kernel.
+struct footprint {
+  double blocks;    // If each took one tile, or one part. With groups, the most there can be.
+  double resident;  // How many fit at once.
+  int stages;
+};
+
+/// Close to the largest, but a little more when others come near it.
+inline double slowest_of(::std::initializer_list<double> times) {
+  double sum = 0;
+  for (double t : times) {
+    for (int i = 0; i < 4; ++i) t *= t;
+    sum += t;
+  }
+  return ::std::sqrt(::std::sqrt(::std::sqrt(::std::sqrt(sum))));
+}
+
+/// The terms that both models share.
+struct estimate {
+  const machine& gpu;
+  const workload& w;
+  const method& m;
+  const footprint& kernel;
+
+  double area = m.rows * m.columns;
+  double steps = wl::ceil_div((::std::max)(wl::ceil_div(w.k, 64), 1), m.parts);
+  // Rows that are dealt to groups at random leave some groups empty, and half a tile in the others.
+  double matrices = w.grouped ? -w.matrices * ::std::expm1(-1.0 * w.m / w.matrices) : w.matrices;
+  double across = ::std::ceil(1.0 * w.n * w.weights / m.columns);
+  double rows_each = w.grouped ? w.m / matrices : w.m;
+  double blocks = !w.grouped
+                      ? kernel.blocks
+                      : matrices * (::std::max)((rows_each / m.rows) + 0.5, 1.0) * across * m.parts;
+  double rounds = ::std::ceil(blocks / kernel.resident);
+  double a_bytes = 2.0 * w.k * rows_each * matrices;
+  double b_bytes = 2.0 * w.k * w.n * w.weights * matrices;
+
+  double by_wgmma() const {
+    const bool persistent = m.kernel == kind::persistent;
+    const double active = blocks / rounds;
+    // Where two blocks fit an SM, the next kernel starts early in the room that this one leaves.
+    const bool paired = kernel.resident > gpu.sms;
+    const double exposed = paired ? ::std::clamp(2 - (kernel.resident / active), 0.0, 1.0) : 1;
+    const double crowd = !paired ? 1 : (active > gpu.sms ? 2 : 1 + (1.00 * exposed));
+
+    // The clock falls as more SMs multiply.
+    const double load = (::std::min)(active / gpu.sms, 1.0);
+    const double slowdown = 0.69 + (0.4 * load) + (persistent && m.rows > 128 ? 0.063 : 0);
+    const double products = crowd * ((area * 64 / gpu.products * slowdown) + 68);
+    const double into_sm = crowd * (m.rows + m.columns) * 128 / 120;
+    // Without multicast, some of the reads that a cluster's blocks make together are still merged.
+    const double a_readers = m.multicast ? m.across : 1 + (0.33 * (m.across - 1));
+    const double b_readers = m.multicast ? m.down : 1 + (0.35 * (m.down - 1));
+    const double lines =
+        ((::std::min)(1.0 * m.rows, rows_each) / a_readers) + (m.columns / b_readers);
+    const double from_l2 =
+        active * lines * (persistent ? 0.94 : 1) * (w.straddles ? 1.48 : 1) * 128 / 4100;
+    const double rereads = rows_each > m.rows * m.down ? 1.22 : 1;
+    const double from_memory = (a_bytes + (b_bytes * rereads)) / (0.97 * gpu.memory_bytes) /
+                               (rounds * steps) * (paired && active > gpu.sms ? 1.01 : 1);
+    const double latency =
+        (980 + (1400 * from_memory / (from_memory + products))) / (kernel.stages - 1);
+    const double step =
+        detail::slowest_of({products, into_sm, from_l2, from_memory, latency, 270}) +
+        (m.multicast ? 23 : 0) + (0.061 * (from_l2 + latency));
+
+    const double storing = 0.16 * area;
+    if (persistent) return (rounds * ((steps * step) + 1500)) + 2500 + storing;
+    const double meeting = m.parts == 1 ? 0 : 2500 + (0.19 * area * crowd) + (370 * m.parts);
+    const double clustering =
+        (m.multicast ? 2500 : 0) + (m.down * m.across * m.parts > 2 ? 850 : 0);
+    return (rounds * ((steps * step) + (1800 * exposed) + meeting + clustering + storing)) +
+           in_scratch();
+  }
+
+  double by_mma_sync() const {
+    const double on_each_sm = ::std::ceil(blocks / gpu.sms);
+    const double work = (0.96 * area * 64 / gpu.products) + (1.50 * (m.rows + m.columns));
+    const double loop =
+        detail::slowest_of({on_each_sm * steps * work, rounds * steps * (work + 520),
+                            (a_bytes + b_bytes) / gpu.memory_bytes});
+    return loop + (2800 * rounds) + (0.55 * on_each_sm * area) + (m.parts > 1 ? 1000 : 0) +
+           in_scratch();
+  }
+
+  /// A memset, and then one block that reads all the parts.
+  double in_scratch() const {
+    return m.in_scratch
+               ? 3000 + (0.13 * m.parts * (::std::min)(1.0 * m.rows, rows_each) * m.columns)
+               : 0;
+  }
+};
+
+inline double predicted_cycles(const machine& gpu, const workload& w, const method& m,
+                               const footprint& kernel) {
+  const estimate terms{gpu, w, m, kernel};
+  return m.kernel == kind::multistage ? terms.by_mma_sync() : terms.by_wgmma();
+}
+
+}  // namespace detail
+}  // namespace kernels::gemm
+WARPLINE_END

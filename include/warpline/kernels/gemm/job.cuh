@@ -1,0 +1,206 @@
+// A problem and its options, sorted into what the kernels need and what the choice needs.
+#pragma once
+
+#include <optional>
+
+#include <warpline/kernels/gemm/method.cuh>
+#include <warpline/kernels/gemm/options.cuh>
+#include <warpline/kernels/gemm/problem.cuh>
+
+WARPLINE_BEGIN
+namespace kernels::gemm {
+namespace detail {
+
+/// Stands for an option that was not given. As an epilogue it changes nothing.
+struct none {
+  __device__ __forceinline__ float operator()(float x, position) const { return x; }
+};
+
+template <class Option>
+inline constexpr bool is_given = !::std::is_same_v<Option, none>;
+
+/// Two epilogues, one after the other.
+template <class First, class Second>
+struct both {
+  First first;
+  Second second;
+
+  __device__ __forceinline__ float operator()(float x, position at) const {
+    static_assert(::cuda::std::is_invocable_r_v<float, const Second&, float, position>,
+                  "warpline: after the stream come gemm's options, and epilogues with a __device__ "
+                  "float operator()(float, gemm::position) const");
+    return second(first(x, at), at);
+  }
+};
+
+/// Whether an epilogue is known to need few registers.
+template <class Epilogue>
+inline constexpr bool is_light =
+    ::std::is_same_v<Epilogue, none> || ::std::is_same_v<Epilogue, silu> ||
+    ::std::is_same_v<Epilogue, gelu> || ::std::is_same_v<Epilogue, gelu_tanh>;
+template <class T>
+inline constexpr bool is_light<bias<T>> = true;
+template <class First, class Second>
+inline constexpr bool is_light<both<First, Second>> = is_light<First>&& is_light<Second>;
+template <class T, class Activation>
+inline constexpr bool is_light<gated<T, Activation>> = is_light<Activation>;
+
+template <class Problem>
+struct parts_of;
+template <class T, class Out, order AOrder, order BOrder>
+struct parts_of<problem<T, Out, AOrder, BOrder>> {
+  template <class U>
+  static constexpr bool is_half = ::std::is_same_v<U, __half> || ::std::is_same_v<U, __nv_bfloat16>;
+  static_assert(is_half<T> && (is_half<Out> || ::std::is_same_v<Out, float>),
+                "warpline: gemm multiplies half or bfloat16 into one of those, or into float");
+  using in = T;
+  using out = Out;
+  static constexpr order a_order = AOrder;
+  static constexpr order b_order = BOrder;
+};
+
+/// All that a kernel is told about the product. `Many` is `batches`, `groups` or `none`.
+template <class Problem, class Many = none, class Gate = none, class Epilogue = none>
+struct job : parts_of<Problem> {
+  static constexpr bool is_batched = ::std::is_same_v<Many, batches>;
+  static constexpr bool is_grouped = ::std::is_same_v<Many, groups>;
+  static constexpr bool is_gated = is_given<Gate>;
+  static constexpr bool has_epilogue = is_given<Epilogue>;
+  static constexpr bool needs_few_registers =
+      is_light<Gate> && (is_given<Many> ? !has_epilogue : is_light<Epilogue>);
+  static constexpr int weights = is_gated ? 2 : 1;  // The matrices that A is multiplied by.
+  static_assert(!is_grouped || parts_of<Problem>::a_order == order::k_major,
+                "warpline: groups need a k_major A, since they may start at any row");
+
+  Problem p;
+  Many many;
+  Gate gate;
+  Epilogue epilogue;
+
+  __host__ __device__ int matrices() const {
+    if constexpr (is_given<Many>) return many.count;
+    return 1;
+  }
+  repeated each_a() const {
+    if constexpr (is_batched) return {many.count, many.a_stride};
+    return {};
+  }
+  repeated each_b() const {
+    if constexpr (is_given<Many>) return {many.count, many.b_stride};
+    return {};
+  }
+  __host__ __device__ repeated each_c() const {
+    if constexpr (is_batched) return {many.count, many.c_stride};
+    return {};
+  }
+
+  /// The bytes of all matrices that A is multiplied by.
+  double b_bytes() const { return 1.0 * sizeof(*p.b) * weights * matrices() * p.n * p.k; }
+
+  /// Whether B is too large to stay in L2, and all the blocks that need a part of it run together.
+  bool reads_b_once() const {
+    return p.m / (is_grouped ? matrices() : 1) <= 1024 &&
+           b_bytes() > 0.25 * static_cast<double>(wl::facts().l2);
+  }
+
+  __device__ auto* c_at(int matrix, int row, int column) const {
+    return p.c + (matrix * each_c().stride) + (row * p.c_pitch) + column;
+  }
+
+  /// The most tiles of C that there can be.
+  template <int Rows, int Width, int Blocks = 1>
+  int64_t tile_count() const {
+    if constexpr (is_grouped) return wl::grouped_tiles<Rows, Width>::most(many.count, p.m, p.n);
+    return wl::batched_tiles<Rows, Width, Blocks>::count(matrices(), p.m, p.n);
+  }
+
+  /// The calling block's tiles of C. With groups it waits for the kernel that wrote their ends.
+  template <int Rows, int Width, int Blocks = 1>
+  __device__ __forceinline__ auto tiles() const {
+    if constexpr (is_grouped) {
+      wl::wait_for_previous_kernel();
+      return wl::grouped_tiles<Rows, Width>(many.ends, many.count, p.m, p.n);
+    } else {
+      return wl::batched_tiles<Rows, Width, Blocks>(matrices(), p.m, p.n);
+    }
+  }
+};
+
+/// The options that only the host needs.
+struct wishes {
+  ::std::optional<method> forced;
+  scratch room{nullptr, 0};
+  bool may_split = true;
+};
+
+/// A job, the wishes, and the `among` to choose from, or `none`.
+template <class Job, class Tiles = none>
+struct request {
+  Job job;
+  wishes wished;
+};
+
+template <class Option>
+inline constexpr bool is_gate = false;
+template <class T, class Activation>
+inline constexpr bool is_gate<gated<T, Activation>> = true;
+
+template <class Option>
+inline constexpr bool is_among = false;
+template <class... Tiles>
+inline constexpr bool is_among<among<Tiles...>> = true;
+
+template <class Tiles, class P, class Many, class Gate, class Epilogue>
+request<job<P, Many, Gate, Epilogue>, Tiles> request_of(const P& p, Many many, Gate gate,
+                                                        Epilogue epilogue, wishes wished) {
+  return {{{}, p, many, gate, epilogue}, wished};
+}
+
+/// `r` with one more option.
+template <class P, class Many, class Gate, class Epilogue, class Tiles, class Option>
+auto with_option(request<job<P, Many, Gate, Epilogue>, Tiles> r, const Option& option) {
+  const auto& j = r.job;
+  if constexpr (::std::is_same_v<Option, batches> || ::std::is_same_v<Option, groups>) {
+    static_assert(!is_given<Many>, "warpline: gemm takes one option of batches and groups");
+    return detail::request_of<Tiles>(j.p, option, j.gate, j.epilogue, r.wished);
+  } else if constexpr (is_gate<Option>) {
+    static_assert(!is_given<Gate> && !is_given<Epilogue>,
+                  "warpline: gemm takes gated once, and before its epilogues");
+    static_assert(::std::is_same_v<decltype(option.up), decltype(j.p.b)>,
+                  "warpline: the two matrices of gated have the same element type");
+    return detail::request_of<Tiles>(j.p, j.many, option, j.epilogue, r.wished);
+  } else if constexpr (is_among<Option>) {
+    return request<job<P, Many, Gate, Epilogue>, Option>{j, r.wished};
+  } else if constexpr (::std::is_same_v<Option, method>) {
+    r.wished.forced = option;
+    return r;
+  } else if constexpr (::std::is_same_v<Option, scratch>) {
+    r.wished.room = option;
+    return r;
+  } else if constexpr (::std::is_same_v<Option, same_bits_for_any_m>) {
+    r.wished.may_split = false;
+    return r;
+  } else {
+    return detail::request_of<Tiles>(j.p, j.many, j.gate,
+                                     both<Epilogue, Option>{j.epilogue, option}, r.wished);
+  }
+}
+
+template <class Request>
+Request with_options(const Request& r) {
+  return r;
+}
+template <class Request, class First, class... Rest>
+auto with_options(const Request& r, const First& first, const Rest&... rest) {
+  return detail::with_options(detail::with_option(r, first), rest...);
+}
+
+template <class Problem, class... Options>
+auto sorted(const Problem& p, const Options&... options) {
+  return detail::with_options(
+      detail::request_of<none>(detail::simplified(p), none{}, none{}, none{}, {}), options...);
+}
+
+}  // namespace detail
+}  // namespace kernels::gemm
+WARPLINE_END

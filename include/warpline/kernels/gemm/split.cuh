@@ -1,0 +1,220 @@
+// The method for Hopper when C has about one tile for each SM, or fewer. A block sums one tile, or
+// a part of its K, and the blocks of a cluster may share their loads.
+//
+// wgmma takes 64 rows of its left operand, but any multiple of 8 of its right. So B is the left
+// operand, the launch chooses how many rows of A a tile has, and the sums leave transposed.
+//
+// The grid's x runs down C, its y across, and its z along K.
+#pragma once
+
+#include <cuda/std/optional>
+
+#include <warpline/kernels/gemm/epilogue.cuh>
+#include <warpline/kernels/gemm/plan.cuh>
+
+WARPLINE_BEGIN
+namespace kernels::gemm {
+namespace detail {
+
+template <class Job, int Rows, int Columns, int BlocksPerSm>
+struct plan<Job, tile<kind::split, Rows, Columns, BlocksPerSm>> {
+  static_assert((Rows == 16 || Rows % 32 == 0) && Rows <= 256 && Columns % 64 == 0 &&
+                    Columns <= (Rows <= 192 ? 192 : 128),
+                "warpline: a split tile has 16 rows or a multiple of 32, and a multiple of 64 "
+                "columns, up to 256 x 128 or 192 x 192");
+  /// The kernel has a loop for each multiple of 8 rows from this up. Groups are cut at `Rows`.
+  static constexpr int least_rows = Job::is_grouped ? Rows : (::std::max)(Rows - 56, 8);
+  static constexpr int most_across = Job::is_grouped ? 1 : (::std::min)(Rows / 8, 4);
+  static constexpr int most_down = Job::is_grouped ? 1 : 4;
+
+  using loop = operands<Job, Rows, Columns, wl::sliced>;
+  static constexpr int teams = Columns / 64;
+  using roles = wl::roles<wl::producer<1>, wl::consumer<4, wl::teams<teams>>>;
+  using fragment = wl::warpgroup_fragment<64, Rows>;
+  using split = wl::split_k<Rows, Columns>;
+
+  static constexpr int stages =
+      (BlocksPerSm == 1 ? 224 : 110) * 1024 / sizeof(typename loop::stage);
+  static_assert(stages > teams, "warpline: this tile is too large for 2 blocks on an SM");
+  using ring = wl::pipeline<stages, roles, typename loop::stage, wl::sliced>;
+  union shared {
+    ring loads;
+    typename split::sums sums;
+  };
+
+  /// Whether sums that are whole can go to C by TMA, from a stage's tile of A. That saves half a
+  /// microsecond, and an epilogue would have to be compiled twice for it.
+  static constexpr bool has_shortcut =
+      sizeof(typename Job::out) == 2 && !Job::is_gated && !Job::has_epilogue && !Job::is_grouped;
+  using c_array = tiling<typename Job::out, 128, Rows, 64, Job::is_batched>;
+  using sink =
+      ::std::conditional_t<has_shortcut, wl::sink<typename c_array::tile, wl::sliced>, none>;
+
+  static wl::config configure(cudaStream_t stream) {
+    return wl::config(stream).roles<ring>().shared(wl::dynamic_shared_bytes<shared>);
+  }
+
+  static extent grid(const Job& job, const method& m) {
+    if constexpr (Job::is_grouped) return {job.template tile_count<Rows, loop::width>(), 1};
+    return {job.matrices() * detail::whole_clusters(job.p.m, m.rows, m.down),
+            detail::whole_clusters(job.p.n, loop::width, m.across)};
+  }
+
+  /// The calling block's tile, if it has one. Its `row_end` is that of the tile.
+  __device__ __forceinline__ static ::cuda::std::optional<wl::matrix_tile> own_tile(const Job& job,
+                                                                                    int rows) {
+    if constexpr (Job::is_grouped) {
+      const auto tiles = job.template tiles<Rows, loop::width>();
+      if (const auto first = tiles.begin(); first != tiles.end()) return *first;
+      return {};
+    } else {
+      const unsigned down = Job::is_batched ? gridDim.x / job.matrices() : 0;
+      const unsigned matrix = Job::is_batched ? blockIdx.x / down : 0;
+      const int row = static_cast<int>(blockIdx.x - (matrix * down)) * rows;
+      return wl::matrix_tile{static_cast<int>(matrix), row,
+                             static_cast<int>(blockIdx.y) * loop::width,
+                             (::min)(row + rows, job.p.m)};
+    }
+  }
+
+  /// The transposed sums of 1 or more `steps` for `rows` of A and the team's 64 rows of B, times
+  /// `scale`. Were they only copied, ptxas would give all these loops the same registers, and fail.
+  template <int Most = Rows, class Consumer>
+  __device__ __forceinline__ static fragment sum(Consumer& consumer, int rows, int steps,
+                                                 float scale) {
+    if constexpr (Most > least_rows) {
+      if (rows < Most) return sum<Most - 8>(consumer, rows, steps, scale);
+    }
+    using used = wl::warpgroup_fragment<64, Most>;
+    wl::accumulator<used, typename ring::stage> total(consumer.team());
+    const int own = 64 * consumer.team().index();
+    // The first step stands apart, so that in the loop the compiler knows that a product is in
+    // flight: each instruction there takes time from the tensor cores.
+    auto first = consumer.next();
+    total.set(loop::template of_b<64>(first.tile(), own),
+              wl::transposed(loop::template of_a<Most>(first.tile(), 0)), ::cuda::std::move(first));
+#pragma unroll 1
+    while (--steps > 0) {
+      auto s = consumer.next();
+      total.add(loop::template of_b<64>(s.tile(), own),
+                wl::transposed(loop::template of_a<Most>(s.tile(), 0)), ::cuda::std::move(s));
+    }
+    const used sums = total.wait();
+    fragment all(consumer.team());
+    all.each([&](float& x, wl::cell at) {
+      if (at.index < used::size) x = __fmul_rn(sums[at], scale);
+    });
+    return all;
+  }
+};
+
+/// Stores a team's sums, which start at `at` in C, through a stage that the producer left empty.
+template <class P, class Job, class Consumer>
+__device__ __forceinline__ void store_by_tma(Consumer& consumer, const typename P::fragment& sums,
+                                             const typename P::sink& c, wl::matrix_tile at) {
+  consumer.drop(consumer.team().index());
+  const auto s = consumer.next();
+  auto& piece = reinterpret_cast<typename P::c_array::tile&>(s->a);
+  wl::pack<typename Job::out>(sums).store(wl::transposed(piece));
+  wl::store_async(consumer.team(), c, P::c_array::at(at.matrix, at.row, at.column), piece);
+  wl::wait_stores_read(consumer.team());
+}
+
+/// What the launch chooses besides the grid.
+struct split_launch {
+  int rows;
+  int sharing;  // The blocks that fill each other's stages.
+  int ahead;    // The steps of B that are prefetched while the kernel before is still running.
+  bool b_once;
+  bool takes_shortcut;
+};
+
+template <class P, class Job>
+static __global__ void __launch_bounds__(P::roles::threads)
+    split_kernel(const __grid_constant__ typename P::loop::sources in,
+                 const __grid_constant__ Job job, const typename P::split split,
+                 const __grid_constant__ typename P::sink c, const split_launch how) {
+  if constexpr (compiles_wgmma) {
+    if (threadIdx.x == 32) wl::prefetch_maps(in.a, in.b[0]);  // While thread 0 sets up the ring.
+    const auto tile = P::own_tile(job, how.rows);
+    if (!tile) return;  // The groups have fewer tiles than they might have had.
+    const wl::step_range steps = split.steps(wl::ceil_div(job.p.k, depth));
+    auto& shared = wl::dynamic_shared<typename P::shared>();
+
+    ::cuda::std::optional<typename P::fragment> sums;  // In the consumers.
+    int own = 0;
+    shared.loads.run(
+        how.sharing,
+        [&](auto& producer) {
+          typename P::loop::loader next(in, *tile, steps.first);
+          if (tile->row == 0)
+            P::loop::prefetch(producer.team(), in, *tile,
+                              {steps.first, (::min)(how.ahead, steps.count)});
+          const auto hint = P::loop::hint_for_b(how.b_once);
+          next.knowing_sharing([&] {
+            wl::wait_for_previous_kernel();
+            wl::allow_next_kernel();
+#pragma unroll 1
+            for (int i = 0; i < steps.count; ++i)
+              next.fill(producer.acquire(), steps.first + i, hint);
+          });
+          if constexpr (P::has_shortcut) {
+            if (!how.takes_shortcut) return;
+            if (producer.team().thread_rank() == 0) wl::prefetch_maps(c);
+            for (int team = 0; team < P::teams; ++team) static_cast<void>(producer.acquire());
+          }
+        },
+        [&](auto& consumer) __attribute__((always_inline)) {  // A call would serialise wgmma.
+          own = 64 * consumer.team().index();
+          wl::wait_for_previous_kernel();
+          const float scale = how.takes_shortcut ? job.p.alpha : 1;
+          sums = steps.count > 0 ? P::sum(consumer, how.rows, steps.count, scale)
+                                 : typename P::fragment(consumer.team());
+          if constexpr (P::has_shortcut) {
+            if (how.takes_shortcut)
+              detail::store_by_tma<P, Job>(consumer, *sums, c,
+                                           {tile->matrix, tile->row, tile->column + own, 0});
+          }
+        });
+    if (P::has_shortcut && how.takes_shortcut) return;
+
+    const auto meeting = split.meet(shared.sums, tile->row_end - tile->row);
+    if (sums) meeting.put_transposed(*sums, 0, own);
+    detail::write_totals(job, meeting, *tile);
+  }
+}
+
+template <class Job, int Rows, int Columns, int BlocksPerSm>
+static auto kernel_of(plan<Job, tile<kind::split, Rows, Columns, BlocksPerSm>> chosen) {
+  return split_kernel<decltype(chosen), Job>;
+}
+
+template <class Job, int Rows, int Columns, int BlocksPerSm>
+static void launch(plan<Job, tile<kind::split, Rows, Columns, BlocksPerSm>> chosen, const Job& job,
+                   const method& m, scratch room, cudaStream_t stream) {
+  using P = decltype(chosen);
+  // A cluster's ranks count along x first, where the blocks share B.
+  const wl::slicing of_b{m.multicast ? m.down : 1, 1};
+  const wl::slicing of_a{m.multicast ? m.across : 1, of_b.blocks, m.rows};
+  // The kernel before would push a larger B out of L2 again.
+  const auto l2 = static_cast<double>(wl::facts().l2);
+  const bool prefetches = BlocksPerSm == 2 && !Job::is_grouped && job.b_bytes() <= l2 / 5;
+  const double share = (::std::min)(l2 / 8 / (job.b_bytes() + 1), 1.0);
+  const int ahead =
+      prefetches ? static_cast<int>(share * wl::ceil_div(job.p.k, depth * m.parts)) : 0;
+  const auto& p = job.p;
+  const bool takes_shortcut = P::has_shortcut && m.parts == 1 && p.beta == 0;
+  typename P::sink c{};
+  if constexpr (P::has_shortcut) {
+    if (takes_shortcut)
+      c = wl::make_sink<typename P::c_array::tile, wl::sliced>(
+          p.c, P::c_array::shape(p.m, p.n, p.c_pitch, job.each_c()), m.rows);
+  }
+  detail::launch_in_parts<P>(
+      detail::kernel_of(chosen), P::loop::describe(job, of_a, of_b), job, m, room, stream, c,
+      split_launch{m.rows, of_a.blocks * of_b.blocks, ahead, job.reads_b_once(), takes_shortcut});
+}
+
+}  // namespace detail
+}  // namespace kernels::gemm
+WARPLINE_END
