@@ -131,6 +131,27 @@ def top_k(rows: int, columns: int, k: int, dtype: torch.dtype) -> Trial:
     )
 
 
+def grouped(groups: int, m: int, n: int, k: int) -> Trial:
+    if torch.cuda.get_device_capability() != (9, 0):
+        raise Skipped("the peer needs sm_90")
+    x, weight = normal(m, k), normal(groups, n, k)
+    # As a router that favours no expert would deal the rows.
+    sizes = torch.bincount(torch.randint(groups, (m,), device="cuda"), minlength=groups)
+    ends = sizes.cumsum(0).int()
+    parts = zip(x.split(sizes.tolist()), weight, strict=True)
+    wanted = torch.cat([rows.float() @ own.float().T for rows, own in parts])
+    reads = m <= 128 * groups
+    return Trial(
+        {
+            "warpline": partial(warpline_torch.grouped_linear, x, weight, ends),
+            "grouped_mm": partial(torch._grouped_mm, x, weight.mT, ends),
+        },
+        lambda out: rows_agree(out, wanted),
+        "read" if reads else "tensor",
+        weight.nbytes if reads else 2 * m * n * k,
+    )
+
+
 def all_cases(compile_mode: str) -> dict[str, Callable[[], Trial]]:
     cases: dict[str, Callable[[], Trial]] = {}
     for head_size, length, causal in [
@@ -159,4 +180,6 @@ def all_cases(compile_mode: str) -> dict[str, Callable[[], Trial]]:
     ]:
         name = f"torch_top_k_{label}/{rows}x{columns}_k{k}"
         cases[name] = partial(top_k, rows, columns, k, dtype)
+    for groups, m, n, k in [(8, 16384, 14336, 4096), (64, 16384, 1536, 2048), (64, 512, 1536, 2048)]:
+        cases[f"torch_grouped_bf16/{groups}_groups_{m}x{n}x{k}"] = partial(grouped, groups, m, n, k)
     return cases

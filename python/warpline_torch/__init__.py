@@ -6,6 +6,23 @@ have no backward pass. nvcc compiles what a call needs on first use; `build` com
 
 from . import checks as checks
 from .native import build
-from .operators import attention, attention_with_lse, histogram, rms_norm, softmax, top_k
+from .operators import (
+    attention,
+    attention_with_lse,
+    grouped_linear,
+    histogram,
+    rms_norm,
+    softmax,
+    top_k,
+)
 
-__all__ = ["attention", "attention_with_lse", "build", "histogram", "rms_norm", "softmax", "top_k"]
+__all__ = [
+    "attention",
+    "attention_with_lse",
+    "build",
+    "grouped_linear",
+    "histogram",
+    "rms_norm",
+    "softmax",
+    "top_k",
+]

@@ -1,6 +1,7 @@
 """Each operator's check of its arguments, and the rules that they share, in one place."""
 
 from .ops.attention import check as attention
+from .ops.grouped_linear import check as grouped_linear
 from .ops.histogram import check as histogram
 from .ops.rms_norm import check as rms_norm
 from .ops.softmax import check as softmax
@@ -11,6 +12,7 @@ __all__ = [
     "FLOATS",
     "attention",
     "contiguous",
+    "grouped_linear",
     "histogram",
     "no_derivative",
     "rms_norm",

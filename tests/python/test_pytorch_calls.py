@@ -81,6 +81,16 @@ def test_top_k(compiled, calls):
     assert {variant.name for variant in compiled} == {"top_k-int64"}
 
 
+def test_grouped_linear(compiled, calls):
+    x = torch.zeros(5, 32, dtype=torch.bfloat16)[:, :24]
+    weight = torch.zeros(3, 16, 24, dtype=torch.bfloat16)
+    ends = torch.zeros(3, dtype=torch.int32)
+    out = wt.grouped_linear(x, weight, ends)
+    inputs = [x.data_ptr(), 32, weight.data_ptr(), 384, 24, ends.data_ptr()]
+    assert calls == [[-1, STREAM, 1, *inputs, out.data_ptr(), 3, 5, 16, 24]]
+    assert {variant.name for variant in compiled} == {"grouped_linear-bfloat16"}
+
+
 def test_attention(compiled, calls):
     q = torch.zeros(2, 6, 5, 64, dtype=torch.bfloat16)
     k, v = torch.zeros(2, 2, 3, 7, 64, dtype=torch.bfloat16)
@@ -95,7 +105,7 @@ def test_an_empty_tensor_compiles_nothing(compiled, calls):
     assert (compiled, calls) == ([], [])
 
 
-@pytest.mark.parametrize(("capability", "count"), [((9, 0), 17), ((8, 0), 13)])
+@pytest.mark.parametrize(("capability", "count"), [((9, 0), 19), ((8, 0), 15)])
 def test_build_compiles_what_the_gpu_can_run(compiled, monkeypatch, capability, count):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
     wt.build()
