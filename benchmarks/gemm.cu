@@ -4,56 +4,20 @@
 #include <gemm/specialized.cuh>
 #include <warpline/host/tracer.cuh>
 
-#include "support/cublas.cuh"
+#include "support/products.cuh"
 #include "support/traced_gemm.cuh"
 
 namespace {
 
+namespace library = wl::kernels::gemm;
 using bfloat = __nv_bfloat16;
 using problem = gemm::problem<bfloat>;
 using product = bench::cublas_gemm::product;
 
-/// Every `step`th element against a sum of its own, to bfloat16's precision. A peer that splits k
-/// may round its partial sums too, so it may be off by `slack` times a typical element besides.
-__global__ void count_wrong(problem p, int step, float slack, int* wrong) {
-  wl::for_each(cg::this_grid(), int64_t{p.m} * p.n / step, [&](int64_t i) {
-    const int64_t row = step * i / p.n;
-    const int64_t column = step * i % p.n;
-    float sum = 0;
-    for (int k = 0; k < p.k; k += 8) {
-      const auto a = *reinterpret_cast<const wl::vec<bfloat>*>(p.a + (row * p.a_pitch) + k);
-      const auto b = *reinterpret_cast<const wl::vec<bfloat>*>(p.b + (column * p.b_pitch) + k);
-      for (int j = 0; j < 8; ++j) sum += wl::convert<float>(a[j]) * wl::convert<float>(b[j]);
-    }
-    const float tolerance = (fabsf(sum) / 128) + (slack * sqrtf(static_cast<float>(p.k)));
-    if (!(fabsf(wl::convert<float>(p.c[(row * p.c_pitch) + column]) - sum) <= tolerance))
-      *wrong = 1;
-  });
-}
+using bench::is_right;
 
 // With few rows and a long k, cuBLAS may round a dozen partial sums or more.
 constexpr float slack_for_any_shape = 1.0F / 16;
-
-bool is_right(const problem& p, float slack) {
-  const wl::buffer<int> wrong(1);
-  const int step = int64_t{p.m} * p.n > 65536 ? 61 : 1;
-  wl::launch(wl::config().block(256).fill_device(), count_wrong, p, step, slack, wrong.data());
-  return wrong.to_host()[0] == 0;
-}
-
-/// cuBLAS's own choice, and the fastest of cuBLASLt's suggestions under the case's own conditions.
-/// `as_contender(name, product)` says how a product is run. Ampere code on a newer GPU meets only
-/// kernels that use its own instruction.
-template <class AsContender>
-void add_peers(std::vector<bench::contender>& all, bench::cublas_gemm& peer, bench::l2 cache,
-               AsContender as_contender) {
-  const bool held = bench::compiled_arch() < 90 && wl::facts().arch >= 90;
-  if (!held) all.push_back(as_contender("cublas", peer.by_default()));
-  std::vector<bench::contender> offered;
-  for (const product& suggestion : held ? peer.for_ampere() : peer.suggested())
-    offered.push_back(as_contender(held ? "cublaslt_mma_sync" : "cublaslt_tuned", suggestion));
-  all.push_back(bench::fastest(offered, cache));
-}
 
 enum class rows : unsigned char { launcher, ladder, multistage };
 
@@ -71,9 +35,7 @@ void multiply(int m, int n, int k, rows wanted, float slack = 1.0F / 128) {
   std::vector<bench::contender> contenders{ours("warpline", wanted == rows::multistage
                                                                 ? gemm::multistage::multiply<bfloat>
                                                                 : gemm::multiply<bfloat>)};
-  add_peers(contenders, peer, bench::l2::warm, [&](const char* name, const product& call) {
-    return bench::contender{name, [call, weights = p.b](cudaStream_t s) { call(weights, s); }};
-  });
+  bench::add_peers(contenders, peer, p.b);
   if (wanted == rows::ladder && wl::has_wgmma()) {
     contenders.push_back(ours("warpline_specialized", gemm::specialized::multiply<bfloat>));
     contenders.push_back(ours("warpline_persistent", [](const problem& q, cudaStream_t s) {
@@ -144,12 +106,21 @@ void multiply_cold(int m, int n, int k) {
                               for (int i = 0; i < layers; ++i) call(b.data() + (i * stride), s);
                             }});
   };
+  // With clusters, this is the call without scratch. Ampere code needs some to split K.
+  const wl::buffer<char> memory(bench::compiled_arch() < 90 ? library::scratch_bytes(last, nullptr)
+                                                            : 0);
+  const library::scratch room{memory.data(), memory.bytes()};
   bench::cublas_gemm peer(last);
   std::vector<bench::contender> contenders;
   contenders.push_back(in_graph("warpline", [&](const bfloat* weights, cudaStream_t s) {
-    gemm::multiply(with(weights), s);
+    gemm::multiply(with(weights), s, room);
   }));
-  add_peers(contenders, peer, bench::l2::cold, in_graph);
+  if (library::methods(last, nullptr, room).at(0).parts > 1) {
+    contenders.push_back(in_graph("warpline_any_m", [&](const bfloat* weights, cudaStream_t s) {
+      gemm::multiply(with(weights), s, library::same_bits_for_any_m{});
+    }));
+  }
+  bench::add_peers(contenders, peer, bench::l2::cold, in_graph);
   const bool reads = m <= few_rows;
   bench::measure({contenders, bench::zeroing(c),
                   [&] { return is_right(last, slack_for_any_shape); }, bench::l2::cold,

@@ -5,7 +5,8 @@
 #include <cublas_v2.h>
 
 #include <array>
-#include <gemm/problem.cuh>
+
+#include <warpline/kernels/gemm/problem.cuh>
 
 #include "support/bench.cuh"
 
@@ -14,14 +15,27 @@ namespace bench {
 /// Row-major A * B^T is column-major B^T * A, which is the layout that cuBLAS is fastest at.
 class cublas_gemm {
  public:
-  explicit cublas_gemm(const gemm::problem<__nv_bfloat16>& p) : p_(p), workspace_(32 * mib) {
+  using order = wl::kernels::gemm::order;
+
+  template <order AOrder, order BOrder>
+  explicit cublas_gemm(
+      const wl::kernels::gemm::problem<__nv_bfloat16, __nv_bfloat16, AOrder, BOrder>& p)
+      : p_{p.m, p.n, p.k, p.a, p.a_pitch, p.b, p.b_pitch, p.c, p.c_pitch, p.alpha, p.beta},
+        on_a_(AOrder == order::k_major ? CUBLAS_OP_N : CUBLAS_OP_T),
+        on_b_(BOrder == order::k_major ? CUBLAS_OP_T : CUBLAS_OP_N),
+        workspace_(32 * mib) {
     check(cublasCreate(&handle_));
-    const cublasOperation_t transpose = CUBLAS_OP_T;
     check(cublasLtMatmulDescInit(&product_, CUBLAS_COMPUTE_32F, CUDA_R_32F));
-    check(cublasLtMatmulDescSetAttribute(&product_, CUBLASLT_MATMUL_DESC_TRANSA, &transpose,
-                                         sizeof(transpose)));
-    check(cublasLtMatrixLayoutInit(&b_, CUDA_R_16BF, p.k, p.n, p.b_pitch));
-    check(cublasLtMatrixLayoutInit(&a_, CUDA_R_16BF, p.k, p.m, p.a_pitch));
+    set(CUBLASLT_MATMUL_DESC_TRANSA, on_b_);
+    set(CUBLASLT_MATMUL_DESC_TRANSB, on_a_);
+    const auto describe = [&](cublasLtMatrixLayout_t layout, order stored, int rows,
+                              int64_t pitch) {
+      const bool along_k = stored == order::k_major;
+      check(cublasLtMatrixLayoutInit(layout, CUDA_R_16BF, along_k ? p.k : rows,
+                                     along_k ? rows : p.k, pitch));
+    };
+    describe(&b_, BOrder, p.n, p.b_pitch);
+    describe(&a_, AOrder, p.m, p.a_pitch);
     check(cublasLtMatrixLayoutInit(&c_, CUDA_R_16BF, p.n, p.m, p.c_pitch));
   }
   ~cublas_gemm() { cublasDestroy(handle_); }
@@ -35,11 +49,17 @@ class cublas_gemm {
     return [this](const __nv_bfloat16* b, cudaStream_t stream) {
       check(cublasSetStream(handle_, stream));
       check(cublasSetWorkspace(handle_, workspace_.data(), workspace_.bytes()));
-      check(cublasGemmEx(handle_, CUBLAS_OP_T, CUBLAS_OP_N, p_.n, p_.m, p_.k, &p_.alpha, b,
-                         CUDA_R_16BF, static_cast<int>(p_.b_pitch), p_.a, CUDA_R_16BF,
+      check(cublasGemmEx(handle_, on_b_, on_a_, p_.n, p_.m, p_.k, &p_.alpha, b, CUDA_R_16BF,
+                         static_cast<int>(p_.b_pitch), p_.a, CUDA_R_16BF,
                          static_cast<int>(p_.a_pitch), &p_.beta, p_.c, CUDA_R_16BF,
                          static_cast<int>(p_.c_pitch), CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
     };
+  }
+
+  /// Has cuBLASLt's kernels add `bias` and apply their GELU.
+  void fuse_bias_and_gelu(const __nv_bfloat16* bias) {
+    set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_GELU_BIAS);
+    set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, static_cast<const void*>(bias));
   }
 
   /// The first eight kernels that cuBLASLt suggests.
@@ -89,6 +109,12 @@ class cublas_gemm {
   }
 
  private:
+  template <class Value>
+  void set(cublasLtMatmulDescAttributes_t what, Value value) {
+    check(cublasLtMatmulDescSetAttribute(&product_, what, static_cast<const void*>(&value),
+                                         sizeof(value)));
+  }
+
   product by(const cublasLtMatmulAlgo_t& algorithm) {
     return [this, algorithm](const __nv_bfloat16* b, cudaStream_t stream) {
       check(cublasLtMatmul(lt(), &product_, &p_.alpha, b, &b_, p_.a, &a_, &p_.beta, p_.c, &c_, p_.c,
@@ -101,7 +127,9 @@ class cublas_gemm {
   }
   cublasLtHandle_t lt() const { return reinterpret_cast<cublasLtHandle_t>(handle_); }
 
-  gemm::problem<__nv_bfloat16> p_;
+  wl::kernels::gemm::problem<__nv_bfloat16> p_;
+  cublasOperation_t on_a_;
+  cublasOperation_t on_b_;
   wl::buffer<char> workspace_;
   cublasHandle_t handle_ = nullptr;
   cublasLtMatmulDescOpaque_t product_{};
