@@ -133,16 +133,21 @@ class ring_consumer {
   }
 
   static constexpr bool finishes_alone = !taking_turns;
-  WARPLINE_DEVICE bool finish_alone() { return finish<true>(); }
+  template <class Report>
+  WARPLINE_DEVICE void finish_alone(Report report) {
+    for (;; take().release()) {
+      detail::poll<mbarrier::await_pace>([&] { return full().await(at().parity); }, report);
+      if (at_end()) return;
+    }
+  }
 
-  template <bool Blocks = false>
   WARPLINE_DEVICE bool finish() {
     if constexpr (taking_turns) {
       if (!turn_.finish()) return false;
       if (turn_.has_left()) return true;  // The last team to leave drains the ring.
     }
     // Draining also keeps the block alive until every copy into it has landed.
-    while (detail::whole_warp_saw(Blocks ? full().await(at().parity) : full().ended(at().parity))) {
+    while (detail::whole_warp_saw(full().ended(at().parity))) {
       if (at_end()) return true;
       take().release();
     }

@@ -128,26 +128,40 @@ class pipeline {
 
     /// Commits one more stage, marked as the end. In a cluster it then waits for the other stages
     /// too: no block may exit while a peer has yet to signal its barriers.
-    template <bool Blocks = false>
     WARPLINE_DEVICE bool finish() {
-      const bool has_peers =
-          is_sliced ? ring_.sharers_ > 1 : blocks > 1 && cluster::num_blocks() > 1;
-      for (; closed_ < (has_peers ? Stages : 1); ++closed_) {
-        detail::mbarrier& empty = ring_.empty_[at_.index];
-        const unsigned parity = at_.parity ^ 1;
-        if (!detail::whole_warp_saw(Blocks ? empty.await(parity) : empty.ended(parity)))
-          return false;
-        if (closed_ == 0) {
-          if (team_.thread_rank() == 0) ring_.notes_[at_.index].bits = 1;
-          ring_.full_[at_.index].arrive_warp();
-        }
-        at_.template advance<Stages>();
+      for (; closed_ < stages_to_close(); ++closed_) {
+        if (!detail::whole_warp_saw(ring_.empty_[at_.index].ended(at_.parity ^ 1))) return false;
+        close_stage();
       }
       return true;
     }
 
     static constexpr bool finishes_alone = true;
-    WARPLINE_DEVICE bool finish_alone() { return finish<true>(); }
+    template <class Report>
+    WARPLINE_DEVICE void finish_alone(Report report) {
+      for (; closed_ < stages_to_close(); ++closed_) {
+        detail::poll<detail::mbarrier::await_pace>(
+            [&] { return ring_.empty_[at_.index].await(at_.parity ^ 1); }, report);
+        close_stage();
+      }
+    }
+
+    WARPLINE_DEVICE int stages_to_close() const {
+      const bool has_peers =
+          is_sliced ? ring_.sharers_ > 1 : blocks > 1 && cluster::num_blocks() > 1;
+      return has_peers ? Stages : 1;
+    }
+
+    WARPLINE_DEVICE void close_stage() {
+      if (closed_ == 0) {
+        // Not a branch: nvcc may copy the caller's loop for each side, and a vote in two copies
+        // hangs.
+        ptx::store_shared_if(team_.thread_rank() == 0,
+                             ptx::shared_address(&ring_.notes_[at_.index].bits), 1);
+        ring_.full_[at_.index].arrive_warp();
+      }
+      at_.template advance<Stages>();
+    }
 
     pipeline& ring_;
     producer_team team_;

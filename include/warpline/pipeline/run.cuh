@@ -5,7 +5,6 @@
 #include <warpline/group/detail/trace.cuh>
 #include <warpline/group/for_each.cuh>
 #include <warpline/pipeline/roles.cuh>
-#include <warpline/sync/detail/mbarrier.cuh>
 
 WARPLINE_BEGIN
 namespace detail {
@@ -14,7 +13,7 @@ namespace detail {
 ///  - `roles_type`, `spans_cluster`, and `init()` and `destroy()` for a warp;
 ///  - `handle<I>`, the handle type of role I, or void;
 ///  - on a handle, `finish()`: one step of tidying up that never blocks, true when done. If it
-///    `finishes_alone`, `finish_alone()` is the same, but may block as `mbarrier::await` does.
+///    `finishes_alone`, `finish_alone(report)` does it all, and reports a wait that times out.
 struct runner {
   /// `alone` says that no channel reaches another block in this launch.
   template <class Roles, class... Channels, class... Bodies>
@@ -64,7 +63,7 @@ struct runner {
 
  private:
   template <class Roles>
-  static constexpr bool has_budgets = has_setmaxnreg&& needs_of<Roles>.register_total > 0;
+  static constexpr bool has_budgets = has_setmaxnreg && needs_of<Roles>.register_total > 0;
 
   /// One if/else chain, which is the shape that ptxas needs to honour register budgets.
   /// `Call` is a type that only this call of `run` has.
@@ -119,7 +118,7 @@ struct runner {
       };
       if constexpr (sizeof...(Handles) == 1 && (Handles::finishes_alone && ...)) {
         // Sleeping between tests would end a short kernel a microsecond or two late.
-        detail::poll<mbarrier::await_pace>([&] { return (handles.finish_alone(), ...); }, report);
+        (handles.finish_alone(report), ...);
       } else {
         // Poll all handles in one loop: waiting on one ring could starve a role that is stuck on
         // another.

@@ -23,5 +23,12 @@ WARPLINE_IS_IN(shared)
 WARPLINE_IS_IN(global)
 #undef WARPLINE_IS_IN
 
+/// A volatile store to a shared address, by a predicate and not a branch.
+WARPLINE_DEVICE void store_shared_if(bool wanted, unsigned at, unsigned value) {
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %0, 0; @p st.volatile.shared.u32 [%1], %2;}" ::"r"(
+                   static_cast<unsigned>(wanted)),
+               "r"(at), "r"(value));
+}
+
 }  // namespace ptx
 WARPLINE_END

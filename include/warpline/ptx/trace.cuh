@@ -28,13 +28,6 @@ WARPLINE_DEVICE uint2 load_shared_if(bool wanted, unsigned at) {
   return words;
 }
 
-/// A volatile store to a shared address.
-WARPLINE_DEVICE void store_shared_if(bool wanted, unsigned at, unsigned value) {
-  asm volatile("{.reg .pred p; setp.ne.u32 p, %0, 0; @p st.volatile.shared.u32 [%1], %2;}" ::"r"(
-                   static_cast<unsigned>(wanted)),
-               "r"(at), "r"(value));
-}
-
 /// A store to global memory that the kernel never reads back.
 WARPLINE_DEVICE void store_global_if(bool wanted, uint64_t* at, uint64_t value) {
   asm volatile("{.reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.u64 [%1], %2;}" ::"r"(

@@ -7,6 +7,7 @@
 
 #include <warpline/core/detail/trace_event.cuh>
 #include <warpline/group/detail/block.cuh>
+#include <warpline/ptx/space.cuh>
 #include <warpline/ptx/trace.cuh>
 
 #ifdef WARPLINE_TRACED
