@@ -63,7 +63,7 @@ struct count_changes {
 
 TEST_F(Gemm, ASplitGivesTheSameBitsInEveryRunAndReplay) {
   const plain t({40, 520, 3000});
-  const wl::buffer<char> memory(1 << 22);
+  const wl::buffer<char> memory(1 << 23);
   const library::scratch room{memory.data(), memory.bytes()};
   const wl::buffer<uint16_t> first(t.before.size());
   const wl::buffer<int> changes(1);

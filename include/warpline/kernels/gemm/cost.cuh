@@ -1,8 +1,9 @@
 // The cost model: how long a method takes on a GPU, in cycles of an SM at its highest clock.
 //
 // A step takes as long as the slowest thing that it needs. The constants were fitted to the times
-// of some ten thousand methods on an H100, so that the model both predicts and ranks them well. The
-// shapes were the benchmarks' fixed sweep, and others from a seed that no benchmark uses.
+// of tens of thousands of methods on an H100 and an H200, so that the model both predicts and ranks
+// them well. The shapes were the benchmarks' fixed sweep, and others from a seed that no benchmark
+// uses.
 #pragma once
 
 #include <cmath>
@@ -72,35 +73,37 @@ struct estimate {
     // Where two blocks fit an SM, the next kernel starts early in the room that this one leaves.
     const bool paired = kernel.resident > gpu.sms;
     const double exposed = paired ? ::std::clamp(2 - (kernel.resident / active), 0.0, 1.0) : 1;
-    const double crowd = !paired ? 1 : (active > gpu.sms ? 2 : 1 + (1.00 * exposed));
+    const double crowd = !paired ? 1 : (active > gpu.sms ? 2 : 1 + exposed);
 
     // The clock falls as more SMs multiply.
     const double load = (::std::min)(active / gpu.sms, 1.0);
-    const double slowdown = 0.69 + (0.4 * load) + (persistent && m.rows > 128 ? 0.063 : 0);
-    const double products = crowd * ((area * 64 / gpu.products * slowdown) + 68);
-    const double into_sm = crowd * (m.rows + m.columns) * 128 / 120;
+    const double slowdown = 0.80 + (0.15 * load) + (persistent && m.rows > 128 ? 0.06 : 0);
+    const double products = crowd * ((area * 64 / gpu.products * slowdown) + 110);
+    const double into_sm = crowd * (m.rows + m.columns) * 128 / 88;
     // Without multicast, some of the reads that a cluster's blocks make together are still merged.
-    const double a_readers = m.multicast ? m.across : 1 + (0.33 * (m.across - 1));
-    const double b_readers = m.multicast ? m.down : 1 + (0.35 * (m.down - 1));
+    const double a_readers = m.multicast ? m.across : 1 + (0.32 * (m.across - 1));
+    const double b_readers = m.multicast ? m.down : 1 + (0.17 * (m.down - 1));
     const double lines =
         ((::std::min)(1.0 * m.rows, rows_each) / a_readers) + (m.columns / b_readers);
     const double from_l2 =
-        active * lines * (persistent ? 0.94 : 1) * (w.straddles ? 1.48 : 1) * 128 / 4100;
-    const double rereads = rows_each > m.rows * m.down ? 1.22 : 1;
-    const double from_memory = (a_bytes + (b_bytes * rereads)) / (0.97 * gpu.memory_bytes) /
+        active * lines * (persistent ? 0.85 : 1) * (w.straddles ? 1.88 : 1) * 128 / 6000;
+    const double rereads = rows_each > m.rows * m.down ? 1.40 : 1;
+    const double from_memory = (a_bytes + (b_bytes * rereads)) / (0.93 * gpu.memory_bytes) /
                                (rounds * steps) * (paired && active > gpu.sms ? 1.01 : 1);
     const double latency =
-        (980 + (1400 * from_memory / (from_memory + products))) / (kernel.stages - 1);
+        (400 + (3300 * from_memory / (from_memory + products))) / (kernel.stages - 1);
+    // The share of B's readers that are not in the first cluster to ask for it.
+    const double apart = 1 - (1 / ::std::ceil(rows_each / (m.rows * m.down)));
     const double step =
-        detail::slowest_of({products, into_sm, from_l2, from_memory, latency, 270}) +
-        (m.multicast ? 23 : 0) + (0.061 * (from_l2 + latency));
+        detail::slowest_of({products, into_sm, from_l2, from_memory, latency, 290}) +
+        (m.multicast ? 43 : 0) + (0.014 * (from_l2 + latency)) + (0.55 * apart * from_memory);
 
-    const double storing = 0.16 * area;
-    if (persistent) return (rounds * ((steps * step) + 1500)) + 2500 + storing;
-    const double meeting = m.parts == 1 ? 0 : 2500 + (0.19 * area * crowd) + (370 * m.parts);
+    const double storing = 0.25 * area;
+    if (persistent) return (rounds * ((steps * step) + 870)) + 1500 + storing;
+    const double meeting = m.parts == 1 ? 0 : 2200 + (0.14 * area * crowd) + (450 * m.parts);
     const double clustering =
-        (m.multicast ? 2500 : 0) + (m.down * m.across * m.parts > 2 ? 850 : 0);
-    return (rounds * ((steps * step) + (1800 * exposed) + meeting + clustering + storing)) +
+        (m.multicast ? 3900 : 0) + (m.down * m.across * m.parts > 2 ? 1000 : 0);
+    return (rounds * ((steps * step) + (2000 * exposed) + meeting + clustering + storing)) +
            in_scratch();
   }
 
