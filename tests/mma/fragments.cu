@@ -4,7 +4,7 @@
 
 namespace {
 
-using Fragments = gpu_test;
+using FloatFragments = gpu_test;
 
 template <class Fragment>
 __global__ void copies(const float* in, float* same, float* flipped, __half* rounded, int rows,
@@ -51,7 +51,7 @@ void check_arrays() {
   }
 }
 
-TEST_F(Fragments, MoveToAndFromArraysOfAnyAlignment) {
+TEST_F(FloatFragments, MoveToAndFromArraysOfAnyAlignment) {
   check_arrays<wl::warp_fragment<32, 24>>();
   check_arrays<wl::warpgroup_fragment<128, 40>>();
 }
@@ -91,7 +91,7 @@ void check_tiles() {
   EXPECT_TRUE(same_elements(rounded.to_host(), values));
 }
 
-TEST_F(Fragments, MoveThroughTilesAndTransposed) {
+TEST_F(FloatFragments, MoveThroughTilesAndTransposed) {
   check_tiles<wl::warp_fragment<32, 24>, 32>();
   check_tiles<wl::warp_fragment<16, 48>, 64>();
   check_tiles<wl::warpgroup_fragment<64, 56>, 128>();
@@ -154,7 +154,7 @@ void check_reductions() {
   EXPECT_TRUE(same_elements(out.to_host(), want));
 }
 
-TEST_F(Fragments, ReduceAcrossTeams) {
+TEST_F(FloatFragments, ReduceAcrossTeams) {
   check_reductions<wl::warpgroup_fragment<64, 24>, 3>();
   check_reductions<wl::warpgroup_fragment<128, 8>, 1>();
   check_reductions<wl::warp_fragment<32, 16>, 5>();
@@ -166,7 +166,7 @@ __global__ void least_of_columns(const float* in, float* out) {
   f.each([&](float, wl::cell at) { out[(at.row * 24) + at.column] = least[at]; });
 }
 
-TEST_F(Fragments, AWarpReducesItsColumnsWithoutScratch) {
+TEST_F(FloatFragments, AWarpReducesItsColumnsWithoutScratch) {
   const std::vector<float> values = random_floats(size_t{48} * 24, 1, 9);
   std::vector<float> want(24, INFINITY);
   for (size_t i = 0; i < values.size(); ++i) want[i % 24] = std::min(want[i % 24], values[i]);
@@ -206,7 +206,7 @@ __global__ void sums_in_parts(const float* in, int steps, int rows, split parts,
   });
 }
 
-TEST_F(Fragments, SplitSumsMeetInTheOrderOfTheirParts) {
+TEST_F(FloatFragments, SplitSumsMeetInTheOrderOfTheirParts) {
   constexpr int tiles = 40;
   constexpr int size = 32 * 48;
   const wl::buffer<split::sums> scratch(size_t{tiles} * 11);
