@@ -400,10 +400,7 @@ __global__ void pieces(wl::on_device<wl::source<page>>* pages, wl::on_device<wl:
   is<int>(+range.first, +range.valid);
   __shared__ wl::multistage<1, tile> plain;
   plain.run(
-      block, 1,
-      [&](auto& slot, int) {
-        slot.load(wl::rows<2>(0), cache, {0, 0, 0});
-      },
+      block, 1, [&](auto& slot, int) { slot.load(wl::rows<2>(0), cache, {0, 0, 0}); },
       [&](tile& t, int) {
         wl::store_async(block, out->get(), {0, 0}, t, wl::row_limit{3});
         wl::add_async(block, out->get(), {0, 0}, t, {wl::cache_hint{}, wl::row_limit{3}});

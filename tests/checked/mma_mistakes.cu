@@ -51,11 +51,7 @@ using sliced_ring =
 __global__ void shares_beyond_its_ring(const __grid_constant__ wl::source<matrix, wl::sliced> in,
                                        int* line) {
   wl::dynamic_shared<sliced_ring>().run(
-      1,
-      [&](auto& p) {
-        BLAMED, p.load(in, {0, 0});
-      },
-      [](auto&) {});
+      1, [&](auto& p) { BLAMED, p.load(in, {0, 0}); }, [](auto&) {});
 }
 
 TEST_F(Mistake, ASlicingWiderThanItsRing) {

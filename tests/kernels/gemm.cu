@@ -232,8 +232,8 @@ struct wrong_in_last_rows {
   int64_t n;
   int* count;
   __device__ void operator()(int64_t i) const {
-    if (wl::convert<float>(c[i]) != static_cast<float>(((i / n) + 1) * (i % n % 7)))
-      atomicAdd(count, 1);
+    const auto want = ((i / n) + 1) * (i % n % 7);
+    if (wl::convert<float>(c[i]) != static_cast<float>(want)) atomicAdd(count, 1);
   }
 };
 

@@ -1,7 +1,7 @@
 // C = alpha * A * B^T + beta * C, by the method and the tile that suit the shape.
 #pragma once
 
-#include <algorithm>
+#include <map>
 #include <vector>
 
 #include <warpline/kernels/gemm/checks.cuh>
@@ -21,12 +21,13 @@ static void run(const request<Job, Tiles>& r, cudaStream_t stream) {
 template <class Job, class Tiles>
 static ::std::vector<candidate<Job>> ranked(const request<Job, Tiles>& r, cudaStream_t stream) {
   detail::accept(r.job, r.wished.room);
-  detail::best_candidate(r, stream);  // Says why, if there is none.
-  ::std::vector<candidate<Job>> all;
+  detail::best_candidate(r, stream);                // Says why, if there is none.
+  ::std::multimap<double, candidate<Job>> by_time;  // Of equals, `multiply` takes the first.
   detail::each_candidate(r, detail::catalogue_of(r, stream),
-                         [&](const candidate<Job>& c) { all.push_back(c); });
-  ::std::stable_sort(all.begin(), all.end(),
-                     [](const auto& x, const auto& y) { return x.cycles < y.cycles; });
+                         [&](const candidate<Job>& c) { by_time.emplace(c.cycles, c); });
+  ::std::vector<candidate<Job>> all;
+  all.reserve(by_time.size());
+  for (const auto& entry : by_time) all.push_back(entry.second);
   return all;
 }
 

@@ -50,7 +50,7 @@ WARPLINE_DEVICE void store_by_tma(const placed_tile<Tile, Options...>& to, const
     ptx::bulk_store<T, Add>(reinterpret_cast<T*>(to.address()), from.data(), layout_of<Tile>::bytes,
                             detail::policy_of(hint));
   } else {
-    to.each_box(tile_rows<const Tile>{from}, 0, [&](const char* box, const int(&c)[5]) {
+    to.each_box(tile_rows<const Tile>{from}, 0, [&](const char* box, const int (&c)[5]) {
       ptx::tensor_store<Tile::rank, Add>(box, to.map(), c, detail::policy_of(hint));
     });
   }

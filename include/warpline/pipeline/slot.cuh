@@ -74,7 +74,7 @@ class slot {
 
   /// The same into one tile of a struct.
   template <class Tile, class Owner, class... Options>
-  WARPLINE_DEVICE void load(Tile Owner::*member, const source<Tile, Options...>& in,
+  WARPLINE_DEVICE void load(Tile Owner::* member, const source<Tile, Options...>& in,
                             const detail::same<coord<Tile::rank>>& at,
                             const detail::tile_options& options = {}, WARPLINE_SITE) {
     start(all_of(stage_.*member), detail::placed_tile<Tile, Options...>(in, at, site), options,
@@ -101,7 +101,7 @@ class slot {
 
   /// The same into one tile of a struct.
   template <class Tile, class Owner, int Count, class Part, class... Options>
-  WARPLINE_DEVICE void load(Tile Owner::*member, const row_range<Count>& range,
+  WARPLINE_DEVICE void load(Tile Owner::* member, const row_range<Count>& range,
                             const source<Part, Options...>& in, const detail::coord_of<Part>& at,
                             const detail::tile_options& options = {}, WARPLINE_SITE) {
     load_rows(stage_.*member, range, in, at, options, site);
@@ -125,7 +125,7 @@ class slot {
 
   /// The same into one tile of a struct.
   template <class Tile, class Owner, class... Options>
-  WARPLINE_DEVICE void load(Tile Owner::*member, cursor<Tile, Options...>& from,
+  WARPLINE_DEVICE void load(Tile Owner::* member, cursor<Tile, Options...>& from,
                             const detail::tile_options& options = {}, WARPLINE_SITE) {
     load_and_step(stage_.*member, from, options, site);
   }
@@ -160,7 +160,7 @@ class slot {
 
   /// The same into one tile of a struct.
   template <class Tile, class Owner, class RowAt>
-  WARPLINE_DEVICE void gather(Tile Owner::*member, RowAt row_at, const cache_hint& hint = {},
+  WARPLINE_DEVICE void gather(Tile Owner::* member, RowAt row_at, const cache_hint& hint = {},
                               WARPLINE_SITE) {
     gather_into(stage_.*member, row_at, hint, site);
   }

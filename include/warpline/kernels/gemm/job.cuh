@@ -41,7 +41,7 @@ inline constexpr bool is_light =
 template <class T>
 inline constexpr bool is_light<bias<T>> = true;
 template <class First, class Second>
-inline constexpr bool is_light<both<First, Second>> = is_light<First>&& is_light<Second>;
+inline constexpr bool is_light<both<First, Second>> = is_light<First> && is_light<Second>;
 template <class T, class Activation>
 inline constexpr bool is_light<gated<T, Activation>> = is_light<Activation>;
 

@@ -39,10 +39,9 @@ struct tile_rows {
 
 /// Whether a tile has rank 2, or more with all its rows in one matrix of the array.
 template <class Tile>
-inline constexpr bool is_matrix_tile = Tile::rank >= 2 &&
-                                       layout_of<Tile>::rows ==
-                                           layout_of<Tile>::stored(detail::larger(Tile::rank - 2,
-                                                                                  0));
+inline constexpr bool is_matrix_tile =
+    Tile::rank >= 2 &&
+    layout_of<Tile>::rows == layout_of<Tile>::stored(detail::larger(Tile::rank - 2, 0));
 
 /// What the calling block fetches of a sliced source's tile, and for whom.
 struct own_slice {
@@ -187,7 +186,7 @@ class placed_tile {
   /// Calls `issue(address in the tile, TMA coordinates)` for each panel of one slice.
   template <class Rows, class Issue>
   WARPLINE_DEVICE void each_box(Rows rows, int slice, Issue issue) const {
-    each_box(slice, [&](int panel, const int(&c)[5]) {
+    each_box(slice, [&](int panel, const int (&c)[5]) {
       issue(rows.box_at(panel, first_row_of(slice)), c);
     });
   }

@@ -47,7 +47,7 @@ WARPLINE_DEVICE void load_by_tma(tile_rows<Whole> to, const placed_tile<Tile, Op
   bar.expect_bytes(how::is_sliced ? from.slice().all_rows * layout_of<Tile>::row_bytes
                                   : layout_of<Tile>::bytes);
   if constexpr (how::is_sliced && has_multicast) {
-    from.each_box(to, 0, [&](char* box, const int(&c)[5]) {
+    from.each_box(to, 0, [&](char* box, const int (&c)[5]) {
       if (from.slice().is_shared) {
         ptx::tensor_multicast<Tile::rank>(box, from.map(), c, bar.native(), from.slice().blocks,
                                           detail::policy_of(hint));
@@ -60,14 +60,14 @@ WARPLINE_DEVICE void load_by_tma(tile_rows<Whole> to, const placed_tile<Tile, Op
     ptx::bulk_load(to.box_at(0, 0), from.address(), layout_of<Tile>::bytes, bar.native(),
                    detail::policy_of(hint));
   } else if (how::slices > 1 && has_multicast && cluster::num_blocks() > 1) {
-    from.each_box(to, static_cast<int>(cluster::block_rank()), [&](char* box, const int(&c)[5]) {
+    from.each_box(to, static_cast<int>(cluster::block_rank()), [&](char* box, const int (&c)[5]) {
       ptx::tensor_multicast<Tile::rank>(box, from.map(), c, bar.native(), (1U << how::slices) - 1,
                                         detail::policy_of(hint));
     });
   } else {
 #pragma unroll
     for (int slice = 0; slice < from.own_slices(); ++slice) {
-      from.each_box(to, slice, [&](char* box, const int(&c)[5]) {
+      from.each_box(to, slice, [&](char* box, const int (&c)[5]) {
         ptx::tensor_load<Tile::rank>(box, from.map(), c, bar.native(), detail::policy_of(hint));
       });
     }
