@@ -90,7 +90,7 @@ struct gated_product {
 /// Each row of `both` is a row of the first product and then of the second.
 __global__ void apply_gate(const wl::vec<bfloat>* both, wl::vec<bfloat>* out, int vectors) {
   const unsigned column = (blockIdx.x * blockDim.x) + threadIdx.x;
-  if (column >= vectors) return;
+  if (column >= static_cast<unsigned>(vectors)) return;
   const wl::vec<bfloat>* const row = both + (int64_t{2} * blockIdx.y * vectors);
   wl::vec<bfloat> x = row[column];
   const wl::vec<bfloat> up = row[vectors + column];

@@ -180,6 +180,10 @@ def all_cases(compile_mode: str) -> dict[str, Callable[[], Trial]]:
     ]:
         name = f"torch_top_k_{label}/{rows}x{columns}_k{k}"
         cases[name] = partial(top_k, rows, columns, k, dtype)
-    for groups, m, n, k in [(8, 16384, 14336, 4096), (64, 16384, 1536, 2048), (64, 512, 1536, 2048)]:
+    for groups, m, n, k in [
+        (8, 16384, 14336, 4096),
+        (64, 16384, 1536, 2048),
+        (64, 512, 1536, 2048),
+    ]:
         cases[f"torch_grouped_bf16/{groups}_groups_{m}x{n}x{k}"] = partial(grouped, groups, m, n, k)
     return cases

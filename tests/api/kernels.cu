@@ -101,7 +101,7 @@ size_t products_with_options(const problem& g, const int* ends, void* memory, st
   return wl::kernels::gemm::to_string(own).size() + wl::kernels::gemm::scratch_bytes(g, s);
 }
 
-void products(const problem& g, const wl::kernels::attention::problem& p) {
+void products(const wl::kernels::attention::problem& p) {
   is<void(const problem&, stream)>(wl::kernels::gemm::multiply<__half>);
 
   using in = wl::kernels::attention::tensor<const __half>;
