@@ -184,25 +184,21 @@ struct operands {
     /// every load would make the producer slower than the products of a small tile.
     template <class Body>
     __device__ __forceinline__ void knowing_sharing(Body body) const {
-      if constexpr (wl::detail::checked) {
-        body();  // With their checks, four copies take long to compile.
-      } else {
-        // NOLINTBEGIN(bugprone-branch-clone)
-        __builtin_assume(up_.next.is_shared() == b_.next.is_shared());
-        const auto knowing_b = [&] {
-          if (b_.next.is_shared()) {
-            body();
-          } else {
-            body();
-          }
-        };
-        if (a_.next.is_shared()) {
-          knowing_b();
+      // NOLINTBEGIN(bugprone-branch-clone)
+      __builtin_assume(up_.next.is_shared() == b_.next.is_shared());
+      const auto knowing_b = [&] {
+        if (b_.next.is_shared()) {
+          body();
         } else {
-          knowing_b();
+          body();
         }
-        // NOLINTEND(bugprone-branch-clone)
+      };
+      if (a_.next.is_shared()) {
+        knowing_b();
+      } else {
+        knowing_b();
       }
+      // NOLINTEND(bugprone-branch-clone)
     }
 
    private:
