@@ -185,7 +185,8 @@ struct operands {
     template <class Body>
     __device__ __forceinline__ void knowing_sharing(Body body) const {
       // NOLINTBEGIN(bugprone-branch-clone)
-      __builtin_assume(up_.next.is_shared() == b_.next.is_shared());
+      const bool alike = up_.next.is_shared() == b_.next.is_shared();
+      __builtin_assume(alike);
       const auto knowing_b = [&] {
         if (b_.next.is_shared()) {
           body();
