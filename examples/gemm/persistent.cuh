@@ -40,7 +40,7 @@ __global__ void __launch_bounds__(P::roles::threads, 1)
     kernel(const __grid_constant__ typename P::a_source a,
            const __grid_constant__ typename P::b_source b,
            const __grid_constant__ wl::sink<piece<T, 64>> c, const problem<T> p) {
-  if (threadIdx.x == 32) wl::prefetch_maps(a, b, c);  // While thread 0 sets up the ring.
+  if (threadIdx.x == 32) wl::prefetch_maps(a, b, c);  // While warp 0 sets up the ring.
   auto& shared = wl::dynamic_shared<typename P::shared>();
   const typename P::tiles tiles(p.m, p.n);
   const int steps = wl::ceil_div(p.k, depth);

@@ -140,7 +140,7 @@ inline constexpr bool in_shared_memory<matrix_view<Tile, Rows, Columns, Transpos
 /// A whole tile as a view; anything else as it is.
 template <class Matrix>
 WARPLINE_DEVICE auto as_matrix(Matrix& m) {
-  if constexpr (rank_of < ::cuda::std::remove_const_t < Matrix >>> 0) {
+  if constexpr (rank_of<::cuda::std::remove_const_t<Matrix>> > 0) {
     return view_access::make<layout_of<Matrix>::rows, Matrix::extent(Matrix::rank - 1)>(m, 0, 0);
   } else {
     return m;

@@ -171,7 +171,7 @@ static __global__ void __launch_bounds__(P::roles::threads, 1)
                       const __grid_constant__ typename P::sink c, const __grid_constant__ Job job,
                       bool b_once) {
   if constexpr (compiles_persistent) {
-    if (threadIdx.x == 32) wl::prefetch_maps(in.a, in.b[0], c);  // While thread 0 sets up the ring.
+    if (threadIdx.x == 32) wl::prefetch_maps(in.a, in.b[0], c);  // While warp 0 sets up the ring.
     auto& shared = wl::dynamic_shared<typename P::shared>();
     const auto tiles = P::tiles(job);
     const int steps = wl::ceil_div(job.p.k, depth);

@@ -135,7 +135,7 @@ static __global__ void __launch_bounds__(P::roles::threads)
                  const __grid_constant__ Job job, const typename P::split split,
                  const __grid_constant__ typename P::sink c, const split_launch how) {
   if constexpr (compiles_wgmma) {
-    if (threadIdx.x == 32) wl::prefetch_maps(in.a, in.b[0]);  // While thread 0 sets up the ring.
+    if (threadIdx.x == 32) wl::prefetch_maps(in.a, in.b[0]);  // While warp 0 sets up the ring.
     const auto tile = P::own_tile(job, how.rows);
     if (!tile) return;  // The groups have fewer tiles than they might have had.
     const wl::step_range steps = split.steps(wl::ceil_div(job.p.k, depth));
