@@ -3,8 +3,7 @@
 #include <gemm/ping_pong.cuh>
 #include <gemm/specialized.cuh>
 
-#include "support/guarded.cuh"
-#include "support/matrices.cuh"
+#include "support/products.cuh"
 
 namespace {
 
@@ -13,53 +12,13 @@ template <class T>
 using step = void (*)(const gemm::problem<T>&, cudaStream_t);
 
 template <class T>
-__global__ void reference(gemm::problem<T> p, double* out) {
-  wl::for_each(cg::this_grid(), int64_t{p.m} * p.n, [&](int64_t i) {
-    const T* const a = p.a + (i / p.n * p.a_pitch);
-    const T* const b = p.b + (i % p.n * p.b_pitch);
-    double sum = 0;
-    for (int k = 0; k < p.k; ++k) sum += wl::convert<double>(a[k]) * wl::convert<double>(b[k]);
-    out[i] = p.alpha * sum;
-    if (p.beta != 0) out[i] += p.beta * wl::convert<double>(p.c[(i / p.n * p.c_pitch) + (i % p.n)]);
-  });
-}
-
-/// Random rows with NaN between them.
-template <class T>
-std::vector<T> padded(int rows, int columns, int64_t pitch, unsigned seed) {
-  auto values = converted<T>(random_floats(rows * pitch, -1, 1, seed));
-  for (int r = 0; r < rows; ++r)
-    std::fill_n(values.begin() + (r * pitch) + columns, pitch - columns, guarded<T>::pattern());
-  return values;
-}
-
-template <class T>
 void check(step<T> multiply, int m, int n, int k, float alpha, float beta) {
-  SCOPED_TRACE(testing::Message() << m << " x " << n << " x " << k << ", beta " << beta);
-  const int64_t a_pitch = wl::ceil_div(k, 64) * int64_t{64};
-  const int64_t b_pitch = (k / 8 * 8) + (k % 128 == 0 ? 0 : 8);
-  const int64_t c_pitch = (n / 8 * 8) + 8;
-  const guarded<T> a(padded<T>(m, k, a_pitch, 1), 0);
-  const guarded<T> b(padded<T>(n, k, b_pitch, 2), 0);
-  const guarded<T> c(padded<T>(m, beta == 0 ? 0 : n, c_pitch, 3), 0);
-  const gemm::problem<T> p{m,       n,        k,       a.data(), a_pitch, b.data(),
-                           b_pitch, c.data(), c_pitch, alpha,    beta};
-  const wl::buffer<double> exact(static_cast<size_t>(m) * n);
-  run(wl::config().block(256).fill_device(), reference<T>, p, exact.data());
-  multiply(p, nullptr);
-
-  const std::vector<T> got = c.to_host();
-  const std::vector<double> want = exact.to_host();
-  const double rounding = std::is_same_v<T, bfloat> ? 0x1p-8 : 0x1p-11;
-  for (int64_t i = 0; i < m * c_pitch; ++i) {
-    const int64_t column = i % c_pitch;
-    const double x = column < n ? want[(i / c_pitch * n) + column] : 0;
-    const bool right = column < n ? std::abs(wl::convert<double>(got[i]) - x) <=
-                                        (rounding * std::abs(x)) + (1e-6 * (k + 1))
-                                  : same_bits(got[i], guarded<T>::pattern());
-    ASSERT_TRUE(right) << "(" << i / c_pitch << ", " << column << ") is "
-                       << wl::convert<float>(got[i]) << ", not " << x;
-  }
+  products::trial<T> t({m, n, k, alpha, beta});
+  t.expect();
+  const wl::buffer<int> wrong(std::vector{0});
+  t.queue(nullptr, wrong.data(), [&] { multiply(t.p, nullptr); });
+  EXPECT_EQ(wrong.to_host()[0], 0) << m << " x " << n << " x " << k << ", beta " << beta;
+  t.c.to_host();  // Looks at the guards.
 }
 
 template <class T>

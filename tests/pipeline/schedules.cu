@@ -75,11 +75,13 @@ int expect_tiles(std::vector<int3>& marks, int offset, int columns, int begin, i
   return count;
 }
 
+struct drawer {
+  std::mt19937 engine;
+  int operator()(int least, int most) { return std::uniform_int_distribution(least, most)(engine); }
+};
+
 TEST_F(Schedules, EachTileOfABatchGoesToItsBlocks) {
-  std::mt19937 engine(2);
-  const auto draw = [&](int least, int most) {
-    return least + static_cast<int>(engine() % (most - least + 1));
-  };
+  drawer draw{std::mt19937(2)};
   for (int round = 0; round < 30; ++round) {
     const int matrices = draw(0, 4);
     const int rows = draw(0, round % 2 == 0 ? 5000 : 30);
@@ -114,16 +116,13 @@ TEST_F(Schedules, ABandMayBeWiderThanItCanCount) {
 }
 
 TEST_F(Schedules, EachTileOfAGroupGoesToItsBlocks) {
-  std::mt19937 engine(3);
-  const auto draw = [&](int least, int most) {
-    return least + static_cast<int>(engine() % (most - least + 1));
-  };
+  drawer draw{std::mt19937(3)};
   for (const int groups : {0, 1, 2, 31, 32, 33, 64, 65, 200, 1000}) {
     for (int round = 0; round < 6; ++round) {
       const int rows = draw(0, round % 2 == 0 ? 5000 : 30);
       const int columns = draw(1, 19);
       const int parts = draw(1, 3);
-      std::vector<int> given = random_ints(groups, -3, rows + 3, engine());
+      std::vector<int> given = random_ints(groups, -3, rows + 3, draw.engine());
       if (round < 4) std::sort(given.begin(), given.end());  // Otherwise most ends go backwards.
       const wl::buffer<int> ends(given);
       const wl::buffer<int3> marks(size_t{1} * rows * columns);

@@ -13,14 +13,13 @@ namespace detail {
 
 template <class Job, class Tiles>
 static void run(const request<Job, Tiles>& r, cudaStream_t stream) {
-  const bool has_work = detail::accept(r.job, r.wished.room);
+  const bool has_work = detail::accept(r.job, r.wished.room) > 0;
   const candidate<Job> best = detail::best_candidate(r, stream);
   if (has_work) best.tile->launch(r.job, best.way, r.wished.room, stream);
 }
 
 template <class Job, class Tiles>
 static ::std::vector<candidate<Job>> ranked(const request<Job, Tiles>& r, cudaStream_t stream) {
-  detail::accept(r.job, r.wished.room);
   detail::best_candidate(r, stream);                // Says why, if there is none.
   ::std::multimap<double, candidate<Job>> by_time;  // Of equals, `multiply` takes the first.
   detail::each_candidate(r, detail::catalogue_of(r, stream),
@@ -53,8 +52,10 @@ static void multiply(const problem<T, Out, AOrder, BOrder>& p, cudaStream_t stre
 template <class Problem, class... Options>
 static ::std::vector<method> methods(const Problem& p, cudaStream_t stream,
                                      const Options&... options) {
+  const auto r = detail::sorted(p, options...);
+  detail::accept(r.job, r.wished.room);
   ::std::vector<method> ways;
-  for (const auto& c : detail::ranked(detail::sorted(p, options...), stream)) ways.push_back(c.way);
+  for (const auto& c : detail::ranked(r, stream)) ways.push_back(c.way);
   return ways;
 }
 
@@ -72,11 +73,10 @@ static size_t scratch_bytes(const Problem& p, cudaStream_t stream, const Options
 template <class Problem, class... Options>
 static method fastest(const Problem& p, cudaStream_t stream, const Options&... options) {
   const auto r = detail::sorted(p, options...);
+  const size_t c_bytes = detail::accept(r.job, r.wished.room);
   const auto offered = detail::ranked(r, stream);
-  const wl::byte_span c =
-      detail::require_matrices(r.job.p, r.job.each_a(), r.job.each_b(), r.job.each_c());
-  if (!detail::accept(r.job, r.wished.room)) return offered.at(0).way;
-  return detail::fastest_of(offered, r.job, c.end - c.begin, r.wished.room, stream);
+  if (c_bytes == 0) return offered.at(0).way;
+  return detail::fastest_of(offered, r.job, c_bytes, r.wished.room, stream);
 }
 
 }  // namespace kernels::gemm

@@ -59,30 +59,25 @@ struct input_checks {
   }
 };
 
-/// Throws `wl::error` for a call that no method can take. Returns whether there is work to do.
+/// Throws `wl::error` for a call that no method can take. Returns the bytes that C spans, or 0 if
+/// there is no work to do.
 template <class Job>
-bool accept(const Job& job, scratch room) {
+size_t accept(const Job& job, scratch room) {
   const auto& p = job.p;
   wl::require(job.matrices() >= 0, "there are ", job.matrices(),
               Job::is_grouped ? " groups" : " batches", "; the least is 0");
-  const input_checks<Job> check{
-      job, detail::require_matrices(p, job.each_a(), job.each_b(), job.each_c()),
-      wl::require_scratch(room.data, room.bytes, room.bytes)};
-  wl::require_apart(check.room, check.c);
-  check.apart(detail::require_vectors("a", p.a, p.m, p.k, p.a_pitch, Job::a_order, job.each_a()));
-  const auto weights = [&](const char* name, const typename Job::in* data) {
-    check.apart(
-        detail::require_vectors(name, data, p.n, p.k, p.b_pitch, Job::b_order, job.each_b()));
-  };
-  weights("b", p.b);
+  const spans of = detail::require_matrices(p, job.each_a(), job.each_b(), job.each_c());
+  const input_checks<Job> check{job, of.c, wl::require_scratch(room.data, room.bytes, room.bytes)};
+  for (const wl::byte_span& matrix : {of.c, of.a, of.b}) wl::require_apart(check.room, matrix);
   if constexpr (Job::is_gated) {
-    weights("up", job.gate.up);
+    check.apart(detail::require_vectors("up", job.gate.up, p.n, p.k, p.b_pitch, Job::b_order,
+                                        job.each_b()));
     check(job.gate.activation);
   }
   if constexpr (Job::is_grouped)
     check.apart(wl::require_array("ends", job.many.ends, job.many.count));
   check(job.epilogue);
-  return p.m > 0 && p.n > 0 && job.matrices() > 0;
+  return job.matrices() > 0 ? of.c.end - of.c.begin : 0;
 }
 
 }  // namespace detail

@@ -3,6 +3,8 @@
 
 #include <optional>
 
+#include <cuda/std/optional>
+
 #include <warpline/kernels/gemm/method.cuh>
 #include <warpline/kernels/gemm/options.cuh>
 #include <warpline/kernels/gemm/problem.cuh>
@@ -123,6 +125,14 @@ struct job : parts_of<Problem> {
     } else {
       return wl::batched_tiles<Rows, Width, Blocks>(matrices(), p.m, p.n);
     }
+  }
+
+  /// The first of those, in a grid of `tile_count` blocks. Groups may have too few for all.
+  template <int Rows, int Width>
+  __device__ __forceinline__ ::cuda::std::optional<wl::matrix_tile> only_tile() const {
+    const auto all = tiles<Rows, Width>();
+    if (const auto first = all.begin(); first != all.end()) return *first;
+    return {};
   }
 };
 

@@ -36,7 +36,9 @@ struct plan<Job, tile<kind::multistage, Rows, Columns>> {
   static extent grid(const Job& job, const method&) {
     return {job.template tile_count<Rows, loop::width>(), 1};
   }
-  __device__ static auto tiles(const Job& job) { return job.template tiles<Rows, loop::width>(); }
+  __device__ static auto own_tile(const Job& job) {
+    return job.template only_tile<Rows, loop::width>();
+  }
 
   static wl::config configure(cudaStream_t stream) {
     return wl::config(stream).block(32 * warps).shared(wl::dynamic_shared_bytes<shared>);
@@ -51,10 +53,9 @@ static __global__ void __launch_bounds__(32 * P::warps, 2)
     using loop = typename P::loop;
     wl::wait_for_previous_kernel();
     wl::allow_next_kernel();
-    const auto tiles = P::tiles(job);
-    const auto first = tiles.begin();
-    if (!(first != tiles.end())) return;  // The groups have fewer tiles than they might have had.
-    const wl::matrix_tile tile = *first;
+    const auto own = P::own_tile(job);
+    if (!own) return;
+    const wl::matrix_tile tile = *own;
     const wl::step_range steps = split.steps(wl::ceil_div(job.p.k, depth));
     auto& shared = wl::dynamic_shared<typename P::shared>();
 

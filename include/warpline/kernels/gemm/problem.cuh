@@ -70,10 +70,14 @@ wl::byte_span require_vectors(const char* name, const T* data, int rows, int col
   return all;
 }
 
-/// Throws `wl::error` unless a kernel can take A, B and C. Returns what C spans.
+struct spans {
+  wl::byte_span a, b, c;
+};
+
+/// Throws `wl::error` unless a kernel can take A, B and C.
 template <class T, class Out, order AOrder, order BOrder>
-wl::byte_span require_matrices(const problem<T, Out, AOrder, BOrder>& p, repeated a = {},
-                               repeated b = {}, repeated c = {}) {
+spans require_matrices(const problem<T, Out, AOrder, BOrder>& p, repeated a = {}, repeated b = {},
+                       repeated c = {}) {
   const auto out = detail::require_vectors("c", p.c, p.m, p.n, p.c_pitch, order::k_major, c);
   if (c.count > 1 && out.begin != out.end) {
     const bool stacked = c.stride >= ((p.m - 1) * p.c_pitch) + p.n;
@@ -81,9 +85,11 @@ wl::byte_span require_matrices(const problem<T, Out, AOrder, BOrder>& p, repeate
     wl::require(stacked || side_by_side, "the matrices of c overlap: its stride is ", c.stride,
                 " elements, and its pitch ", p.c_pitch);
   }
-  wl::require_apart(out, detail::require_vectors("a", p.a, p.m, p.k, p.a_pitch, AOrder, a));
-  wl::require_apart(out, detail::require_vectors("b", p.b, p.n, p.k, p.b_pitch, BOrder, b));
-  return out;
+  const spans all{detail::require_vectors("a", p.a, p.m, p.k, p.a_pitch, AOrder, a),
+                  detail::require_vectors("b", p.b, p.n, p.k, p.b_pitch, BOrder, b), out};
+  wl::require_apart(out, all.a);
+  wl::require_apart(out, all.b);
+  return all;
 }
 
 }  // namespace detail

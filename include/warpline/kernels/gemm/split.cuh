@@ -64,9 +64,7 @@ struct plan<Job, tile<kind::split, Rows, Columns, BlocksPerSm>> {
   __device__ __forceinline__ static ::cuda::std::optional<wl::matrix_tile> own_tile(const Job& job,
                                                                                     int rows) {
     if constexpr (Job::is_grouped) {
-      const auto tiles = job.template tiles<Rows, loop::width>();
-      if (const auto first = tiles.begin(); first != tiles.end()) return *first;
-      return {};
+      return job.template only_tile<Rows, loop::width>();
     } else {
       const unsigned down = Job::is_batched ? gridDim.x / job.matrices() : 0;
       const unsigned matrix = Job::is_batched ? blockIdx.x / down : 0;
@@ -137,7 +135,7 @@ static __global__ void __launch_bounds__(P::roles::threads)
   if constexpr (compiles_wgmma) {
     if (threadIdx.x == 32) wl::prefetch_maps(in.a, in.b[0]);  // While warp 0 sets up the ring.
     const auto tile = P::own_tile(job, how.rows);
-    if (!tile) return;  // The groups have fewer tiles than they might have had.
+    if (!tile) return;
     const wl::step_range steps = split.steps(wl::ceil_div(job.p.k, depth));
     auto& shared = wl::dynamic_shared<typename P::shared>();
 
