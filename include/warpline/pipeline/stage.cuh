@@ -170,7 +170,8 @@ class stage_range {
 
   WARPLINE_DEVICE bool fetch() {
     if constexpr (Counted) {
-      if (left_ == 0) return false;
+      // With the hint the caller's loop ends in one branch, not two, which shows on small stages.
+      if (__builtin_expect(left_ == 0 ? 1 : 0, 0) != 0) return false;
       current_ = from_.next(site_);
     } else {
       if (!from_.more(site_)) return false;
