@@ -229,16 +229,20 @@ class pipeline {
                    blocks, sharers);
     }
     detail::expect(ptx::is_shared(this), site, "a pipeline must be in shared memory");
-#pragma unroll 1
-    for (unsigned i = ptx::lane(); i < Stages; i += detail::warp_size) {
-      full_[i].init_warps(filler::warps);
-      if constexpr (spans_cluster) {
-        empty_[i].init(readers * sharers);
-      } else {
-        empty_[i].init_warps(readers);
+    // Lanes that set up different barriers would take turns, at 50 cycles each.
+    if (ptx::elect()) {
+#pragma unroll 32
+      for (int i = 0; i < Stages; ++i) {
+        full_[i].init_warps(filler::warps);
+        if constexpr (spans_cluster) {
+          empty_[i].init(readers * sharers);
+        } else {
+          empty_[i].init_warps(readers);
+        }
       }
-      notes_[i].bits = 0;
     }
+#pragma unroll 1
+    for (unsigned i = ptx::lane(); i < Stages; i += detail::warp_size) notes_[i].bits = 0;
     if constexpr (taking_turns) order_.init(site);
   }
 

@@ -55,12 +55,13 @@ struct own_slice {
   WARPLINE_DEVICE explicit own_slice(const array_fields<Rank>& array)
       : all_rows(array.slice_rows << array.sharers_log2) {
     if constexpr (!has_multicast) return;
-    const unsigned count = 1U << array.sharers_log2;
-    const unsigned index = (cluster::block_rank() >> array.apart_log2) & (count - 1);
-    is_shared = count > 1;
-    first_row = index * array.slice_rows;
-    for (unsigned i = 0; i < count; ++i)
-      blocks |= 1U << (cluster::block_rank() + ((i - index) << array.apart_log2));
+    // The bits in which the sharers' ranks differ. Each of them doubles the set.
+    const unsigned differing = ((1U << array.sharers_log2) - 1) << array.apart_log2;
+    is_shared = differing != 0;
+    first_row = ((cluster::block_rank() & differing) >> array.apart_log2) * array.slice_rows;
+    blocks = 1U << (cluster::block_rank() & ~differing);
+#pragma unroll
+    for (unsigned bit = 1; bit <= 16; bit *= 2) blocks |= blocks << (differing & bit);
   }
 };
 
