@@ -68,6 +68,19 @@ TEST_F(GemmOptions, GatedWithAResidualInPlace) {
   }
 }
 
+// The tiles at the edges overlap their neighbours, and whole blocks only fill up their clusters.
+TEST_F(GemmOptions, RaggedTilesCallAnEpilogueOnceForEachElement) {
+  using small = library::among<tile<kind::split, 32, 64>, tile<kind::multistage, 32, 32>>;
+  for (const products::sizes& size : {products::sizes{75, 141, 200, 0.5F, 2}, {33, 65, 136}}) {
+    products::trial<bfloat, float, order::mn_major> t(size);
+    const wl::buffer<unsigned long long> calls(1);
+    t.expect(stamp::of<double>);
+    const auto ways = library::methods(t.p, nullptr, small{}, stamp{calls.data()});
+    t.check(ways, nullptr, small{}, stamp{calls.data()});
+    EXPECT_EQ(calls.to_host()[0], ways.size() * size.m * size.n);
+  }
+}
+
 using experts = products::trial<bfloat, bfloat, order::k_major, order::mn_major>;
 
 std::vector<std::vector<int>> group_ends(int rows) {

@@ -96,12 +96,14 @@ __device__ __forceinline__ void write_four(const Job& job, position at, wl::vec<
   }
 }
 
-/// Every thread of the tile's blocks calls it, after the sums have been put.
+/// Every thread of the tile's blocks calls it, after the sums have been put. It writes the part of
+/// `tile` that starts at `own`.
 template <class Job, class Meeting>
 __device__ __forceinline__ void write_totals(const Job& job, const Meeting& sums,
-                                             wl::matrix_tile tile) {
+                                             wl::matrix_tile tile, wl::matrix_tile own) {
   const auto write = [&](int row, int column, wl::vec<float> x, wl::vec<float> up = {}) {
-    detail::write_four(job, {tile.row + row, tile.column + column, tile.matrix}, x, up);
+    const position at{tile.row + row, tile.column + column, tile.matrix};
+    if (at.row >= own.row && at.column >= own.column) detail::write_four(job, at, x, up);
   };
   if constexpr (Job::is_gated) {
     sums.finish_in_pairs(write);

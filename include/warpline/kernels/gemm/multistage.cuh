@@ -80,7 +80,7 @@ static __global__ void __launch_bounds__(32 * P::warps, 2)
     const auto sums = sum.wait();
     const auto meeting = split.meet(shared.sums, tile.row_end - tile.row);
     meeting.put(sums, row, column);
-    detail::write_totals(job, meeting, tile);
+    detail::write_totals(job, meeting, tile, tile);
   }
 }
 

@@ -75,6 +75,21 @@ struct plan<Job, tile<kind::split, Rows, Columns, BlocksPerSm>> {
     }
   }
 
+  /// What the block sums to get its `own` tile. TMA takes several times as long for a row outside
+  /// its array as for one inside, so a tile that crosses an edge of C moves back over its
+  /// neighbours.
+  __device__ __forceinline__ static wl::matrix_tile moved_inside(const Job& job,
+                                                                 wl::matrix_tile own, int rows) {
+    const auto last_start = [](int size, int tile_size, int unit) {
+      return (::max)(size - tile_size + unit - 1, 0) & -unit;
+    };
+    // Along an array's contiguous dimension, a copy starts at a multiple of 16 bytes.
+    if constexpr (!Job::is_grouped)
+      own.row = (::min)(own.row, last_start(job.p.m, rows, loop::left::along_k ? 1 : 8));
+    own.column = (::min)(own.column, last_start(job.p.n, loop::width, 8));
+    return own;
+  }
+
   /// The transposed sums of 1 or more `steps` for `rows` of A and the team's 64 rows of B, times
   /// `scale`. Were they only copied, ptxas would give all these loops the same registers, and fail.
   template <int Most = Rows, class Consumer>
@@ -107,6 +122,7 @@ struct plan<Job, tile<kind::split, Rows, Columns, BlocksPerSm>> {
 };
 
 /// Stores a team's sums, which start at `at` in C, through a stage that the producer left empty.
+/// Where tiles overlap, both blocks write the same bits.
 template <class P, class Job, class Consumer>
 __device__ __forceinline__ void store_by_tma(Consumer& consumer, const typename P::fragment& sums,
                                              const typename P::sink& c, wl::matrix_tile at) {
@@ -134,28 +150,29 @@ static __global__ void __launch_bounds__(P::roles::threads)
                  const __grid_constant__ typename P::sink c, const split_launch how) {
   if constexpr (compiles_wgmma) {
     if (threadIdx.x == 32) wl::prefetch_maps(in.a, in.b[0]);  // While warp 0 sets up the ring.
-    const auto tile = P::own_tile(job, how.rows);
-    if (!tile) return;
+    const auto own = P::own_tile(job, how.rows);
+    if (!own) return;
+    const wl::matrix_tile tile = P::moved_inside(job, *own, how.rows);
     const wl::step_range steps = split.steps(wl::ceil_div(job.p.k, depth));
     auto& shared = wl::dynamic_shared<typename P::shared>();
 
     ::cuda::std::optional<typename P::fragment> sums;  // In the consumers.
-    int own = 0;
+    int column = 0;
     shared.loads.run(
         how.sharing,
         [&](auto& producer) {
-          typename P::loop::loader next(in, *tile, steps.first);
-          if (tile->row == 0)
-            P::loop::prefetch(producer.team(), in, *tile,
+          typename P::loop::loader next(in, tile, steps.first);
+          if (tile.row == 0)
+            P::loop::prefetch(producer.team(), in, tile,
                               {steps.first, (::min)(how.ahead, steps.count)});
           const auto hint = P::loop::hint_for_b(how.b_once);
           next.knowing_sharing([&] {
             wl::wait_for_previous_kernel();
-            wl::allow_next_kernel();
 #pragma unroll 1
             for (int i = 0; i < steps.count; ++i)
               next.fill(producer.acquire(), steps.first + i, hint);
           });
+          wl::allow_next_kernel();  // Any sooner, its prefetches would slow these loads.
           if constexpr (P::has_shortcut) {
             if (!how.takes_shortcut) return;
             if (producer.team().thread_rank() == 0) wl::prefetch_maps(c);
@@ -163,7 +180,7 @@ static __global__ void __launch_bounds__(P::roles::threads)
           }
         },
         [&](auto& consumer) __attribute__((always_inline)) {  // A call would serialise wgmma.
-          own = 64 * consumer.team().index();
+          column = 64 * consumer.team().index();
           wl::wait_for_previous_kernel();
           const float scale = how.takes_shortcut ? job.p.alpha : 1;
           sums = steps.count > 0 ? P::sum(consumer, how.rows, steps.count, scale)
@@ -171,14 +188,14 @@ static __global__ void __launch_bounds__(P::roles::threads)
           if constexpr (P::has_shortcut) {
             if (how.takes_shortcut)
               detail::store_by_tma<P, Job>(consumer, *sums, c,
-                                           {tile->matrix, tile->row, tile->column + own, 0});
+                                           {tile.matrix, tile.row, tile.column + column, 0});
           }
         });
     if (P::has_shortcut && how.takes_shortcut) return;
 
-    const auto meeting = split.meet(shared.sums, tile->row_end - tile->row);
-    if (sums) meeting.put_transposed(*sums, 0, own);
-    detail::write_totals(job, meeting, *tile);
+    const auto meeting = split.meet(shared.sums, tile.row_end - tile.row);
+    if (sums) meeting.put_transposed(*sums, 0, column);
+    detail::write_totals(job, meeting, tile, *own);
   }
 }
 
