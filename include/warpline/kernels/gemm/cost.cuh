@@ -67,44 +67,65 @@ struct estimate {
   double a_bytes = 2.0 * w.k * rows_each * matrices;
   double b_bytes = 2.0 * w.k * w.n * w.weights * matrices;
 
-  double by_wgmma() const {
-    const bool persistent = m.kernel == kind::persistent;
-    const double active = blocks / rounds;
-    // Where two blocks fit an SM, the next kernel starts early in the room that this one leaves.
-    const bool paired = kernel.resident > gpu.sms;
-    const double exposed = paired ? ::std::clamp(2 - (kernel.resident / active), 0.0, 1.0) : 1;
-    const double crowd = !paired ? 1 : (active > gpu.sms ? 2 : 1 + exposed);
+  bool persistent = m.kernel == kind::persistent;
+  int cluster = m.down * m.across * m.parts;
+  double active = blocks / rounds;
+  double load = (::std::min)(active / gpu.sms, 1.0);
+  // Where two blocks fit an SM, the next kernel starts early in the room that this one leaves. But
+  // blocks then share an SM while others are idle, and more often in clusters.
+  bool paired = kernel.resident > gpu.sms;
+  double exposed = paired ? ::std::clamp(2 - (kernel.resident / active), 0.0, 1.0) : 1;
+  double doubled = (::std::max)(exposed, load*(cluster > 1 ? 0.97 : 0.30));
+  double crowd = !paired ? 1 : (active > gpu.sms ? 2 : 1 + doubled);
 
+  /// The rows of a tile that lie outside A and B, which TMA is slow to fill with zeros.
+  double rows_outside() const {
+    const auto of = [&](double size, int tile_size, int together) {
+      // A split tile moves back inside, if it fits.
+      const double span = persistent ? tile_size * together : tile_size;
+      const double covered = persistent ? ::std::ceil(size / span) * span : span;
+      return ::std::clamp<double>(covered - size, 0, tile_size);
+    };
+    return (w.grouped ? 0 : of(w.m, m.rows, m.down)) +
+           of(1.0 * w.n * w.weights, m.columns, m.across);
+  }
+
+  double wgmma_step() const {
     // The clock falls as more SMs multiply.
-    const double load = (::std::min)(active / gpu.sms, 1.0);
-    const double slowdown = 0.80 + (0.15 * load) + (persistent && m.rows > 128 ? 0.06 : 0);
-    const double products = crowd * ((area * 64 / gpu.products * slowdown) + 110);
-    const double into_sm = crowd * (m.rows + m.columns) * 128 / 88;
+    const double slowdown = 0.748 + (0.148 * load) + (persistent && m.rows > 128 ? 0.057 : 0);
+    const double products = crowd * ((area * 64 / gpu.products * slowdown) + 83);
+    const double into_sm = crowd * (((m.rows + m.columns) * 128 / 81.3) + (1.04 * rows_outside()));
     // Without multicast, some of the reads that a cluster's blocks make together are still merged.
-    const double a_readers = m.multicast ? m.across : 1 + (0.32 * (m.across - 1));
-    const double b_readers = m.multicast ? m.down : 1 + (0.17 * (m.down - 1));
+    const double a_readers = m.multicast ? m.across : 1 + (0.507 * (m.across - 1));
+    const double b_readers = m.multicast ? m.down : 1 + (0.214 * (m.down - 1));
     const double lines =
         ((::std::min)(1.0 * m.rows, rows_each) / a_readers) + (m.columns / b_readers);
     const double from_l2 =
-        active * lines * (persistent ? 0.85 : 1) * (w.straddles ? 1.88 : 1) * 128 / 6000;
-    const double rereads = rows_each > m.rows * m.down ? 1.40 : 1;
-    const double from_memory = (a_bytes + (b_bytes * rereads)) / (0.93 * gpu.memory_bytes) /
-                               (rounds * steps) * (paired && active > gpu.sms ? 1.01 : 1);
+        active * lines * (persistent ? 0.654 : 1) * (w.straddles ? 1.88 : 1) * 128 / 8050;
+    const double from_memory = (a_bytes + b_bytes) / (1.19 * gpu.memory_bytes) / (rounds * steps);
     const double latency =
-        (400 + (3300 * from_memory / (from_memory + products))) / (kernel.stages - 1);
-    // The share of B's readers that are not in the first cluster to ask for it.
-    const double apart = 1 - (1 / ::std::ceil(rows_each / (m.rows * m.down)));
-    const double step =
-        detail::slowest_of({products, into_sm, from_l2, from_memory, latency, 290}) +
-        (m.multicast ? 43 : 0) + (0.014 * (from_l2 + latency)) + (0.55 * apart * from_memory);
+        (199 + (2800 * from_memory / (from_memory + products))) / (kernel.stages - 1);
 
-    const double storing = 0.25 * area;
-    if (persistent) return (rounds * ((steps * step) + 870)) + 1500 + storing;
-    const double meeting = m.parts == 1 ? 0 : 2200 + (0.14 * area * crowd) + (450 * m.parts);
-    const double clustering =
-        (m.multicast ? 3900 : 0) + (m.down * m.across * m.parts > 2 ? 1000 : 0);
-    return (rounds * ((steps * step) + (2000 * exposed) + meeting + clustering + storing)) +
-           in_scratch();
+    // These do not hide wholly behind the slowest. `apart` is the share of B's readers that are not
+    // in the first cluster to ask for it, and a `loose` cluster only runs close together.
+    const double apart = 1 - (1 / ::std::ceil(rows_each / (m.rows * m.down)));
+    const bool loose = !m.multicast;
+    const double waits = (0.243 * (from_l2 + latency)) + (0.465 * apart * from_memory) +
+                         (loose && cluster > 4 ? 0.092 * from_l2 : 0);
+    const double saved = m.down == 1 ? 0 : (loose ? 0.176 * from_memory : 33);
+    return detail::slowest_of({products, into_sm, from_l2, from_memory, latency, 193}) + waits -
+           saved;
+  }
+
+  double by_wgmma() const {
+    const double loop = steps * wgmma_step();
+    const double storing = 0.121 * area;
+    if (persistent) return (rounds * (loop + 1050)) + 2200 + storing;
+    const double meeting =
+        m.parts == 1 ? 0
+                     : (694 + (0.23 * area * crowd) + (943 * m.parts)) * (0.7 + (0.3 * exposed));
+    const double starting = (1550 * exposed) + (m.multicast ? 1950 : 0) + (cluster > 2 ? 238 : 0);
+    return (rounds * (starting + loop + meeting + storing)) + (1430 * (rounds - 1)) + in_scratch();
   }
 
   double by_mma_sync() const {
