@@ -108,4 +108,79 @@ TEST_F(InFlight, ProductsSeeWhatCpAsyncFilled) {
   for (const int limit : {0, 1, 63, 127}) expect_exact_on_random(1024, limit, false, 20);
 }
 
+constexpr int rounds = 4;
+
+/// Writes the same function of a running sum after each product, with no loop left between them.
+template <int Columns>
+__global__ void running_sums(float* out, float factor) {
+  __shared__ a_tile ones;
+  const auto team = wl::block_team<4>();
+  wl::for_each(team, ones.size, [&](int i) { ones.data()[i] = wl::convert<bfloat>(1); });
+  wl::sync_for_mma(team);
+  wl::accumulator<wl::warpgroup_fragment<m, Columns>> sum(team);
+#pragma unroll
+  for (int i = 0; i < rounds; ++i) {
+    sum.add(wl::submatrix<m, 16>(ones, 0), wl::transposed(wl::submatrix<Columns, 16>(ones, 0)));
+    sum.wait().each([&](float x, wl::cell at) {
+      out[(((i * m) + at.row) * Columns) + at.column] = x * factor;
+    });
+  }
+}
+
+TEST_F(InFlight, ASumReadAfterEachProductIsNeverStale) {
+  for (const int columns : {8, 64}) {
+    std::vector<float> want;
+    for (int i = 1; i <= rounds; ++i)
+      want.insert(want.end(), size_t{m} * columns, 48.0F * static_cast<float>(i));
+    const wl::buffer<float> out(want.size());
+    run(blocks(1, 128), columns == 8 ? running_sums<8> : running_sums<64>, out.data(), 3.0F);
+    EXPECT_TRUE(same_elements(out.to_host(), want));
+  }
+}
+
+/// Reads a sum after products that started from it, and in a loop each sum after the next product.
+__global__ void earlier_sums(float* out, int turns) {
+  __shared__ a_tile tile;
+  using sums = wl::warpgroup_fragment<m, 16>;
+  const auto team = wl::block_team<4>();
+  wl::accumulator<sums> sum(team);
+  const auto add = [&](int value) {
+    team.sync();
+    wl::for_each(cg::this_thread_block(), tile.size,
+                 [&](int i) { tile.data()[i] = wl::convert<bfloat>(value); });
+    wl::sync_for_mma(team);
+    sum.add(tile, wl::transposed(wl::submatrix<16, 64>(tile, 0)));
+  };
+  const auto show = [&](const sums& f) {
+    f.each([&](float x, wl::cell at) { out[(at.row * 16) + at.column] = (x / 64) + 1; });
+    out += m * 16;
+  };
+  add(1);
+  const sums first = sum.wait();
+  show(first);
+  add(2);
+  show(sum.wait());
+  sum = first;
+  add(3);
+  sums last = sum.wait();
+  show(first);
+#pragma unroll 1
+  for (int i = 0; i < turns; ++i) {
+    add(1);
+    const sums next = sum.wait();
+    show(last);
+    show(next);
+    last = next;
+  }
+}
+
+TEST_F(InFlight, ASumKeepsItsValuesAfterLaterProducts) {
+  std::vector<float> want;
+  for (const float x : {1, 5, 1, 10, 11, 11, 12, 12, 13})
+    want.insert(want.end(), size_t{m} * 16, x + 1);
+  const wl::buffer<float> out(want.size());
+  run(blocks(1, 128), earlier_sums, out.data(), 3);
+  EXPECT_TRUE(same_elements(out.to_host(), want));
+}
+
 }  // namespace

@@ -50,6 +50,7 @@ class accumulator {
   WARPLINE_DEVICE accumulator& operator=(const Fragment& values) {
     wait_if_in_flight();
     sum_ = values;
+    if constexpr (asynchronous) detail::renew_registers(sum_);
     return *this;
   }
 
@@ -83,7 +84,9 @@ class accumulator {
   /// Waits for this accumulator's products, releases their stage, and returns the sum.
   [[nodiscard]] WARPLINE_DEVICE Fragment wait() {
     wait_for_products(detail::trace_now());
-    return sum_;
+    const Fragment result = sum_;
+    if constexpr (asynchronous) detail::renew_registers(sum_);
+    return result;
   }
 
  private:
@@ -149,7 +152,7 @@ class accumulator {
       const bool overtaken = order_ != nullptr && order_->started_ != ticket_;
       [[maybe_unused]] const moment done =
           overtaken ? wait_until_left<1>(since) : wait_until_left<0>(since);
-      detail::pin_registers(sum_);
+      detail::renew_registers(sum_);
       if constexpr (!::cuda::std::is_same_v<Stage, no_stage>) held_.release_unfenced(done);
       in_flight_ = false;
     }

@@ -138,6 +138,13 @@ WARPLINE_DEVICE void wgmma_wait() {
 WARPLINE_DEVICE void pin(float& x) { asm volatile("" : "+f"(x)::"memory"); }
 WARPLINE_DEVICE void pin(unsigned& x) { asm volatile("" : "+r"(x)::"memory"); }
 
+/// `pin`, and gives `x` a new name, which costs no instruction. ptxas 12.8 and 13.0 overlook that
+/// wgmma changes its sums. If a register is read before one under the same name, they may move the
+/// read after it, or use its result in place of a later read's.
+WARPLINE_DEVICE void renew(float& x) {
+  asm volatile("mov.b32 %0, %1;" : "=f"(x) : "f"(x) : "memory");
+}
+
 /// `to = from`, at this point and no earlier. With a plain copy ptxas would compute `from` directly
 /// in the registers of `to`, while a product is still reading them. An xor with a zero that ptxas
 /// cannot predict prevents that.

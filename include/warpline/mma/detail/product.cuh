@@ -37,6 +37,13 @@ WARPLINE_DEVICE void pin_registers(Fragment& f) {
   for (size_t i = 0; i < sizeof(values) / 4; ++i) ptx::pin(values[i]);
 }
 
+/// Goes between a wgmma and the code that reads its sums, and between that code and the next wgmma.
+template <class Fragment>
+WARPLINE_DEVICE void renew_registers(Fragment& f) {
+#pragma unroll
+  for (int i = 0; i < Fragment::size; ++i) ptx::renew(fragment_access::values(f)[i]);
+}
+
 /// The registers of `a` for one slab and the 16 columns from `k`.
 template <class A>
 WARPLINE_DEVICE const unsigned* registers_at(const A& a, int slab, int k) {
