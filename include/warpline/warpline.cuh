@@ -34,6 +34,7 @@
 #include <warpline/mma/carried.cuh>
 #include <warpline/mma/fragment_memory.cuh>
 #include <warpline/mma/fragment_reduce.cuh>
+#include <warpline/mma/promoting.cuh>
 #include <warpline/mma/split_k.cuh>
 #include <warpline/pipeline/bands.cuh>
 #include <warpline/pipeline/every_nth.cuh>

@@ -770,3 +770,32 @@ int64_t launch_of_those(__half* data, split_tile::sums* scratch, unsigned* arriv
   return wl::batched_tiles<64, 64>::count(2, 100, 100) +
          wl::grouped_tiles<64, 64>::most(2, 100, 100);
 }
+
+// Formats
+
+using bytes = wl::swizzled_tile<int8_t, 128, 64, 128>;
+using whole_sums = wl::warpgroup_fragment<64, 64, wl::mma_traits<int8_t, uint8_t>::sum>;
+using of_tf32 = wl::mma_traits<wl::tf32>;
+static_assert(of_tf32::exists && of_tf32::depth == 8 && !of_tf32::any_order &&
+              !of_tf32::has_sparse && !of_tf32::has_narrow_sums);
+static_assert(same<whole_sums::value_type, int> && wl::sparse_columns(8) == 4 &&
+              wl::pattern_words(16, 64) == 32);
+
+__global__ void in_formats(float* out) {
+  __shared__ bytes tile;
+  __shared__ wl::pattern_tile<64, 128> pattern;
+  const auto team = wl::block_team<4>();
+  const wl::pattern_place place = wl::place_in_pattern<int8_t>(1, 4);
+  pattern(place.row, place.column) = 4U << place.bit;
+  using values = wl::packed_fragment<int8_t, whole_sums>;
+  const wl::sparse_operand<values, 4> a = wl::sparse(
+      team, values::from_registers(team, [](wl::cell at) { return at.index; }), pattern, 0, 0);
+  is<int>(+a.warps, +a.rows, +a.columns);
+  wl::promoting_accumulator<sums_of_a_team, wl::no_stage, 64, int> sum(team);
+  const auto scale = [&](wl::cell) -> float { return wl::tf32(*wl::as_tf32(out) + 1); };
+  sum.add(a, wl::transposed(tile));
+  sum.add(a, wl::transposed(tile), scale);
+  sum.add(tile, wl::transposed(tile), wl::no_stage{});
+  sum.add(tile, wl::transposed(tile), scale, wl::no_stage{});
+  wl::store_fragment(out, 64, 64, 64, sum.wait());
+}

@@ -14,6 +14,17 @@ TEST_F(Mistake, ASubmatrixOverhangsItsTile) {
   expect_report(launching(blocks(1, 32), overhangs_its_tile), "a submatrix at \\(40, 0\\) must");
 }
 
+__global__ void misplaces_a_pattern(int* line) {
+  __shared__ matrix values;
+  __shared__ wl::pattern_tile<32, 128> pattern;
+  const auto part = wl::submatrix<16, 64>(values, 8);
+  BLAMED, wl::sparse(wl::block_team<1>(), part, pattern, 8);
+}
+
+TEST_F(Mistake, APatternThatStartsWithinItsSixteenRows) {
+  expect_report(launching(blocks(1, 32), misplaces_a_pattern), "a pattern at \\(8, 0\\) must");
+}
+
 __global__ void stores_at_an_odd_pitch(int* line) {
   __shared__ wl::vec<__half> array[64];
   const auto values = wl::pack<__half>(wl::warp_fragment<16, 8>(wl::block_team<1>()));

@@ -130,6 +130,18 @@ __global__ void misuse([[maybe_unused]] int64_t wide, int* out) {
   sum.add(wl::transposed(wl::pack<__half>(sum.wait())), square);
 #elif defined(UnpackedOperand)          // round sums with pack
   sum.add(sum.wait(), square);
+#elif defined(TransposedBytes)          // K runs along the rows of a tf32 or 8-bit tile
+  auto& bytes = wl::dynamic_shared<wl::swizzled_tile<int8_t, 64, 64, 64>>();
+  wl::accumulator<wl::warpgroup_fragment<64, 64, int>>(wl::block_team<4>()).add(bytes, bytes);
+#elif defined(IntegersIntoFloats)       // integers are summed in a fragment of int
+  auto& bytes = wl::dynamic_shared<wl::swizzled_tile<int8_t, 64, 64, 64>>();
+  sum.add(bytes, wl::transposed(bytes));
+#elif defined(FloatOperand)             // or of wl::tf32 .not float
+  sum.add(wl::dynamic_shared<wl::swizzled_tile<float, 128, 64, 64>>(), square);
+#elif defined(HalfTimesBfloat)          // have the same element type, or are both fp8
+  sum.add(wl::pack<__nv_bfloat16>(sum.wait()), square);
+#elif defined(SparseTf32)               // a sparse operand holds half, bfloat16, fp8
+  wl::sparse(wl::block_team<4>(), wl::pack<wl::tf32>(sum.wait()), wl::pattern_tile<64, 128>{});
 #elif defined(ColumnsOfAWarpgroup)      // give reduce_columns the group
   wl::reduce_columns(sum.wait(), wl::plus{});
 #elif defined(MisplacedWarpgroup)       // starts at a warp whose number is a multiple of 4

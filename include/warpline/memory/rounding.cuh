@@ -1,7 +1,7 @@
 // Rounding to the narrow types in which rows are stored.
 #pragma once
 
-#include <warpline/core/bits.cuh>
+#include <warpline/core/tf32.cuh>
 #include <warpline/ptx/convert.cuh>
 
 WARPLINE_BEGIN
@@ -36,25 +36,35 @@ WARPLINE_DEVICE unsigned fp8_pair(float low, float high) {
   }
 }
 
-/// The values of the two low bytes of `bits`.
+/// The e4m3 values in the two low bytes of `bits`, times 2^-8, as halves.
+WARPLINE_DEVICE unsigned small_halves(unsigned bits) {
+  // One place lower, the exponent and fraction make such a half. Only NaN has seven ones, whose
+  // carry completes the half's exponent.
+  const unsigned high_bytes = __byte_perm(bits, 0, 0x1404);
+  const unsigned size = (high_bytes >> 1) & 0x3f803f80U;
+  const unsigned nan = (size + 0x00800080U) & 0x40004000U;
+  return (high_bytes & 0x80008000U) | size | nan;
+}
+
+/// The values of the two low bytes of `bits` as halves, which hold every fp8 value.
+template <class Fp8>
+WARPLINE_DEVICE unsigned halves_of_fp8(unsigned bits) {
+  if constexpr (!is_e4m3<Fp8>) {
+    return __byte_perm(bits, 0, 0x1404);  // An e5m2 is the high byte of a half.
+  } else if constexpr (WARPLINE_ARCH >= 890) {
+    return ptx::halves_of_e4m3(static_cast<unsigned short>(bits));
+  } else {
+    constexpr unsigned twice_256 = 0x5c005c00;
+    return detail::from_bits<unsigned>(
+        __hmul2(detail::from_bits<__half2>(detail::small_halves(bits)),
+                detail::from_bits<__half2>(twice_256)));
+  }
+}
+
+/// The same as floats.
 template <class Fp8>
 WARPLINE_DEVICE float2 widen_fp8(unsigned bits) {
-  const auto as_floats = [](unsigned halves) {
-    return __half22float2(detail::from_bits<__half2>(halves));
-  };
-  const unsigned high_bytes = __byte_perm(bits, 0, 0x1404);
-  if constexpr (!is_e4m3<Fp8>) {
-    return as_floats(high_bytes);  // An e5m2 is the high byte of a half.
-  } else if constexpr (WARPLINE_ARCH >= 890) {
-    return as_floats(ptx::halves_of_e4m3(static_cast<unsigned short>(bits)));
-  } else {
-    // One place lower, the exponent and fraction make a half of 2^-8 times the value. Only NaN has
-    // seven ones, whose carry completes the half's exponent.
-    const unsigned size = (high_bytes >> 1) & 0x3f803f80U;
-    const unsigned nan = (size + 0x00800080U) & 0x40004000U;
-    const float2 scaled = as_floats((high_bytes & 0x80008000U) | size | nan);
-    return {scaled.x * 256, scaled.y * 256};
-  }
+  return __half22float2(detail::from_bits<__half2>(detail::halves_of_fp8<Fp8>(bits)));
 }
 
 /// The word whose element k is `round_to<To>(value(k))`, from the floats that `value` returns.
@@ -84,12 +94,13 @@ WARPLINE_DEVICE unsigned rounded_word(Value value) {
 }  // namespace detail
 
 /// The nearest `To`, with ties to even, as rows convert. Both types are among float, half,
-/// bfloat16, the two fp8 types, `int8_t` and `uint8_t`. The 8-bit types saturate, infinity
+/// bfloat16, the two fp8 types, `int8_t`, `uint8_t` and `tf32`. The 8-bit types saturate, infinity
 /// included. NaN stays NaN, or becomes the integer 0. It differs from `convert` only for integers.
 template <class To, class From>
 WARPLINE_HOST_DEVICE To round_to(From x) {
-  static_assert(detail::fits_float<To> && detail::fits_float<From>,
-                "warpline: round_to takes float, half, bfloat16, fp8, int8_t and uint8_t");
+  static_assert((detail::fits_float<To> || ::cuda::std::is_same_v<To, tf32>) &&
+                    (detail::fits_float<From> || ::cuda::std::is_same_v<From, tf32>),
+                "warpline: round_to takes float, half, bfloat16, fp8, int8_t, uint8_t and tf32");
   if constexpr (::cuda::std::is_same_v<To, From> || sizeof(To) > 1) {
     return warpline::convert<To>(x);
   } else {

@@ -13,7 +13,7 @@
 // Rows wider than the swizzle are cut into panels of that width, stored one after another.
 #pragma once
 
-#include <warpline/core/bits.cuh>
+#include <warpline/core/tf32.cuh>
 #include <warpline/memory/vec.cuh>
 
 WARPLINE_BEGIN
@@ -192,10 +192,10 @@ struct tile_coord {
 template <class Tile>
 using coord_of = typename tile_coord<Tile>::type;
 
-/// Whether the tensor cores can read it.
+/// Whether wgmma can read it.
 template <class Tile>
 inline constexpr bool is_operand_tile =
-    is_half<typename Tile::value_type> && layout_of<Tile>::swizzle != 0;
+    is_wgmma_element<typename Tile::value_type> && layout_of<Tile>::swizzle != 0;
 
 }  // namespace detail
 

@@ -2,7 +2,8 @@
 #pragma once
 
 #include <warpline/group/detail/trace.cuh>
-#include <warpline/mma/detail/product.cuh>
+#include <warpline/mma/detail/by_warpgroup.cuh>
+#include <warpline/mma/detail/by_warps.cuh>
 #include <warpline/ptx/copy.cuh>
 #include <warpline/ptx/target_warning.cuh>
 
@@ -22,17 +23,17 @@ class mma_order {
 /// A `Fragment` that the tensor cores add products to. Only `wait` shows its values. `Stage` is the
 /// `pipeline::stage` that its products read. The whole warp or warpgroup makes each call.
 ///
-/// In a product, `a` is rows x K and `b` is K x columns, with K a multiple of 16. Each is a
-/// swizzled tile or a view of one, and `a` may be a `packed_fragment`.
+/// In a product, `a` is rows x K and `b` is K x columns, of types that `mma_traits` allows. Each is
+/// a swizzled tile or a view of one, and `a` may be a `packed_fragment` or `sparse`.
 template <class Fragment, class Stage = no_stage>
 class accumulator {
-  static constexpr bool asynchronous = detail::has_wgmma && Fragment::warps == 4;
+  static constexpr bool asynchronous = detail::by_wgmma<Fragment>;
 
  public:
   /// Starts from zero.
   template <class Group>
   WARPLINE_DEVICE explicit accumulator(const Group& group) : sum_(group) {
-    ptx::warn_of_slow_target<Fragment::warps == 4>();
+    ptx::warn_of_slow_target<Fragment::warps == 4 && sizeof(typename Fragment::value_type) == 4>();
   }
 
   /// The same, for one of several accumulators whose products are in flight together.
@@ -92,29 +93,35 @@ class accumulator {
  private:
   using moment = detail::trace_moment;
 
+  template <class, class, int, class>
+  friend class promoting_accumulator;
+
   template <class A, class B>
   WARPLINE_DEVICE moment start_product(const A& a, const B& b, bool add, detail::call_site site) {
     if constexpr (detail::are_operands<A, B>()) {
-      return issue(a, b, add, site);
-    } else {
-      return {};
+      using left = decltype(detail::as_matrix(a));
+      if constexpr (detail::is_product<Fragment, left, decltype(warpline::transposed(b))>()) {
+        // Tell the compiler that the old sum is dead, so that its registers are free until here.
+        if (asynchronous && !add) sum_ = detail::fragment_access::uninitialised<Fragment>(sum_);
+        return issue(a, b, add, site);
+      }
     }
+    return {};
   }
 
   template <class A, class B>
   WARPLINE_DEVICE moment issue(const A& a, const B& b, bool add, detail::call_site site) {
     const auto left = detail::as_matrix(a);
     const auto right = warpline::transposed(b);
-    detail::require_product<Fragment>(left, right);
     const moment since = detail::trace_now();
     if constexpr (asynchronous) {
-      // Tell the compiler that the old sum is dead, so that its registers are free until here.
-      if (!add) sum_ = detail::fragment_access::uninitialised<Fragment>(sum_);
       detail::product_by_warpgroup(sum_, left, right, add, site);
       if (order_ != nullptr) ticket_ = ++order_->started_;
-    } else if constexpr (WARPLINE_ARCH >= 800) {
-      if (!add) sum_.each([](float& x, cell) { x = 0; });
+    } else if constexpr (!detail::lacks_product<A>) {
+      if (!add) sum_.each([](auto& x, cell) { x = 0; });
       detail::product_by_warps(sum_, left, right);
+    } else if constexpr (WARPLINE_ARCH >= 800) {
+      detail::fail(site, "", "sparse fp8 products need a build for sm_89 or newer");
     } else {
       detail::fail(site, "", "tensor-core products need a build for sm_80 or newer");
     }
@@ -124,18 +131,26 @@ class accumulator {
   template <class A>
   WARPLINE_DEVICE void leave_in_flight([[maybe_unused]] const A& a, Stage& stage,
                                        [[maybe_unused]] moment since) {
-    if constexpr (asynchronous && detail::in_registers<A>)
-      detail::fragment_access::mark_in_flight(a);
+    if constexpr (asynchronous)
+      detail::each_in_registers(a,
+                                [](const auto& r) { detail::fragment_access::mark_in_flight(r); });
     if constexpr (!::cuda::std::is_same_v<Stage, no_stage>) {
       if constexpr (asynchronous) {
         // The stage before must not be refilled while it is being read.
-        if (in_flight_) held_.release_unfenced(wait_until_left<1>(since));
-        held_.take_over(stage);
+        if (in_flight_) let_go(wait_until_left<1>(since));
+        keep(stage);
       } else {
         stage.release();
       }
     }
     in_flight_ = asynchronous;
+  }
+
+  WARPLINE_DEVICE void keep([[maybe_unused]] Stage& stage) {
+    if constexpr (!::cuda::std::is_same_v<Stage, no_stage>) held_.take_over(stage);
+  }
+  WARPLINE_DEVICE void let_go([[maybe_unused]] moment when) {
+    if constexpr (!::cuda::std::is_same_v<Stage, no_stage>) held_.release_unfenced(when);
   }
 
   /// Waits until only the warpgroup's newest `Left` products are in flight.
@@ -150,10 +165,9 @@ class accumulator {
       // If another accumulator has started a product since ours, that one may stay in flight. The
       // compiler resolves this test wherever the same products lie between a start and its wait.
       const bool overtaken = order_ != nullptr && order_->started_ != ticket_;
-      [[maybe_unused]] const moment done =
-          overtaken ? wait_until_left<1>(since) : wait_until_left<0>(since);
+      const moment done = overtaken ? wait_until_left<1>(since) : wait_until_left<0>(since);
       detail::renew_registers(sum_);
-      if constexpr (!::cuda::std::is_same_v<Stage, no_stage>) held_.release_unfenced(done);
+      let_go(done);
       in_flight_ = false;
     }
   }

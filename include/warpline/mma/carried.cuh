@@ -8,19 +8,18 @@
 #pragma once
 
 #include <warpline/group/detail/trace.cuh>
-#include <warpline/mma/detail/product.cuh>
+#include <warpline/mma/detail/by_warps.cuh>
 
 WARPLINE_BEGIN
 
-/// Like `accumulator`, for a loop of many `mma.sync` products of `T`, which is half or bfloat16. It
-/// keeps the last 16 columns of each product's operands in registers, and multiplies them in the
-/// next call. The sum is the same. The whole warp makes each call.
-template <class Fragment, class T>
+/// Like `accumulator`, for a loop of many `mma.sync` products of `T` by `U`. It keeps the operands
+/// of each product's last instructions in registers, and multiplies them in the next
+/// call. The sum is the same. The whole warp makes each call.
+template <class Fragment, class T, class U = T>
 class carried_accumulator {
   static_assert(
       Fragment::warps == 1,
       "warpline: a carried_accumulator holds a warp_fragment; wgmma runs ahead by itself");
-  static_assert(detail::is_half<T>, "warpline: a matrix is a swizzled_tile of half or bfloat16");
 
  public:
   /// Starts from zero.
@@ -30,7 +29,12 @@ class carried_accumulator {
   /// Adds `a` times `b`, which are as for `accumulator`, and has read both when it returns.
   template <class A, class B>
   WARPLINE_DEVICE void add(const A& a, const B& b, WARPLINE_SITE) {
-    if constexpr (detail::are_operands<A, B>()) multiply(a, b, site);
+    static_assert(!detail::is_sparse<A>, "warpline: a sparse product needs a plain accumulator");
+    if constexpr (detail::are_operands<A, B>()) {
+      using left = decltype(detail::as_matrix(a));
+      if constexpr (detail::is_product<Fragment, left, decltype(warpline::transposed(b))>())
+        multiply(a, b, site);
+    }
   }
 
   /// Multiplies what it carries, and returns the sum.
@@ -43,10 +47,10 @@ class carried_accumulator {
   }
 
  private:
-  /// The operands for 16 columns of `a`.
+  /// The operands for one instruction's K.
   struct step {
-    unsigned left[Fragment::own_rows / 2][4];
-    unsigned right[(Fragment::columns + 8) / 16][4];
+    typename detail::packing<T>::word left[Fragment::own_rows / 2][4];
+    typename detail::packing<U>::word right[(Fragment::columns + 8) / 16][4];
   };
 
   template <class A, class B>
@@ -54,19 +58,19 @@ class carried_accumulator {
     const auto left = detail::as_matrix(a);
     const auto right = warpline::transposed(b);
     using L = ::cuda::std::remove_const_t<decltype(left)>;
-    detail::require_product<Fragment>(left, right);
-    static_assert(::cuda::std::is_same_v<typename L::value_type, T>,
+    static_assert(::cuda::std::is_same_v<typename L::value_type, T> &&
+                      ::cuda::std::is_same_v<typename B::value_type, U>,
                   "warpline: a carried_accumulator's operands have its own element type");
     const auto since = detail::trace_now();
     if constexpr (WARPLINE_ARCH >= 800) {
 #pragma unroll
-      for (int k = 0; k < L::columns; k += 16) {
+      for (int k = 0; k < L::columns; k += mma_traits<T>::depth) {
         step next;
         detail::load_left_step(next.left, sum_, left, k);
 #pragma unroll
         for (int n = 0; n < Fragment::columns; n += 16) {
-          detail::view_access::load_right(next.right[n / 16], right, n, k,
-                                          detail::fragment_access::lane(sum_));
+          detail::load_right_step<L>(next.right[n / 16], right, n, k,
+                                     detail::fragment_access::lane(sum_));
         }
         // Without this branch, which the compiler cannot see through, ptxas moves the carried
         // products up before the caller's barrier.
@@ -84,7 +88,7 @@ class carried_accumulator {
   WARPLINE_DEVICE void multiply_carried() {
 #pragma unroll
     for (int n = 0; n < Fragment::columns; n += 16)
-      detail::multiply_step<T>(sum_, carried_.left, carried_.right[n / 16], n);
+      detail::multiply_step<T, U>(sum_, carried_.left, carried_.right[n / 16], n);
   }
 
   Fragment sum_;

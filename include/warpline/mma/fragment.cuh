@@ -50,6 +50,18 @@ struct fragment_access {
     f.in_flight_ = true;
   }
 
+  /// The thread's rank among those that hold `f`.
+  template <class Fragment>
+  WARPLINE_DEVICE static int rank(const Fragment& f) {
+    return f.rank_;
+  }
+
+  /// Registers of the thread of that rank, with no values yet.
+  template <class Registers>
+  WARPLINE_DEVICE static Registers of_rank(int rank) {
+    return Registers(rank);
+  }
+
   /// A fragment of the same threads as `other`, with no values yet.
   template <class Fragment, class Other>
   WARPLINE_DEVICE static Fragment uninitialised(const Other& other) {
@@ -90,10 +102,13 @@ struct cell {
   int index;    ///< Its own index among the thread's elements.
 };
 
-/// A `Rows` x `Columns` matrix of floats in the registers of `Warps` warps, 1 or 4. Use it as
+/// A `Rows` x `Columns` matrix of `T` in the registers of `Warps` warps, 1 or 4. Use it as
 /// `warp_fragment` or `warpgroup_fragment`. Each row is shared by four neighbouring lanes.
-template <int Warps, int Rows, int Columns>
+template <int Warps, int Rows, int Columns, class T = float>
 class fragment {
+  static_assert(
+      detail::is_one_of<T, float, int, double>,
+      "warpline: a fragment holds sums, which are float, int or double; pack<T> rounds it");
   static_assert(Warps == 1 || Warps == 4, "warpline: a fragment belongs to 1 warp or to 4");
   static_assert(Rows > 0 && Rows % (16 * Warps) == 0,
                 "warpline: a fragment has a multiple of 16 rows for each of its warps");
@@ -101,6 +116,7 @@ class fragment {
                 "warpline: a fragment's columns are a multiple of 8 from 8 to 256");
 
  public:
+  using value_type = T;                    ///< The type of an element.
   static constexpr int warps = Warps;      ///< How many warps hold it.
   static constexpr int rows = Rows;        ///< Of the whole matrix.
   static constexpr int columns = Columns;  ///< Of the whole matrix.
@@ -111,13 +127,13 @@ class fragment {
   static constexpr int size = own_rows * Columns / 4;
 
   /// A value for each of the thread's rows.
-  using per_row = ::cuda::std::array<float, own_rows>;
+  using per_row = ::cuda::std::array<T, own_rows>;
 
   /// Every element is `value`. `group` is the warp or the warpgroup.
   template <class Group>
-  WARPLINE_DEVICE explicit fragment(const Group& group, float value = 0)
+  WARPLINE_DEVICE explicit fragment(const Group& group, T value = 0)
       : fragment(detail::rank_for_fragment<Warps>(group)) {
-    each([&](float& x, cell) { x = value; });
+    each([&](T& x, cell) { x = value; });
   }
 
   /// The row of the matrix that is the thread's row number `own_row`.
@@ -126,7 +142,7 @@ class fragment {
   }
 
   /// The element at a cell of a fragment of the same shape.
-  WARPLINE_DEVICE float operator[](cell at) const { return values_[at.index]; }
+  WARPLINE_DEVICE T operator[](cell at) const { return values_[at.index]; }
 
   /// Calls `visit(element, cell)` for each of the thread's elements.
   template <class Visit>
@@ -143,7 +159,7 @@ class fragment {
   /// Sets each row to `value` from column `end(row)` on. It takes fewer registers than `each`
   /// would.
   template <class End>
-  WARPLINE_DEVICE void mask(End end, float value) {
+  WARPLINE_DEVICE void mask(End end, T value) {
     int kept[own_rows];
 #pragma unroll
     for (int r = 0; r < own_rows; ++r) kept[r] = end(row(r)) - own_column();
@@ -163,10 +179,10 @@ class fragment {
   /// A loop can accumulate these, and call `combine_shares` once at its end.
   template <class Op>
   WARPLINE_DEVICE per_row reduce_shares(Op op) const {
-    float chains[own_rows][2];  // Two for each row, to halve the chain of dependent steps.
+    T chains[own_rows][2];  // Two for each row, to halve the chain of dependent steps.
 #pragma unroll
     for (int i = 0; i < size; ++i) {
-      float& chain = chains[place(i).own_row][i % 2];
+      T& chain = chains[place(i).own_row][i % 2];
       chain = i % (Columns / 2) < 4 ? values_[i] : op(chain, values_[i]);
     }
     per_row shares;
@@ -202,23 +218,23 @@ class fragment {
   }
   WARPLINE_DEVICE int own_column() const { return (rank_ & 3) * 2; }
 
-  float values_[size];
+  T values_[size];
   int rank_;
 };
 
 /// A `fragment` in one warp. `Rows` is a multiple of 16, and `Columns` of 8, up to 256.
-template <int Rows, int Columns>
-using warp_fragment = fragment<1, Rows, Columns>;
+template <int Rows, int Columns, class T = float>
+using warp_fragment = fragment<1, Rows, Columns, T>;
 
 /// A `fragment` in a warpgroup. `Rows` is a multiple of 64, and `Columns` of 8, up to 256.
-template <int Rows, int Columns>
-using warpgroup_fragment = fragment<4, Rows, Columns>;
+template <int Rows, int Columns, class T = float>
+using warpgroup_fragment = fragment<4, Rows, Columns, T>;
 
 /// Piece number `index` of `from`, cut into pieces of `Width` columns. To stay in registers,
 /// `index` must be a constant once loops are unrolled.
-template <int Width, int Warps, int Rows, int Columns>
-WARPLINE_DEVICE auto column_piece(const fragment<Warps, Rows, Columns>& from, int index) {
-  return detail::fragment_access::piece<fragment<Warps, Rows, Width>, Width / 2>(from, index);
+template <int Width, int Warps, int Rows, int Columns, class T>
+WARPLINE_DEVICE auto column_piece(const fragment<Warps, Rows, Columns, T>& from, int index) {
+  return detail::fragment_access::piece<fragment<Warps, Rows, Width, T>, Width / 2>(from, index);
 }
 
 WARPLINE_END

@@ -1,4 +1,7 @@
-// Moving fragments of floats between registers and memory, as they are or transposed.
+// Moving fragments between registers and memory, as they are or transposed.
+//
+// The memory's element is any operand's or sum's type. Values are converted on the way, to nearest,
+// and the integer and fp8 types saturate.
 #pragma once
 
 #include <warpline/core/bits.cuh>
@@ -8,29 +11,50 @@
 WARPLINE_BEGIN
 namespace detail {
 
-using float_pair = vec<float, 2>;
-
 /// Calls `move(first, second, row, column)` for each two of the thread's elements that lie side by
 /// side. The row and the column are the first one's.
 template <class Fragment, class Move>
-WARPLINE_DEVICE void each_float_pair(Fragment& f, Move move) {
+WARPLINE_DEVICE void each_pair(Fragment& f, Move move) {
   auto& values = fragment_access::values(f);
-  f.each([&](const float&, cell at) {
+  f.each([&](const auto&, cell at) {
     if (at.index % 2 == 0) move(values[at.index], values[at.index + 1], at.row, at.column);
   });
 }
 
+template <class T>
+WARPLINE_DEVICE void require_element() {
+  static_assert(mma_traits<T>::exists || is_one_of<T, float, int>,
+                "warpline: a fragment moves to and from float, int, and the types of operands");
+}
+
+template <class T, class Sum>
+WARPLINE_DEVICE void load_pair(const T* from, Sum& x, Sum& y) {
+  const auto pair = *reinterpret_cast<const vec<T, 2>*>(from);
+  x = detail::as_element<Sum>(pair[0]);
+  y = detail::as_element<Sum>(pair[1]);
+}
+
+template <class T, class Sum>
+WARPLINE_DEVICE void store_pair(T* to, Sum x, Sum y) {
+  const vec<T, 2> pair{{detail::as_element<T>(x), detail::as_element<T>(y)}};
+  if constexpr (is_half<T>) {  // Their own assignment would store them one by one.
+    *reinterpret_cast<unsigned*>(to) = detail::from_bits<unsigned>(pair);
+  } else {
+    *reinterpret_cast<vec<T, 2>*>(to) = pair;
+  }
+}
+
 /// Whether whole rows of `Columns` can move in pairs.
-template <int Columns>
-WARPLINE_DEVICE bool takes_pairs(const float* array, int valid_columns, int64_t pitch) {
-  return valid_columns >= Columns && detail::is_aligned(array, 8) && pitch % 2 == 0;
+template <int Columns, class T>
+WARPLINE_DEVICE bool takes_pairs(const T* array, int valid_columns, int64_t pitch) {
+  detail::require_element<T>();
+  return valid_columns >= Columns && detail::is_aligned(array, 2 * sizeof(T)) && pitch % 2 == 0;
 }
 
 template <int Rows, int Columns, class Tile>
-WARPLINE_DEVICE void expect_floats_within(const Tile&, int row, int column, call_site site) {
-  static_assert(::cuda::std::is_same_v<typename Tile::value_type, float> && Tile::rank == 2,
-                "warpline: a fragment of floats moves to and from a rank-2 tile of floats; pack it "
-                "for one of half or bfloat16");
+WARPLINE_DEVICE void expect_within(const Tile&, int row, int column, call_site site) {
+  detail::require_element<typename Tile::value_type>();
+  static_assert(Tile::rank == 2, "warpline: a fragment moves to and from a tile of rank 2");
   static_assert(Rows <= Tile::extent(0) && Columns <= Tile::extent(1),
                 "warpline: a fragment must fit within its tile");
   detail::expect(row >= 0 && row + Rows <= Tile::extent(0) && column >= 0 && column % 2 == 0 &&
@@ -42,92 +66,89 @@ WARPLINE_DEVICE void expect_floats_within(const Tile&, int row, int column, call
 
 }  // namespace detail
 
-/// The warp or warpgroup `group` calls it. Returns the `Fragment` of floats that starts at `from`
-/// in a row-major array in any memory, with zeros beyond the first `valid_rows` x `valid_columns`.
-template <class Fragment, class Group>
-WARPLINE_DEVICE Fragment load_fragment(const Group& group, const float* from, int valid_rows,
+/// The warp or warpgroup `group` calls it. Returns the `Fragment` that starts at `from` in a
+/// row-major array in any memory, with zeros beyond the first `valid_rows` x `valid_columns`.
+template <class Fragment, class Group, class T>
+WARPLINE_DEVICE Fragment load_fragment(const Group& group, const T* from, int valid_rows,
                                        int valid_columns, int64_t pitch) {
+  using Sum = typename Fragment::value_type;
   Fragment f(group);
   if (detail::takes_pairs<Fragment::columns>(from, valid_columns, pitch)) {
-    detail::each_float_pair(f, [&](float& x, float& y, int row, int column) {
-      if (row >= valid_rows) return;
-      const auto pair = *reinterpret_cast<const detail::float_pair*>(from + (row * pitch) + column);
-      x = pair[0];
-      y = pair[1];
+    detail::each_pair(f, [&](Sum& x, Sum& y, int row, int column) {
+      if (row < valid_rows) detail::load_pair(from + (row * pitch) + column, x, y);
     });
   } else {
-    f.each([&](float& x, cell at) {
-      if (at.row < valid_rows && at.column < valid_columns) x = from[(at.row * pitch) + at.column];
+    f.each([&](Sum& x, cell at) {
+      if (at.row < valid_rows && at.column < valid_columns)
+        x = detail::as_element<Sum>(from[(at.row * pitch) + at.column]);
     });
   }
   return f;
 }
 
-/// The same from (row, column) of a tile of floats. `column` is even.
+/// The same from (row, column) of a tile. `column` is even.
 template <class Fragment, class Group, class T, int Swizzle, int Halo, int... Extents>
 WARPLINE_DEVICE Fragment load_fragment(const Group& group,
                                        const basic_tile<T, Swizzle, Halo, Extents...>& from,
                                        int row = 0, int column = 0, WARPLINE_SITE) {
-  detail::expect_floats_within<Fragment::rows, Fragment::columns>(from, row, column, site);
+  detail::expect_within<Fragment::rows, Fragment::columns>(from, row, column, site);
   Fragment f(group);
-  detail::each_float_pair(f, [&](float& x, float& y, int down, int across) {
-    const auto pair =
-        *reinterpret_cast<const detail::float_pair*>(&from(row + down, column + across));
-    x = pair[0];
-    y = pair[1];
+  detail::each_pair(f, [&](auto& x, auto& y, int down, int across) {
+    detail::load_pair(&from(row + down, column + across), x, y);
   });
   return f;
 }
 
 /// Each thread writes its elements within the first `valid_rows` x `valid_columns` of `f` to a
 /// row-major array in any memory. It synchronises nothing.
-template <int Warps, int Rows, int Columns>
-WARPLINE_DEVICE void store_fragment(float* to, int valid_rows, int valid_columns, int64_t pitch,
-                                    const fragment<Warps, Rows, Columns>& f) {
+template <class T, int Warps, int Rows, int Columns, class Sum>
+WARPLINE_DEVICE void store_fragment(T* to, int valid_rows, int valid_columns, int64_t pitch,
+                                    const fragment<Warps, Rows, Columns, Sum>& f) {
   if (detail::takes_pairs<Columns>(to, valid_columns, pitch)) {
-    detail::each_float_pair(f, [&](float x, float y, int row, int column) {
-      if (row < valid_rows)
-        *reinterpret_cast<detail::float_pair*>(to + (row * pitch) + column) = {{x, y}};
+    detail::each_pair(f, [&](Sum x, Sum y, int row, int column) {
+      if (row < valid_rows) detail::store_pair(to + (row * pitch) + column, x, y);
     });
   } else {
-    f.each([&](float x, cell at) {
-      if (at.row < valid_rows && at.column < valid_columns) to[(at.row * pitch) + at.column] = x;
+    f.each([&](Sum x, cell at) {
+      if (at.row < valid_rows && at.column < valid_columns)
+        to[(at.row * pitch) + at.column] = detail::as_element<T>(x);
     });
   }
 }
 
-/// The same to (row, column) of a tile of floats. `column` is even.
-template <class T, int Swizzle, int Halo, int... Extents, int Warps, int Rows, int Columns>
+/// The same to (row, column) of a tile. `column` is even.
+template <class T, int Swizzle, int Halo, int... Extents, int Warps, int Rows, int Columns,
+          class Sum>
 WARPLINE_DEVICE void store_fragment(basic_tile<T, Swizzle, Halo, Extents...>& to, int row,
-                                    int column, const fragment<Warps, Rows, Columns>& f,
+                                    int column, const fragment<Warps, Rows, Columns, Sum>& f,
                                     WARPLINE_SITE) {
-  detail::expect_floats_within<Rows, Columns>(to, row, column, site);
-  detail::each_float_pair(f, [&](float x, float y, int down, int across) {
-    *reinterpret_cast<detail::float_pair*>(&to(row + down, column + across)) = {{x, y}};
+  detail::expect_within<Rows, Columns>(to, row, column, site);
+  detail::each_pair(f, [&](Sum x, Sum y, int down, int across) {
+    detail::store_pair(&to(row + down, column + across), x, y);
   });
 }
 
-/// `store_fragment` of the transpose of `f`, rounded to `T`: float, half or bfloat16. `valid_rows`
-/// and `valid_columns` are the array's, so they limit the columns and the rows of `f`.
-template <class T, int Warps, int Rows, int Columns>
+/// `store_fragment` of the transpose of `f`. `valid_rows` and `valid_columns` are the array's, so
+/// they limit the columns and the rows of `f`.
+template <class T, int Warps, int Rows, int Columns, class Sum>
 WARPLINE_DEVICE void store_transposed(T* to, int valid_rows, int valid_columns, int64_t pitch,
-                                      const fragment<Warps, Rows, Columns>& f) {
-  static_assert(detail::is_half<T> || ::cuda::std::is_same_v<T, float>,
-                "warpline: a fragment is stored as float, half or bfloat16");
-  f.each([&](float x, cell at) {
+                                      const fragment<Warps, Rows, Columns, Sum>& f) {
+  detail::require_element<T>();
+  f.each([&](Sum x, cell at) {
     if (at.column < valid_rows && at.row < valid_columns)
-      to[(at.column * pitch) + at.row] = warpline::convert<T>(x);
+      to[(at.column * pitch) + at.row] = detail::as_element<T>(x);
   });
 }
 
-/// The same to (row, column) of a tile of floats. For a tile of half or bfloat16, pack the fragment
-/// and store it to the `transposed` tile.
-template <class T, int Swizzle, int Halo, int... Extents, int Warps, int Rows, int Columns>
+/// The same to (row, column) of a tile. For half or bfloat16, it is faster to pack the fragment and
+/// store it to the `transposed` tile.
+template <class T, int Swizzle, int Halo, int... Extents, int Warps, int Rows, int Columns,
+          class Sum>
 WARPLINE_DEVICE void store_transposed(basic_tile<T, Swizzle, Halo, Extents...>& to, int row,
-                                      int column, const fragment<Warps, Rows, Columns>& f,
+                                      int column, const fragment<Warps, Rows, Columns, Sum>& f,
                                       WARPLINE_SITE) {
-  detail::expect_floats_within<Columns, Rows>(to, row, column, site);
-  f.each([&](float x, cell at) { to(row + at.column, column + at.row) = x; });
+  detail::expect_within<Columns, Rows>(to, row, column, site);
+  f.each([&](Sum x, cell at) { to(row + at.column, column + at.row) = detail::as_element<T>(x); });
 }
 
 WARPLINE_END

@@ -16,6 +16,7 @@ enum class reduced : unsigned char { columns, rows, elements };
 template <reduced What, class Fragment, int Teams>
 struct fragment_entries {
   static_assert(Teams >= 1, "warpline: a reduction of fragments has one team or more");
+  using T = typename Fragment::value_type;
   static constexpr int threads = Teams * Fragment::warps * warp_size;
   static constexpr int count = What == reduced::columns ? Teams * Fragment::warps : Teams;
   static constexpr int length = (What == reduced::rows ? 1 : Fragment::columns) *
@@ -36,14 +37,14 @@ struct fragment_entries {
   }
 
   template <class Op>
-  WARPLINE_DEVICE float combined(int index, Op op) const {
-    float x = entries[0][index];
+  WARPLINE_DEVICE T combined(int index, Op op) const {
+    T x = entries[0][index];
 #pragma unroll
     for (int i = 1; i < count; ++i) x = op(x, entries[i][index]);
     return x;
   }
 
-  float entries[count][length];
+  T entries[count][length];
 };
 
 struct column_access;
@@ -61,36 +62,36 @@ template <class Fragment, int Teams>
 using fragment_scratch = detail::fragment_entries<detail::reduced::elements, Fragment, Teams>;
 
 /// A value for each of the thread's columns of a fragment that is `Columns` wide.
-template <int Columns>
+template <int Columns, class T = float>
 class per_column {
  public:
   /// The value for the column of a cell.
-  WARPLINE_DEVICE float operator[](cell at) const { return values_[own(at)]; }
+  WARPLINE_DEVICE T operator[](cell at) const { return values_[own(at)]; }
 
  private:
   friend struct detail::column_access;
   WARPLINE_DEVICE static int own(cell at) {
     return (at.index % (Columns / 2) / 4 * 2) + (at.index % 2);
   }
-  float values_[Columns / 4];
+  T values_[Columns / 4];
 };
 
 namespace detail {
 
 struct column_access {
-  template <int Columns>
-  WARPLINE_DEVICE static float& at(per_column<Columns>& values, cell place) {
+  template <int Columns, class T>
+  WARPLINE_DEVICE static T& at(per_column<Columns, T>& values, cell place) {
     return values.values_[values.own(place)];
   }
 };
 
 /// Each column reduced over the calling warp's rows.
-template <int Warps, int Rows, int Columns, class Op>
-WARPLINE_DEVICE per_column<Columns> columns_of_warp(const fragment<Warps, Rows, Columns>& f,
-                                                    Op op) {
-  per_column<Columns> totals;
-  f.each([&](float x, cell at) {
-    float& total = column_access::at(totals, at);
+template <int Warps, int Rows, int Columns, class T, class Op>
+WARPLINE_DEVICE per_column<Columns, T> columns_of_warp(const fragment<Warps, Rows, Columns, T>& f,
+                                                       Op op) {
+  per_column<Columns, T> totals;
+  f.each([&](auto x, cell at) {
+    T& total = column_access::at(totals, at);
     total = at.own_row == 0 ? x : op(total, x);
     if (at.own_row + 1 < Rows / (8 * Warps)) return;
 #pragma unroll
@@ -103,8 +104,9 @@ WARPLINE_DEVICE per_column<Columns> columns_of_warp(const fragment<Warps, Rows, 
 }  // namespace detail
 
 /// The whole warp calls it. Each column of its fragment reduced by `op`, which must be commutative.
-template <int Warps, int Rows, int Columns, class Op>
-WARPLINE_DEVICE per_column<Columns> reduce_columns(const fragment<Warps, Rows, Columns>& f, Op op) {
+template <int Warps, int Rows, int Columns, class T, class Op>
+WARPLINE_DEVICE per_column<Columns, T> reduce_columns(const fragment<Warps, Rows, Columns, T>& f,
+                                                      Op op) {
   static_assert(
       Warps == 1,
       "warpline: a warpgroup's columns span four warps; give reduce_columns the group and "
@@ -118,12 +120,12 @@ template <class Group, class Fragment, class Op, int Teams>
 WARPLINE_DEVICE auto reduce_columns(const Group& group, const Fragment& f, Op op,
                                     column_scratch<Fragment, Teams>& scratch, WARPLINE_SITE) {
   auto totals = detail::columns_of_warp(f, op);
-  scratch.share(group, site, [&](float* entry) {
-    f.each([&](float, cell at) {
+  scratch.share(group, site, [&](auto* entry) {
+    f.each([&](auto, cell at) {
       if (at.own_row == 0 && at.row % 8 == 0) entry[at.column] = totals[at];
     });
   });
-  f.each([&](float, cell at) {
+  f.each([&](auto, cell at) {
     if (at.own_row == 0) detail::column_access::at(totals, at) = scratch.combined(at.column, op);
   });
   return totals;
@@ -136,7 +138,7 @@ WARPLINE_DEVICE typename Fragment::per_row reduce_rows(const Group& group, const
                                                        row_scratch<Fragment, Teams>& scratch,
                                                        WARPLINE_SITE) {
   auto totals = f.reduce_rows(op);
-  scratch.share(group, site, [&](float* entry) {
+  scratch.share(group, site, [&](auto* entry) {
 #pragma unroll
     for (int r = 0; r < Fragment::own_rows; ++r) {
       if (group.thread_rank() % 4 == 0) entry[f.row(r)] = totals[r];
@@ -158,8 +160,8 @@ WARPLINE_DEVICE Fragment reduce_fragments(const Group& group, Fragment f, Op op,
     return (at.index * owners) + static_cast<int>(group.thread_rank() % owners);
   };
   scratch.share(group, site,
-                [&](float* entry) { f.each([&](float x, cell at) { entry[place(at)] = x; }); });
-  f.each([&](float& x, cell at) { x = scratch.combined(place(at), op); });
+                [&](auto* entry) { f.each([&](auto x, cell at) { entry[place(at)] = x; }); });
+  f.each([&](auto& x, cell at) { x = scratch.combined(place(at), op); });
   return f;
 }
 

@@ -19,8 +19,8 @@ struct step_range {
 };
 
 /// A kernel parameter: the blocks that differ only in `blockIdx.z` share the K of one `Rows` x
-/// `Columns` tile. The same number of them gives the same bits, in a cluster and in scratch.
-template <int Rows, int Columns>
+/// `Columns` tile of `T`. The same number of them gives the same bits, in a cluster and in scratch.
+template <int Rows, int Columns, class T = float>
 class split_k {
   static_assert(Rows >= 1 && Columns >= 8 && Columns % 8 == 0,
                 "warpline: a split tile has a multiple of 8 columns");
@@ -30,7 +30,7 @@ class split_k {
   /// One block's sums: in its shared memory, or as an element of the scratch.
   class alignas(16) sums {
     friend class split_k;
-    float values_[Rows][pitch];
+    T values_[Rows][pitch];
   };
 
   /// The sums meet in a cluster, which spans the grid along z.
@@ -76,29 +76,28 @@ class split_k {
 
 /// One tile's sums while they meet. Each block `put`s every valid element once, and then calls
 /// `finish`.
-template <int Rows, int Columns>
-class [[nodiscard]] split_k<Rows, Columns>::meeting {
+template <int Rows, int Columns, class T>
+class [[nodiscard]] split_k<Rows, Columns, T>::meeting {
  public:
   /// The threads that hold `f` call it: these are the block's sums from (row, column) of the tile
   /// on. `column` is even.
   template <class Fragment>
   WARPLINE_DEVICE void put(const Fragment& f, int row, int column, WARPLINE_SITE) const {
-    expect_within<Fragment::rows, Fragment::columns>(row, column, site);
-    detail::each_float_pair(f, [&](float x, float y, int down, int across) {
-      *reinterpret_cast<detail::float_pair*>(&memory_.values_[row + down][column + across]) = {
-          {x, y}};
+    expect_within<Fragment, Fragment::rows, Fragment::columns>(row, column, site);
+    detail::each_pair(f, [&](T x, T y, int down, int across) {
+      *reinterpret_cast<vec<T, 2>*>(&memory_.values_[row + down][column + across]) = {{x, y}};
     });
   }
 
   /// `put` of the transpose of `f`.
   template <class Fragment>
   WARPLINE_DEVICE void put_transposed(const Fragment& f, int row, int column, WARPLINE_SITE) const {
-    expect_within<Fragment::columns, Fragment::rows>(row, column, site);
-    f.each([&](float x, cell at) { memory_.values_[row + at.column][column + at.row] = x; });
+    expect_within<Fragment, Fragment::columns, Fragment::rows>(row, column, site);
+    f.each([&](T x, cell at) { memory_.values_[row + at.column][column + at.row] = x; });
   }
 
   /// Every thread calls it, and waits for the sums. For each valid row and each fourth column, one
-  /// thread of one block calls `visit(row, column, totals)` with a `vec<float>`.
+  /// thread of one block calls `visit(row, column, totals)` with a `vec<T, 4>`.
   template <class Visit>
   WARPLINE_DEVICE void finish(Visit visit) const {
     visit_all<1>([&](int row, int column, const auto& totals) { visit(row, column, totals[0]); });
@@ -116,15 +115,17 @@ class [[nodiscard]] split_k<Rows, Columns>::meeting {
   friend class split_k;
 
   /// A thread's loads for this many visits are in flight together, from each of two parts.
-  static constexpr int together = Rows * Columns <= 2048 ? 1 : 4;
+  static constexpr int together = Rows * Columns <= 2048 ? 1 : 16 / sizeof(T);
   template <int Pieces>
   static constexpr unsigned across = Columns / Pieces / 4;
 
   WARPLINE_DEVICE meeting(const split_k& split, sums& memory, int rows)
       : split_(split), memory_(memory), rows_(rows) {}
 
-  template <int Down, int Across>
+  template <class Fragment, int Down, int Across>
   WARPLINE_DEVICE static void expect_within(int row, int column, detail::call_site site) {
+    static_assert(::cuda::std::is_same_v<typename Fragment::value_type, T>,
+                  "warpline: a split_k and its fragments have the same type of sum");
     static_assert(Down <= Rows && Across <= Columns,
                   "warpline: a fragment must fit within its tile");
     detail::expect(row >= 0 && row + Down <= Rows && column >= 0 && column + Across <= Columns &&
@@ -140,8 +141,8 @@ class [[nodiscard]] split_k<Rows, Columns>::meeting {
 
   /// Copies the block's sums to scratch, and returns whether it is the last of its tile to do so.
   WARPLINE_DEVICE bool is_last_to_leave() const {
-    const auto* const from = reinterpret_cast<const vec<float>*>(&memory_);
-    auto* const to = reinterpret_cast<vec<float>*>(in_scratch(blockIdx.z));
+    const auto* const from = reinterpret_cast<const vec<T, 4>*>(&memory_);
+    auto* const to = reinterpret_cast<vec<T, 4>*>(in_scratch(blockIdx.z));
     for (int i = detail::rank_in_block(); i < rows_ * pitch / 4; i += detail::block_threads())
       to[i] = from[i];
     detail::sync_block();  // One thread releases the stores of all.
@@ -171,7 +172,7 @@ class [[nodiscard]] split_k<Rows, Columns>::meeting {
     }
 #pragma unroll 1
     for (; next < count; next += together * step) {
-      vec<float> totals[together][Pieces];
+      vec<T, 4> totals[together][Pieces];
       add_parts(totals, next, step, count);
 #pragma unroll
       for (int i = 0; i < together; ++i) {
@@ -196,14 +197,14 @@ class [[nodiscard]] split_k<Rows, Columns>::meeting {
   }
 
   template <int Pieces>
-  WARPLINE_DEVICE void add_parts(vec<float> (&totals)[together][Pieces], unsigned next,
+  WARPLINE_DEVICE void add_parts(vec<T, 4> (&totals)[together][Pieces], unsigned next,
                                  unsigned step, unsigned count) const {
     constexpr int at_once = together == 1 ? 4 : 2;
 #pragma unroll
     for (int i = 0; i < together * Pieces; ++i) totals[i / Pieces][i % Pieces] = {};
 #pragma unroll 1
     for (unsigned first = 0; first < gridDim.z; first += at_once) {
-      vec<float> loaded[at_once][together * Pieces] = {};
+      vec<T, 4> loaded[at_once][together * Pieces] = {};
 #pragma unroll
       for (int j = 0; j < at_once; ++j) {
         const sums* const part = of_part(first + j);
@@ -213,7 +214,7 @@ class [[nodiscard]] split_k<Rows, Columns>::meeting {
           const unsigned column = 4 * ((own % across<Pieces>)+(i % Pieces * across<Pieces>));
           if (first + j < gridDim.z && own < count)
             loaded[j][i] =
-                *reinterpret_cast<const vec<float>*>(&part->values_[own / across<Pieces>][column]);
+                *reinterpret_cast<const vec<T, 4>*>(&part->values_[own / across<Pieces>][column]);
         }
       }
 #pragma unroll

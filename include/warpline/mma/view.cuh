@@ -1,7 +1,7 @@
 // Matrices in shared memory: a swizzled tile or a submatrix of one, as it is or transposed.
 //
-// One ldmatrix moves a 16 x 16 block as four 8 x 8 quarters. Eight lanes give the addresses of each
-// quarter's rows:
+// One ldmatrix moves a block of 16 rows by 32 bytes, as four quarters of 8 rows by 16 bytes. Eight
+// lanes give the addresses of each quarter's rows:
 //
 //     left operand, or a sum      right operand
 //     |  0..7  | 16..23 |         |  0..7  |  8..15 |
@@ -10,7 +10,9 @@
 
 #include <warpline/core/detail/check.cuh>
 #include <warpline/memory/tile.cuh>
+#include <warpline/mma/traits.cuh>
 #include <warpline/ptx/barrier.cuh>
+#include <warpline/ptx/convert.cuh>
 #include <warpline/ptx/mma.cuh>
 
 WARPLINE_BEGIN
@@ -23,13 +25,14 @@ struct view_access;
 template <class Tile, int Rows, int Columns, bool Transposed = false>
 class matrix_view {
  public:
-  using value_type = typename Tile::value_type;      ///< Half or bfloat16.
+  using value_type = typename Tile::value_type;      ///< The type of an element.
   static constexpr int rows = Rows;                  ///< As seen through the view.
   static constexpr int columns = Columns;            ///< As seen through the view.
   static constexpr bool is_transposed = Transposed;  ///< Whether its rows are the tile's columns.
 
-  static_assert(detail::is_operand_tile<Tile>,
-                "warpline: a matrix is a swizzled_tile of half or bfloat16");
+  static_assert(mma_traits<value_type>::exists && detail::layout_of<Tile>::swizzle != 0,
+                "warpline: a matrix is a swizzled_tile of half or bfloat16, or of wl::tf32 (not "
+                "float), fp8, int8_t, uint8_t or double");
   static_assert(Rows % 8 == 0 && Columns % 8 == 0,
                 "warpline: a matrix has a multiple of 8 rows and of 8 columns");
   static_assert((Transposed ? Columns : Rows) <= detail::layout_of<Tile>::rows &&
@@ -48,7 +51,8 @@ class matrix_view {
 
 namespace detail {
 
-/// Where a view's elements lie. Every row and column given here is the view's, and a multiple of 8.
+/// Where a view's elements lie. Every row and column given here is the view's, and but for
+/// `element` a multiple of 8 or of 16 bytes.
 struct view_access {
   template <int Rows, int Columns, class Tile>
   WARPLINE_DEVICE static auto make(Tile& tile, int row, int column) {
@@ -60,7 +64,15 @@ struct view_access {
     return matrix_view<Tile, Columns, Rows, !Transposed>(*m.tile_, m.row_, m.column_);
   }
 
-  /// The bytes from the tile's start to row `within` of the 8 x 8 matrix at (row, column).
+  /// The `Down` x `Across` elements of a view from (row, column).
+  template <int Down, int Across, class Tile, int Rows, int Columns, bool Transposed>
+  WARPLINE_DEVICE static auto part(matrix_view<Tile, Rows, Columns, Transposed> m, unsigned row,
+                                   unsigned column) {
+    return matrix_view<Tile, Down, Across, Transposed>(
+        *m.tile_, m.row_ + (Transposed ? column : row), m.column_ + (Transposed ? row : column));
+  }
+
+  /// The bytes from the tile's start to row `within` of the quarter at (row, column).
   template <class Tile, int Rows, int Columns, bool Transposed>
   WARPLINE_DEVICE static unsigned offset(matrix_view<Tile, Rows, Columns, Transposed> m,
                                          unsigned row, unsigned column, unsigned within) {
@@ -68,7 +80,7 @@ struct view_access {
     // The swizzle repeats every 8 rows. Adding those multiples of 8 separately lets the compiler
     // fold them into a constant.
     return ((m.row_ + (Transposed ? column : row)) * layout::swizzle) +
-           layout::offset(within, 2 * (m.column_ + (Transposed ? row : column)));
+           layout::offset(within, layout::element_bytes * (m.column_ + (Transposed ? row : column)));
   }
 
   template <class View>
@@ -76,8 +88,17 @@ struct view_access {
     return m.tile_->data();
   }
 
-  /// The address that `lane` gives to ldmatrix for the 16 x 16 block at (row, column), both
-  /// multiples of 16. The lane's quarter starts `down` rows and `across` columns into the block.
+  /// The element at (row + down, column + across).
+  template <class View>
+  WARPLINE_DEVICE static auto* element(View m, unsigned row, unsigned column, unsigned down,
+                                       unsigned across) {
+    const unsigned at = View::is_transposed ? offset(m, row + down, column, across)
+                                            : offset(m, row, column + across, down);
+    return start(m) + (at / sizeof(typename View::value_type));
+  }
+
+  /// The address that `lane` gives to ldmatrix for the block at (row, column). The lane's quarter
+  /// starts `down` rows and `across` pairs of bytes into the block.
   template <class Tile, int Rows, int Columns, bool Transposed>
   WARPLINE_DEVICE static unsigned lane_address(matrix_view<Tile, Rows, Columns, Transposed> m,
                                                unsigned row, unsigned column, unsigned lane,
@@ -86,7 +107,7 @@ struct view_access {
     // `own` is the same for every block, so each further block costs only one exclusive or.
     const unsigned own =
         layout::offset((Transposed ? across : down) + (lane % 8), 2 * (Transposed ? down : across));
-    const unsigned byte = 2 * (m.column_ + (Transposed ? row : column)) % layout::swizzle;
+    const unsigned byte = layout::element_bytes * (m.column_ + (Transposed ? row : column)) % layout::swizzle;
     return ptx::shared_address(start(m)) + (offset(m, row, column, 0) - byte) + (own ^ byte);
   }
 
@@ -101,6 +122,7 @@ struct view_access {
   WARPLINE_DEVICE static void load_left(unsigned* to, View m, unsigned row, unsigned column,
                                         unsigned lane) {
     ptx::load_matrices<View::is_transposed>(to, left_address(m, row, column, lane));
+    round_if_tf32<View>(to);
   }
 
   /// Loads a block of a right operand. If the view ends after 8 of its 16 rows, the two lower
@@ -110,9 +132,19 @@ struct view_access {
                                          unsigned lane) {
     const unsigned down = row + 8 < View::rows ? lane / 16 * 8 : 0;
     ptx::load_matrices<View::is_transposed>(to, lane_address(m, row, column, lane, down, lane & 8));
+    round_if_tf32<View>(to);
   }
 
-  /// wgmma's descriptor of the rows from `row` on, over the 16 columns from `column`.
+  /// The tile may hold any floats, which mma.sync would truncate.
+  template <class View>
+  WARPLINE_DEVICE static void round_if_tf32([[maybe_unused]] unsigned* block) {
+    if constexpr (::cuda::std::is_same_v<typename View::value_type, tf32>) {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) block[i] = ptx::to_tf32(block[i]);
+    }
+  }
+
+  /// wgmma's descriptor of the rows from `row` on, over one instruction's K from `column`.
   template <class Tile, int Rows, int Columns, bool Transposed>
   WARPLINE_DEVICE static uint64_t descriptor(matrix_view<Tile, Rows, Columns, Transposed> m,
                                              unsigned row, unsigned column, call_site site) {
@@ -150,15 +182,16 @@ WARPLINE_DEVICE auto as_matrix(Matrix& m) {
 }  // namespace detail
 
 /// A view of the `Rows` x `Columns` elements of `tile` that start at (row, column). `row` is a
-/// multiple of 8, and `column` of 16.
+/// multiple of 8, and `column` of the type's `mma_traits::depth`, which is 16 for half.
 template <int Rows, int Columns, class Tile>
 WARPLINE_DEVICE matrix_view<Tile, Rows, Columns> submatrix(Tile& tile, int row, int column = 0,
                                                            WARPLINE_SITE) {
+  constexpr int depth = mma_traits<typename Tile::value_type>::depth;
   detail::expect(
       row >= 0 && row % 8 == 0 && row + Rows <= detail::layout_of<Tile>::rows && column >= 0 &&
-          column % 16 == 0 && column + Columns <= Tile::extent(Tile::rank - 1),
-      site, "a submatrix at ({}, {}) must start at multiples of (8, 16) and end within its tile",
-      row, column);
+          column % depth == 0 && column + Columns <= Tile::extent(Tile::rank - 1),
+      site, "a submatrix at ({}, {}) must start at multiples of (8, {}) and end within its tile",
+      row, column, depth);
   return detail::view_access::make<Rows, Columns>(tile, row, column);
 }
 

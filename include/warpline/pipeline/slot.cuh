@@ -148,7 +148,9 @@ class slot {
     } else {
       detail::start_copy<via_cp_async>(group_, to, from, count, full_, hint, site);
     }
-    note_copies<detail::is_half<T>>(by_cp_async);  // The pointer may lie in an operand.
+    // The pointer may lie in an operand, unless the stage is too loosely aligned to hold one.
+    note_copies<detail::is_wgmma_element<T> && (detail::is_half<T> || alignof(Stage) >= 256)>(
+        by_cp_async);
   }
 
   /// Fills row r of a rank-2 tile from `row_at(r)`, a 16-byte aligned pointer to a whole row in

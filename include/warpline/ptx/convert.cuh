@@ -1,4 +1,4 @@
-// Conversions of two values at a time to and from 8-bit types.
+// Conversions to and from the 8-bit types, two values at a time, and to tf32.
 #pragma once
 
 #include <warpline/core/config.cuh>
@@ -35,6 +35,17 @@ WARPLINE_DEVICE unsigned pack_bytes(int low, int high, unsigned above) {
     asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(high), "r"(low), "r"(above));
   }
   return word;
+}
+
+/// The bits of a float, rounded to the nearest tf32 (sm_80). Ties go to even from sm_90, and before
+/// that away from zero.
+WARPLINE_DEVICE unsigned to_tf32(unsigned bits) {
+  if constexpr (WARPLINE_ARCH >= 900) {
+    asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
+  } else if constexpr (WARPLINE_ARCH >= 800) {
+    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
+  }
+  return bits;
 }
 
 }  // namespace ptx

@@ -34,8 +34,7 @@ WARPLINE_DEVICE void warn_of_slow_target() {
 #if defined(__clang__) && !defined(__NVCC__) && !defined(__CUDACC_RTC__)
   if constexpr (ByWarpgroup && detail::has_wgmma)
     WARPLINE_WARN(
-        "clang is not supported as the CUDA compiler: its wgmma code is serialised. Compile with "
-        "nvcc.");
+        "clang is not supported as the CUDA compiler: it gets no wgmma. Compile with nvcc.");
 #endif
 #endif
 }

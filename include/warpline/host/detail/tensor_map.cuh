@@ -19,12 +19,14 @@ static inline char* address_of_nothing() {
   return static_cast<char*>(address);
 }
 
-/// The element type for a tensor map. Only a reducing store cares about more than its size.
+/// The element type for a tensor map. Beyond its size, it tells a reducing store how to add, and a
+/// load to round floats to tf32.
 template <class T>
 constexpr CUtensorMapDataType map_type() {
   if (::std::is_same_v<T, __half>) return CU_TENSOR_MAP_DATA_TYPE_FLOAT16;
   if (::std::is_same_v<T, __nv_bfloat16>) return CU_TENSOR_MAP_DATA_TYPE_BFLOAT16;
   if (::std::is_same_v<T, float>) return CU_TENSOR_MAP_DATA_TYPE_FLOAT32;
+  if (::std::is_same_v<T, tf32>) return CU_TENSOR_MAP_DATA_TYPE_TFLOAT32;
   if (sizeof(T) == 1) return CU_TENSOR_MAP_DATA_TYPE_UINT8;
   if (sizeof(T) == 2) return CU_TENSOR_MAP_DATA_TYPE_UINT16;
   return sizeof(T) == 4 ? CU_TENSOR_MAP_DATA_TYPE_UINT32 : CU_TENSOR_MAP_DATA_TYPE_UINT64;
