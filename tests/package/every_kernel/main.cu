@@ -9,8 +9,10 @@
 #include <warpline/kernels/gemm.cuh>
 #include <warpline/kernels/histogram.cuh>
 #include <warpline/kernels/prefix_sum.cuh>
+#include <warpline/kernels/quantize.cuh>
 #include <warpline/kernels/row_norms.cuh>
 #include <warpline/kernels/segmented.cuh>
+#include <warpline/kernels/sparsity.cuh>
 #include <warpline/kernels/stencil.cuh>
 #include <warpline/kernels/top_k.cuh>
 #include <warpline/kernels/transpose.cuh>
@@ -74,6 +76,15 @@ void rows() {
   expect("stencil", out, 0, 6);
   kernels::row_norms::softmax<float>({twos.data(), n, out.data(), n, n, n}, nullptr);
   expect("softmax", out, size - 1, 1.0F / n);
+  const wl::buffer<int8_t> bytes(size);
+  kernels::quantize::weights<float, int8_t>({n, n, twos.data(), n, bytes.data(), n}, out.data(),
+                                            nullptr);
+  expect("quantize", bytes, size - 1, 127);
+  const wl::buffer<int8_t> values(size);
+  const wl::buffer<unsigned> pattern(wl::pattern_words(n, 2));
+  kernels::sparsity::compress<int8_t>({n, 2, bytes.data(), n, values.data(), n, pattern.data()},
+                                      nullptr);
+  expect("sparsity", values, n + 1, 127);
 }
 
 void products() {
