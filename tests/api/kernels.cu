@@ -5,8 +5,10 @@
 #include <warpline/kernels/gemm.cuh>
 #include <warpline/kernels/histogram.cuh>
 #include <warpline/kernels/prefix_sum.cuh>
+#include <warpline/kernels/quantize.cuh>
 #include <warpline/kernels/row_norms.cuh>
 #include <warpline/kernels/segmented.cuh>
+#include <warpline/kernels/sparsity.cuh>
 #include <warpline/kernels/stencil.cuh>
 #include <warpline/kernels/top_k.cuh>
 #include <warpline/kernels/transpose.cuh>
@@ -99,6 +101,27 @@ size_t products_with_options(const problem& g, const int* ends, void* memory, st
   wl::kernels::gemm::multiply(
       g, s, wl::kernels::gemm::fastest(g, s, wl::kernels::gemm::same_bits_for_any_m{}));
   return wl::kernels::gemm::to_string(own).size() + wl::kernels::gemm::scratch_bytes(g, s);
+}
+
+void formats(const float* in, int8_t* bytes, float* scales, unsigned* pattern, int64_t* fault,
+             stream s) {
+  const wl::kernels::quantize::problem<float, int8_t> rounded{1, 16, in, 16, bytes, 16};
+  wl::kernels::quantize::activations(rounded, scales, 4, s);
+  wl::kernels::quantize::weights(rounded, scales, s);
+  const wl::kernels::sparsity::problem<int8_t> halved{1, 16, bytes, 16, bytes, 16, pattern};
+  wl::kernels::sparsity::compress(halved, s);
+  wl::kernels::sparsity::compress_async(halved, fault, s);
+  *fault = wl::kernels::sparsity::no_fault;
+
+  const wl::kernels::gemm::among<wl::kernels::gemm::tile<wl::kernels::gemm::kind::split, 16, 64>>
+      one;
+  const wl::kernels::gemm::mixed_problem<int8_t, uint8_t, float> p{};
+  const wl::kernels::gemm::scale whole = wl::kernels::gemm::per_tensor(scales, 0);
+  wl::kernels::gemm::multiply(
+      p, s, one, wl::kernels::gemm::sparse{pattern, pattern},
+      wl::kernels::gemm::scales{whole, wl::kernels::gemm::per_row(scales, 0), whole});
+  static_cast<void>(wl::kernels::gemm::block_scales{scales, 4, scales, scales});
+  static_cast<void>(wl::kernels::gemm::fast_sums{});
 }
 
 void products(const wl::kernels::attention::problem& p) {

@@ -1,4 +1,6 @@
 // Instantiates the GEMM and attention kernels, which must neither spill nor be serialised.
+#include <cuda_fp8.h>
+
 #include <attention/attention.cuh>
 #include <gemm/gemm.cuh>
 #include <gemm/ping_pong.cuh>
@@ -18,6 +20,11 @@ void multiply(const gemm::problem<bfloat>& p) {
   // The options that take the most registers, on the tile that has the fewest to spare.
   gemm::multiply(p, nullptr, library::among<tile<kind::persistent, 128, 256>>{}, library::groups{},
                  library::bias{p.a}, library::silu{}, library::residual{p.a, 0});
+  library::multiply(
+      library::problem<__nv_fp8_e4m3>{}, nullptr, library::block_scales{},
+      library::among<tile<kind::persistent, 128, 256>, tile<kind::split, 128, 128>>{});
+  library::multiply(library::problem<bfloat>{}, nullptr, library::sparse{},
+                    library::among<tile<kind::split, 256, 128>>{});
 #endif
   gemm::persistent::multiply(p, nullptr);
   gemm::specialized::multiply(p, nullptr);

@@ -5,8 +5,8 @@
 
 #include <warpline/kernels/gemm.cuh>
 
+#include "support/formats.cuh"
 #include "support/guarded.cuh"
-#include "support/matrices.cuh"
 
 namespace products {
 
@@ -21,14 +21,25 @@ struct sizes {
   std::vector<int> ends = {};  // Of groups, if there are any.
 };
 
+/// Fractions for the types whose sums keep a float's precision, and otherwise whole numbers.
+template <class T>
+std::vector<float> drawn(size_t count, unsigned seed) {
+  if constexpr (sizeof(T) == 2 || std::is_same_v<T, float>) {
+    return converted<float>(converted<T>(random_floats(count, -1, 1, seed)));
+  } else {
+    return converted<float>(random_ints(count, std::is_unsigned_v<T> ? 0 : -4, 4, seed));
+  }
+}
+
 /// Matrices with NaN between their rows and between each other. `values` has no gaps.
 template <class T>
 struct matrices {
+  static constexpr int unit = wl::vec<T>::size;
+
   matrices(int count, int rows, int columns, order stored, unsigned seed)
-      : values(converted<float>(
-            converted<T>(random_floats(static_cast<size_t>(count) * rows * columns, -1, 1, seed)))),
-        pitch((((stored == order::k_major ? columns : rows) + 7) / 8 * 8) + (seed % 2 * 8)),
-        stride((pitch * (stored == order::k_major ? rows : columns)) + 24),
+      : values(drawn<T>(static_cast<size_t>(count) * rows * columns, seed)),
+        pitch(unit * (wl::ceil_div(stored == order::k_major ? columns : rows, unit) + (seed % 2))),
+        stride((pitch * (stored == order::k_major ? rows : columns)) + (3 * unit)),
         laid_out(count * stride, guarded<T>::pattern()) {
     auto next = values.begin();
     for (int i = 0; i < count; ++i) {
@@ -82,8 +93,12 @@ using reference = std::function<double(double, library::position)>;
 inline double unchanged(double x, library::position) { return x; }
 inline double silu(double x, library::position) { return x / (1 + std::exp(-x)); }
 
-template <class T, class Out = T, order AOrder = order::k_major, order BOrder = order::k_major>
+template <class T, class Out = T, order AOrder = order::k_major, order BOrder = order::k_major,
+          class B = T>
 struct trial {
+  using problem = library::problem<T, Out, AOrder, BOrder, B>;
+  using value = decltype(problem::alpha);
+
   explicit trial(const sizes& given)
       : size(given),
         a(size.batches, size.m, size.k, AOrder, 1),
@@ -94,8 +109,17 @@ struct trial {
                               : old.laid_out),
         c(old.laid_out.size(), 0),
         ends(size.ends),
-        p{size.m,  size.n,   size.k,    a.data(),   a.pitch,  b.data(),
-          b.pitch, c.data(), old.pitch, size.alpha, size.beta} {}
+        p{size.m,
+          size.n,
+          size.k,
+          a.data(),
+          a.pitch,
+          b.data(),
+          b.pitch,
+          c.data(),
+          old.pitch,
+          static_cast<value>(size.alpha),
+          static_cast<value>(size.beta)} {}
 
   int count() const {
     return size.ends.empty() ? size.batches : static_cast<int>(size.ends.size());
@@ -135,8 +159,8 @@ struct trial {
   void queue(cudaStream_t s, int* wrong, Multiply multiply) const {
     wl::check(cudaMemcpyAsync(c.data(), before.data(), before.bytes(), cudaMemcpyDefault, s));
     multiply();
-    const double rounding =
-        sizeof(Out) == 4 ? 0x1p-18 : (std::is_same_v<Out, __half> ? 0x1p-11 : 0x1p-8);
+    const double rounding = sizeof(Out) == 2 ? (std::is_same_v<Out, __half> ? 0x1p-11 : 0x1p-8)
+                                             : (std::is_same_v<Out, float> ? 0x1p-18 : 0x1p-50);
     wl::launch(wl::config(s).block(256).fill_device(), find_wrong<Out>, c.data(), before.data(),
                want.data(), static_cast<int64_t>(want.size()), rounding, absolute, wrong);
   }
@@ -175,7 +199,7 @@ struct trial {
     memory.to_host();
   }
 
-  std::vector<double> sums_with(const matrices<T>& right, const std::vector<int>& matrix_of) const {
+  std::vector<double> sums_with(const matrices<B>& right, const std::vector<int>& matrix_of) const {
     const wl::buffer<double> sums(matrix_of.size() * size.n);
     run(wl::config().block(256).fill_device(), sum_in_double, wl::buffer<float>(a.values).data(),
         wl::buffer<float>(right.values).data(), wl::buffer<int>(matrix_of).data(),
@@ -184,12 +208,13 @@ struct trial {
   }
 
   sizes size;
-  matrices<T> a, b, up;
+  matrices<T> a;
+  matrices<B> b, up;
   matrices<Out> old;
   wl::buffer<Out> before;
   guarded<Out> c;
   wl::buffer<int> ends;
-  library::problem<T, Out, AOrder, BOrder> p;
+  problem p;
   wl::buffer<double> want{0};
   double absolute = 0;
 };

@@ -39,10 +39,11 @@ static void multiply(const problem<T>& p, cudaStream_t stream) {
   detail::run(detail::sorted(p), stream);
 }
 
-/// The same for any problem. The `options` are `batches` or `groups`, `gated`, `scratch`,
-/// `same_bits_for_any_m`, a `method`, `among`, and epilogues, which apply in the order given.
-template <class T, class Out, order AOrder, order BOrder, class... Options>
-static void multiply(const problem<T, Out, AOrder, BOrder>& p, cudaStream_t stream,
+/// The same for any problem. The `options` are `batches` or `groups`, `gated`, `scales` or
+/// `block_scales`, `sparse`, `fast_sums`, `scratch`, `same_bits_for_any_m`, a `method`, `among`,
+/// and epilogues, which apply in the order given.
+template <class T, class Out, order AOrder, order BOrder, class B, class... Options>
+static void multiply(const problem<T, Out, AOrder, BOrder, B>& p, cudaStream_t stream,
                      const Options&... options) {
   detail::run(detail::sorted(p, options...), stream);
 }

@@ -32,6 +32,46 @@ struct input_checks {
     return all;
   }
 
+  template <class T>
+  void beside(const char* name, const T* data, side_array size) const {
+    const auto all = wl::require_array(name, data, size.elements());
+    wl::require(all.begin % 16 == 0, name, " must be aligned to 16 bytes");
+    apart(all);
+  }
+
+  void of_scale(const char* name, scale s, int rows, int matrices) const {
+    wl::require(s.step == 0 || s.step == 1, name, " has a step of ", s.step, "; it must be 0 or 1");
+    wl::require(s.stride >= 0 && s.stride < (int64_t{1} << 48) / (::std::max)(matrices, 1), name,
+                " has a stride of ", s.stride,
+                " elements; it must be 0 or more, and span under 2^48");
+    if (c.begin != c.end && matrices > 0)
+      apart(wl::require_array(name, s.values,
+                              ((matrices - 1) * s.stride) + (s.step == 0 ? 1 : rows)));
+  }
+
+  void operator()(const scales& s) const {
+    wl::require(!Job::is_grouped || s.a.stride == 0, "scales.a has a stride of ", s.a.stride,
+                "; with groups a is one matrix, so the stride must be 0");
+    of_scale("scales.a", s.a, job.p.m, job.matrices());
+    of_scale("scales.b", s.b, job.p.n, job.matrices());
+    if (Job::is_gated) of_scale("scales.up", s.up, job.p.n, job.matrices());
+  }
+
+  void operator()(const block_scales& s) const {
+    wl::require(s.a_pitch >= job.p.m && s.a_pitch % 4 == 0 &&
+                    s.a_pitch < (int64_t{1} << 37) / (::std::max)(job.steps(), 1),
+                "block_scales.a has a pitch of ", s.a_pitch,
+                "; it must be a multiple of 4, from m, ", job.p.m, ", and span under 2^37");
+    beside("block_scales.a", s.a, job.a_scales_size());
+    beside("block_scales.b", s.b, job.b_scales_size());
+    if (Job::is_gated) beside("block_scales.up", s.up, job.b_scales_size());
+  }
+
+  void operator()(const sparse& s) const {
+    beside("sparse.pattern", s.pattern, job.pattern_size());
+    if (Job::is_gated) beside("sparse.up", s.up, job.pattern_size());
+  }
+
   template <class Epilogue>
   void operator()(const Epilogue&) const {}
 
@@ -66,16 +106,19 @@ size_t accept(const Job& job, scratch room) {
   const auto& p = job.p;
   wl::require(job.matrices() >= 0, "there are ", job.matrices(),
               Job::is_grouped ? " groups" : " batches", "; the least is 0");
-  const spans of = detail::require_matrices(p, job.each_a(), job.each_b(), job.each_c());
+  const spans of =
+      detail::require_matrices(p, job.each_a(), job.each_b(), job.each_c(), Job::is_sparse);
   const input_checks<Job> check{job, of.c, wl::require_scratch(room.data, room.bytes, room.bytes)};
   for (const wl::byte_span& matrix : {of.c, of.a, of.b}) wl::require_apart(check.room, matrix);
   if constexpr (Job::is_gated) {
-    check.apart(detail::require_vectors("up", job.gate.up, p.n, p.k, p.b_pitch, Job::b_order,
-                                        job.each_b()));
+    check.apart(detail::require_vectors("up", job.gate.up, p.n, job.b_columns(), p.b_pitch,
+                                        Job::b_order, job.each_b()));
     check(job.gate.activation);
   }
   if constexpr (Job::is_grouped)
     check.apart(wl::require_array("ends", job.many.ends, job.many.count));
+  check(job.stored.scaling);
+  check(job.stored.sparsity);
   check(job.epilogue);
   return job.matrices() > 0 ? of.c.end - of.c.begin : 0;
 }

@@ -16,6 +16,14 @@ struct candidate {
   const compiled_tile<Job>* tile;
 };
 
+/// The tensor cores' time for a stage, where 1 is that of 16-bit types.
+template <class Job>
+double pace_of() {
+  if (Job::is_double) return 4;
+  const bool converts = Job::traits::has_narrow_sums && !wl::has_wgmma() && wl::facts().arch != 89;
+  return (Job::is_sparse ? 0.7 : 1) * (converts ? 2.5 : 1) * (Job::promotes ? 1.1 : 1);
+}
+
 template <class Job>
 workload workload_of(const Job& job) {
   const auto straddles = [](const auto* data, int64_t pitch) {
@@ -26,9 +34,13 @@ workload workload_of(const Job& job) {
   const auto& p = job.p;
   return {(::std::max)(p.m, 1),
           (::std::max)(p.n, 1),
-          p.k,
+          job.steps(),
+          1.0 * sizeof(*p.a) * p.k,
+          Job::is_sparse ? 0.5 + (0.125 / sizeof(*p.b)) : 1,
+          detail::pace_of<Job>(),
           (::std::max)(job.matrices(), 1),
           Job::weights,
+          Job::promotes,
           Job::is_grouped,
           straddles(p.a, p.a_pitch) || straddles(p.b, p.b_pitch)};
 }
@@ -40,7 +52,7 @@ bool has_method(const compiled_tile<Job>& t, const method& m) {
     return blocks <= most && (blocks == 1 || blocks == 2 || blocks == 4);
   };
   return m.kernel == t.kernel && m.columns == t.columns && m.rows >= t.least_rows &&
-         m.rows <= t.rows && m.rows % 8 == 0 && shares(m.across, t.most_across) &&
+         m.rows <= t.rows && m.rows % Job::row_step == 0 && shares(m.across, t.most_across) &&
          shares(m.down, t.most_down) && m.parts >= (m.in_scratch ? 2 : 1) &&
          (m.multicast ? m.down * m.across > 1 : t.kernel != kind::persistent || m.down == 1) &&
          m.parts <= (t.kernel == kind::persistent ? 1 : 64);
@@ -49,10 +61,11 @@ bool has_method(const compiled_tile<Job>& t, const method& m) {
 /// Calls `offer(method)` for those of a tile that are worth a thought. `resident` blocks of it fit.
 template <class Job, class Offer>
 void each_method(const compiled_tile<Job>& t, const Job& job, int64_t resident, Offer offer) {
-  const int steps = wl::ceil_div(job.p.k, depth);
-  for (int rows = t.least_rows; rows <= t.rows; rows += 8) {
+  const int steps = job.steps();
+  for (int rows = t.least_rows; rows <= t.rows; rows += Job::row_step) {
     const int down = wl::ceil_div(job.p.m, rows);
-    if (rows > t.least_rows && int64_t{down} * (rows - 8) >= job.p.m) continue;  // Fewer would do.
+    if (rows > t.least_rows && int64_t{down} * (rows - Job::row_step) >= job.p.m)
+      continue;  // Fewer would do.
     const extent grid = t.grid(job, {t.kernel, rows, t.columns});
     for (const int parts : {1, 2, 3, 4, 5, 6, 7, 8, 12, 16, 24, 32}) {
       // A split gains nothing once the grid fills the GPU twice, or a part has no step of its own.
@@ -70,8 +83,9 @@ void each_method(const compiled_tile<Job>& t, const Job& job, int64_t resident, 
 
 template <class Job, class Tiles>
 static const auto& catalogue_of(const request<Job, Tiles>&, cudaStream_t stream) {
-  return detail::catalogue_for<Job>(::std::conditional_t<is_given<Tiles>, Tiles, default_tiles>{},
-                                    stream);
+  return detail::catalogue_for<Job>(
+      ::std::conditional_t<is_given<Tiles>, Tiles, decltype(detail::default_tiles<Job>())>{},
+      stream);
 }
 
 /// Calls `visit(candidate)` for each of those methods that can run, or for the forced one.

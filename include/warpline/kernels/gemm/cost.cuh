@@ -23,9 +23,14 @@ struct machine {
 
 /// And of the product.
 struct workload {
-  int m, n, k;
-  int matrices;  // Of B.
-  int weights;   // 2 in the gated form.
+  int m, n;
+  int steps;         // Stages along K, each with 128 bytes of a row of A.
+  double row_bytes;  // Of A.
+  double b_share;    // What a row of B has of that. It is less than 1 if B is sparse.
+  double pace;       // The tensor cores' time for a stage, where 1 is that of 16-bit types.
+  int matrices;      // Of B.
+  int weights;       // 2 in the gated form.
+  bool promotes;  // Whether each step waits for its own product.
   bool grouped;
   bool straddles;  // Whether rows of A or B start within the 128-byte lines of L2.
 };
@@ -55,7 +60,8 @@ struct estimate {
   const footprint& kernel;
 
   double area = m.rows * m.columns;
-  double steps = wl::ceil_div((::std::max)(wl::ceil_div(w.k, 64), 1), m.parts);
+  double b_lines = m.columns * w.b_share;
+  double steps = wl::ceil_div((::std::max)(w.steps, 1), m.parts);
   // Rows that are dealt to groups at random leave some groups empty, and half a tile in the others.
   double matrices = w.grouped ? -w.matrices * ::std::expm1(-1.0 * w.m / w.matrices) : w.matrices;
   double across = ::std::ceil(1.0 * w.n * w.weights / m.columns);
@@ -64,8 +70,8 @@ struct estimate {
                       ? kernel.blocks
                       : matrices * (::std::max)((rows_each / m.rows) + 0.5, 1.0) * across * m.parts;
   double rounds = ::std::ceil(blocks / kernel.resident);
-  double a_bytes = 2.0 * w.k * rows_each * matrices;
-  double b_bytes = 2.0 * w.k * w.n * w.weights * matrices;
+  double a_bytes = w.row_bytes * rows_each * matrices;
+  double b_bytes = w.row_bytes * w.b_share * w.n * w.weights * matrices;
 
   bool persistent = m.kernel == kind::persistent;
   int cluster = m.down * m.across * m.parts;
@@ -93,13 +99,13 @@ struct estimate {
   double wgmma_step() const {
     // The clock falls as more SMs multiply.
     const double slowdown = 0.748 + (0.148 * load) + (persistent && m.rows > 128 ? 0.057 : 0);
-    const double products = crowd * ((area * 64 / gpu.products * slowdown) + 83);
-    const double into_sm = crowd * (((m.rows + m.columns) * 128 / 81.3) + (1.04 * rows_outside()));
+    const double products = crowd * ((area * 64 * w.pace / gpu.products * slowdown) + 83);
+    const double into_sm = crowd * (((m.rows + b_lines) * 128 / 81.3) + (1.04 * rows_outside()));
     // Without multicast, some of the reads that a cluster's blocks make together are still merged.
     const double a_readers = m.multicast ? m.across : 1 + (0.507 * (m.across - 1));
     const double b_readers = m.multicast ? m.down : 1 + (0.214 * (m.down - 1));
     const double lines =
-        ((::std::min)(1.0 * m.rows, rows_each) / a_readers) + (m.columns / b_readers);
+        ((::std::min)(1.0 * m.rows, rows_each) / a_readers) + (b_lines / b_readers);
     const double from_l2 =
         active * lines * (persistent ? 0.654 : 1) * (w.straddles ? 1.88 : 1) * 128 / 8050;
     const double from_memory = (a_bytes + b_bytes) / (1.19 * gpu.memory_bytes) / (rounds * steps);
@@ -113,7 +119,7 @@ struct estimate {
     const double waits = (0.243 * (from_l2 + latency)) + (0.465 * apart * from_memory) +
                          (loose && cluster > 4 ? 0.092 * from_l2 : 0);
     const double saved = m.down == 1 ? 0 : (loose ? 0.176 * from_memory : 33);
-    return detail::slowest_of({products, into_sm, from_l2, from_memory, latency, 193}) + waits -
+    return detail::slowest_of({products, into_sm, from_l2, from_memory, latency, w.promotes ? 450.0 : 193.0}) + waits -
            saved;
   }
 
@@ -130,7 +136,7 @@ struct estimate {
 
   double by_mma_sync() const {
     const double on_each_sm = ::std::ceil(blocks / gpu.sms);
-    const double work = (0.96 * area * 64 / gpu.products) + (1.50 * (m.rows + m.columns));
+    const double work = (0.96 * area * 64 * w.pace / gpu.products) + (1.50 * (m.rows + b_lines));
     const double loop =
         detail::slowest_of({on_each_sm * steps * work, rounds * steps * (work + 520),
                             (a_bytes + b_bytes) / gpu.memory_bytes});

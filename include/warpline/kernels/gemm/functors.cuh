@@ -1,4 +1,5 @@
 // Ready epilogues. An epilogue is any `float operator()(float value, position at) const`.
+// Where C is int or double, it takes and returns that type.
 #pragma once
 
 #include <warpline/kernels/detail/primitives.cuh>
@@ -14,21 +15,47 @@ struct position {
   int matrix;
 };
 
-/// Adds one of `values` to each column. They are float, half or bfloat16.
+namespace detail {
+
+// Arithmetic that the compiler cannot fuse, so that it rounds in the same places in every kernel.
+// Integers wrap.
+__device__ __forceinline__ float times(float x, float y) { return __fmul_rn(x, y); }
+__device__ __forceinline__ double times(double x, double y) { return __dmul_rn(x, y); }
+__device__ __forceinline__ int times(int x, int y) {
+  return static_cast<int>(static_cast<unsigned>(x) * static_cast<unsigned>(y));
+}
+__device__ __forceinline__ float sum_of(float x, float y) { return __fadd_rn(x, y); }
+__device__ __forceinline__ double sum_of(double x, double y) { return __dadd_rn(x, y); }
+__device__ __forceinline__ int sum_of(int x, int y) {
+  return static_cast<int>(static_cast<unsigned>(x) + static_cast<unsigned>(y));
+}
+
+/// `x` plus `y`, which has the type of an epilogue's array.
+template <class Value, class T>
+__device__ __forceinline__ Value with_added(Value x, T y) {
+  static_assert(!::std::is_same_v<Value, int> || ::std::is_integral_v<T>,
+                "warpline: where C is int, a bias or a residual holds integers");
+  return detail::sum_of(x, wl::convert<Value>(y));
+}
+
+}  // namespace detail
+
+/// Adds one of `values` to each column. They are numbers of any type.
 template <class T>
 struct bias {
   const T* values;
   int64_t stride = 0;  ///< Elements from one batch's or group's values to the next.
 
   /// `x` plus its column's value.
-  __device__ __forceinline__ float operator()(float x, position at) const {
-    return __fadd_rn(x, wl::convert<float>((values + (at.matrix * stride))[at.column]));
+  template <class Value>
+  __device__ __forceinline__ Value operator()(Value x, position at) const {
+    return detail::with_added(x, (values + (at.matrix * stride))[at.column]);
   }
 };
 template <class T, class... Stride>
 bias(const T*, Stride...) -> bias<T>;
 
-/// Adds `values`, a row-major matrix of C's size in float, half or bfloat16. It may be C itself.
+/// Adds `values`, a row-major matrix of C's size and of any type. It may be C itself.
 template <class T>
 struct residual {
   const T* values;
@@ -36,9 +63,10 @@ struct residual {
   int64_t stride = 0;  ///< Elements from one batch's matrix to the next. It is 0 with groups.
 
   /// `x` plus the value at its place.
-  __device__ __forceinline__ float operator()(float x, position at) const {
+  template <class Value>
+  __device__ __forceinline__ Value operator()(Value x, position at) const {
     const T* const row = values + (at.matrix * stride) + (at.row * pitch);
-    return __fadd_rn(x, wl::convert<float>(row[at.column]));
+    return detail::with_added(x, row[at.column]);
   }
 };
 template <class T, class... Sizes>
@@ -59,6 +87,10 @@ struct silu {
   __device__ __forceinline__ float operator()(float x, position) const {
     return detail::damped(x, 0.5F * x);
   }
+  /// The same to a double's precision.
+  __device__ __forceinline__ double operator()(double x, position) const {
+    return x / (1 + ::exp(-x));
+  }
 };
 
 /// GELU by the error function, which is PyTorch's default.
@@ -66,6 +98,10 @@ struct gelu {
   /// Of `x`, wherever it lies.
   __device__ __forceinline__ float operator()(float x, position) const {
     return 0.5F * x * (1 + ::erff(x * 0.707106781F));
+  }
+  /// The same to a double's precision.
+  __device__ __forceinline__ double operator()(double x, position) const {
+    return 0.5 * x * ::erfc(x * -0.70710678118654752);
   }
 };
 
@@ -75,6 +111,10 @@ struct gelu_tanh {
   __device__ __forceinline__ float operator()(float x, position) const {
     constexpr float linear = 0.797884561F;
     return detail::damped(x, x * ::fmaf(x * x, 0.044715F * linear, linear));
+  }
+  /// The same to a double's precision.
+  __device__ __forceinline__ double operator()(double x, position) const {
+    return 0.5 * x * (1 + ::tanh(0.79788456080286536 * (x + (0.044715 * x * x * x))));
   }
 };
 

@@ -5,21 +5,13 @@
 
 #include <cuda/std/optional>
 
+#include <warpline/kernels/gemm/format.cuh>
 #include <warpline/kernels/gemm/method.cuh>
 #include <warpline/kernels/gemm/options.cuh>
-#include <warpline/kernels/gemm/problem.cuh>
 
 WARPLINE_BEGIN
 namespace kernels::gemm {
 namespace detail {
-
-/// Stands for an option that was not given. As an epilogue it changes nothing.
-struct none {
-  __device__ __forceinline__ float operator()(float x, position) const { return x; }
-};
-
-template <class Option>
-inline constexpr bool is_given = !::std::is_same_v<Option, none>;
 
 /// Two epilogues, one after the other.
 template <class First, class Second>
@@ -27,10 +19,14 @@ struct both {
   First first;
   Second second;
 
-  __device__ __forceinline__ float operator()(float x, position at) const {
-    static_assert(::cuda::std::is_invocable_r_v<float, const Second&, float, position>,
+  template <class Value>
+  __device__ __forceinline__ Value operator()(Value x, position at) const {
+    static_assert(::cuda::std::is_invocable_r_v<Value, const Second&, Value, position>,
                   "warpline: after the stream come gemm's options, and epilogues with a __device__ "
                   "float operator()(float, gemm::position) const");
+    static_assert(
+        ::std::is_same_v<Value, float> || ::std::is_same_v<Value, decltype(second(x, at))>,
+        "warpline: where C is int or double, an epilogue takes and returns that type");
     return second(first(x, at), at);
   }
 };
@@ -47,37 +43,45 @@ inline constexpr bool is_light<both<First, Second>> = is_light<First> && is_ligh
 template <class T, class Activation>
 inline constexpr bool is_light<gated<T, Activation>> = is_light<Activation>;
 
-template <class Problem>
-struct parts_of;
-template <class T, class Out, order AOrder, order BOrder>
-struct parts_of<problem<T, Out, AOrder, BOrder>> {
-  template <class U>
-  static constexpr bool is_half = ::std::is_same_v<U, __half> || ::std::is_same_v<U, __nv_bfloat16>;
-  static_assert(is_half<T> && (is_half<Out> || ::std::is_same_v<Out, float>),
-                "warpline: gemm multiplies half or bfloat16 into one of those, or into float");
-  using in = T;
-  using out = Out;
-  static constexpr order a_order = AOrder;
-  static constexpr order b_order = BOrder;
+/// The sizes of an array of patterns or of block scales.
+struct side_array {
+  int rows;
+  int columns;
+  int64_t pitch;
+  repeated many;
+
+  /// From the first to the last.
+  int64_t elements() const {
+    const int64_t matrices = many.stride == 0 ? (::std::min)(many.count, 1) : many.count;
+    return matrices * rows == 0 ? 0 : (((matrices * rows) - 1) * pitch) + columns;
+  }
 };
 
 /// All that a kernel is told about the product. `Many` is `batches`, `groups` or `none`.
-template <class Problem, class Many = none, class Gate = none, class Epilogue = none>
-struct job : parts_of<Problem> {
+template <class Problem, class Many = none, class Gate = none, class Epilogue = none,
+          class Format = format<>>
+struct job : parts_of<Problem, Format> {
+  using parts = parts_of<Problem, Format>;
+  static constexpr bool has_many = is_given<Many>;
   static constexpr bool is_batched = ::std::is_same_v<Many, batches>;
   static constexpr bool is_grouped = ::std::is_same_v<Many, groups>;
   static constexpr bool is_gated = is_given<Gate>;
   static constexpr bool has_epilogue = is_given<Epilogue>;
   static constexpr bool needs_few_registers =
-      is_light<Gate> && (is_given<Many> ? !has_epilogue : is_light<Epilogue>);
+      !parts::promotes && is_light<Gate> && !(has_many && parts::has_scales) &&
+      (has_many || parts::has_scales ? !has_epilogue : is_light<Epilogue>);
   static constexpr int weights = is_gated ? 2 : 1;  // The matrices that A is multiplied by.
-  static_assert(!is_grouped || parts_of<Problem>::a_order == order::k_major,
+  static_assert(!is_grouped || parts::a_order == order::k_major,
                 "warpline: groups need a k_major A, since they may start at any row");
+
+  static_assert(!is_gated || !::std::is_same_v<typename parts::out, int>,
+                "warpline: the gated form needs a C that is not int");
 
   Problem p;
   Many many;
   Gate gate;
   Epilogue epilogue;
+  Format stored;
 
   __host__ __device__ int matrices() const {
     if constexpr (is_given<Many>) return many.count;
@@ -96,8 +100,30 @@ struct job : parts_of<Problem> {
     return {};
   }
 
+  /// The stages that cover K.
+  __host__ __device__ int steps() const { return wl::ceil_div(p.k, parts::depth); }
+  int b_columns() const { return detail::stored_columns(p.k, parts::is_sparse); }
+
+  /// One such array for each matrix of `operand`, back to back.
+  static side_array beside(repeated operand, int rows, int64_t columns, int64_t pitch) {
+    return {rows,
+            static_cast<int>(columns),
+            pitch,
+            {operand.count, operand.stride == 0 ? 0 : rows * pitch}};
+  }
+  side_array pattern_size() const {
+    const int64_t words = wl::pattern_words(1, p.k);
+    return beside(each_b(), wl::ceil_div(p.n, 16), words, words);
+  }
+  side_array a_scales_size() const {
+    return beside(each_a(), steps(), p.m, stored.scaling.a_pitch);
+  }
+  side_array b_scales_size() const {
+    return beside(each_b(), wl::ceil_div(p.n, 128), steps(), steps());
+  }
+
   /// The bytes of all matrices that A is multiplied by.
-  double b_bytes() const { return 1.0 * sizeof(*p.b) * weights * matrices() * p.n * p.k; }
+  double b_bytes() const { return 1.0 * sizeof(*p.b) * weights * matrices() * p.n * b_columns(); }
 
   /// Whether B is too large to stay in L2, and all the blocks that need a part of it run together.
   bool reads_b_once() const {
@@ -160,27 +186,31 @@ inline constexpr bool is_among = false;
 template <class... Tiles>
 inline constexpr bool is_among<among<Tiles...>> = true;
 
-template <class Tiles, class P, class Many, class Gate, class Epilogue>
-request<job<P, Many, Gate, Epilogue>, Tiles> request_of(const P& p, Many many, Gate gate,
-                                                        Epilogue epilogue, wishes wished) {
-  return {{{}, p, many, gate, epilogue}, wished};
+template <class Tiles, class P, class Many, class Gate, class Epilogue, class Format>
+request<job<P, Many, Gate, Epilogue, Format>, Tiles> request_of(const P& p, Many many, Gate gate,
+                                                                Epilogue epilogue, Format stored,
+                                                                wishes wished) {
+  return {{{}, p, many, gate, epilogue, stored}, wished};
 }
 
 /// `r` with one more option.
-template <class P, class Many, class Gate, class Epilogue, class Tiles, class Option>
-auto with_option(request<job<P, Many, Gate, Epilogue>, Tiles> r, const Option& option) {
+template <class P, class Many, class Gate, class Epilogue, class Format, class Tiles, class Option>
+auto with_option(request<job<P, Many, Gate, Epilogue, Format>, Tiles> r, const Option& option) {
   const auto& j = r.job;
   if constexpr (::std::is_same_v<Option, batches> || ::std::is_same_v<Option, groups>) {
     static_assert(!is_given<Many>, "warpline: gemm takes one option of batches and groups");
-    return detail::request_of<Tiles>(j.p, option, j.gate, j.epilogue, r.wished);
+    return detail::request_of<Tiles>(j.p, option, j.gate, j.epilogue, j.stored, r.wished);
   } else if constexpr (is_gate<Option>) {
     static_assert(!is_given<Gate> && !is_given<Epilogue>,
                   "warpline: gemm takes gated once, and before its epilogues");
     static_assert(::std::is_same_v<decltype(option.up), decltype(j.p.b)>,
                   "warpline: the two matrices of gated have the same element type");
-    return detail::request_of<Tiles>(j.p, j.many, option, j.epilogue, r.wished);
+    return detail::request_of<Tiles>(j.p, j.many, option, j.epilogue, j.stored, r.wished);
+  } else if constexpr (is_format<Option>) {
+    return detail::request_of<Tiles>(j.p, j.many, j.gate, j.epilogue,
+                                     detail::with_format(j.stored, option), r.wished);
   } else if constexpr (is_among<Option>) {
-    return request<job<P, Many, Gate, Epilogue>, Option>{j, r.wished};
+    return request<job<P, Many, Gate, Epilogue, Format>, Option>{j, r.wished};
   } else if constexpr (::std::is_same_v<Option, method>) {
     r.wished.forced = option;
     return r;
@@ -191,8 +221,8 @@ auto with_option(request<job<P, Many, Gate, Epilogue>, Tiles> r, const Option& o
     r.wished.may_split = false;
     return r;
   } else {
-    return detail::request_of<Tiles>(j.p, j.many, j.gate,
-                                     both<Epilogue, Option>{j.epilogue, option}, r.wished);
+    return detail::request_of<Tiles>(
+        j.p, j.many, j.gate, both<Epilogue, Option>{j.epilogue, option}, j.stored, r.wished);
   }
 }
 
@@ -208,7 +238,8 @@ auto with_options(const Request& r, const First& first, const Rest&... rest) {
 template <class Problem, class... Options>
 auto sorted(const Problem& p, const Options&... options) {
   return detail::with_options(
-      detail::request_of<none>(detail::simplified(p), none{}, none{}, none{}, {}), options...);
+      detail::request_of<none>(detail::simplified(p), none{}, none{}, none{}, format<>{}, {}),
+      options...);
 }
 
 }  // namespace detail

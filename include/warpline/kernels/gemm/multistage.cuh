@@ -22,8 +22,21 @@ struct plan<Job, tile<kind::multistage, Rows, Columns>> {
   static constexpr int most_down = 1;
 
   using loop = operands<Job, Rows, Columns, wl::via_cp_async>;
-  using fragment = wl::warp_fragment<own_rows, own_columns>;
-  using split = wl::split_k<Rows, Columns>;
+  using Sum = typename Job::sum;
+  using fragment =
+      ::std::conditional_t<Job::is_sparse, wl::warp_fragment<own_columns, own_rows, Sum>,
+                           wl::warp_fragment<own_rows, own_columns, Sum>>;
+  using split = wl::split_k<Rows, Columns, Sum>;
+
+  using own_products = products<Job, loop, fragment, Job::is_sparse>;
+  static constexpr bool carries = !Job::promotes && !Job::is_sparse && !Job::is_double;
+  using accumulator =
+      ::std::conditional_t<carries,
+                           wl::carried_accumulator<fragment, typename Job::in, typename Job::b_in>,
+                           typename own_products::template sums<>>;
+  static_assert(
+      !(Job::is_double || Job::promotes) || Rows * Columns <= 64 * 128,
+      "warpline: with doubles or promoted sums, a multistage tile has at most 64 x 128 elements");
 
   /// At most 96 KB, which every GPU from sm_80 has.
   static constexpr int stages = (::std::max<int>)(3, 64 * 1024 / sizeof(typename loop::stage));
@@ -56,30 +69,39 @@ static __global__ void __launch_bounds__(32 * P::warps, 2)
     const auto own = P::own_tile(job);
     if (!own) return;
     const wl::matrix_tile tile = *own;
-    const wl::step_range steps = split.steps(wl::ceil_div(job.p.k, depth));
+    const wl::step_range steps = split.steps(job.steps());
     auto& shared = wl::dynamic_shared<typename P::shared>();
 
     const auto block = wl::block_team<P::warps>();
     const int row = static_cast<int>(block.warp_rank()) % P::warps_down * P::own_rows;
     const int column = static_cast<int>(block.warp_rank()) / P::warps_down * P::own_columns;
     typename loop::loader next(in, tile, steps.first);
-    wl::carried_accumulator<typename P::fragment, typename Job::in> sum(
-        cg::tiled_partition<32>(cg::this_thread_block()));
+    const auto warp = cg::tiled_partition<32>(cg::this_thread_block());
+    const typename P::own_products of{in, tile, row, column};
+    typename P::accumulator sum(warp);
 
-    // Half of a later stage's copies go out with each half of this one's products.
-    constexpr int half = depth / 2;
+    // In two parts, half of a later stage's copies go out with each half of this one's products.
+    constexpr int parts = P::carries ? 2 : 1;
+    constexpr int depth = Job::depth / parts;
     shared.loads.run(
-        block, steps.count, wl::in_parts<2>{},
+        block, steps.count, wl::in_parts<parts>{},
         [&](auto& slot, int i) { next.fill(slot, steps.first + i); },
-        [&](const typename loop::stage& s, int, int part) {
-          sum.add(
-              loop::template of_a<P::own_rows, half>(s, row, half * part),
-              wl::transposed(loop::template of_b<P::own_columns, half>(s, column, half * part)));
+        [&](const typename loop::stage& s, [[maybe_unused]] int i, int part) {
+          const auto left = of.template left<depth>(warp, s, depth * part);
+          if constexpr (P::carries) {
+            sum.add(left, of.template right<depth>(s, depth * part));
+          } else {
+            of.add(sum, left, s, steps.first + i);
+          }
         });
 
     const auto sums = sum.wait();
     const auto meeting = split.meet(shared.sums, tile.row_end - tile.row);
-    meeting.put(sums, row, column);
+    if constexpr (Job::is_sparse) {
+      meeting.put_transposed(sums, row, column);
+    } else {
+      meeting.put(sums, row, column);
+    }
     detail::write_totals(job, meeting, tile, tile);
   }
 }

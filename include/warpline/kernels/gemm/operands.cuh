@@ -1,7 +1,7 @@
 // The main loop's side of every method: the tiles of A and B, their loads, and their views.
 #pragma once
 
-#include <warpline/kernels/gemm/job.cuh>
+#include <warpline/kernels/gemm/side_inputs.cuh>
 
 WARPLINE_BEGIN
 namespace kernels::gemm {
@@ -19,44 +19,19 @@ inline constexpr bool compiles_mma_sync = !compiles_wgmma;
 inline constexpr bool compiles_mma_sync = false;
 #endif
 
-/// How much of K a stage holds: 128 bytes, one row of the widest swizzle.
-inline constexpr int depth = 64;
-
 /// The widest swizzle that divides a row of this many bytes.
 __host__ __device__ constexpr int swizzle_for(size_t bytes) {
   return bytes % 128 == 0 ? 128 : (bytes % 64 == 0 ? 64 : 32);
 }
 
-/// An array of matrices as tiles of `Rows` x `Columns`. It has rank 3 if there can be `Many`.
-template <class T, int Swizzle, int Rows, int Columns, bool Many>
-struct tiling {
-  using tile = ::std::conditional_t<Many, wl::swizzled_tile<T, Swizzle, 1, Rows, Columns>,
-                                    wl::swizzled_tile<T, Swizzle, Rows, Columns>>;
-
-  static wl::shape<tile::rank> shape(int rows, int columns, int64_t pitch, repeated many) {
-    if constexpr (Many) {
-      return {{many.count, rows, columns}, {many.stride, pitch}};
-    } else {
-      return {{rows, columns}, {pitch}};
-    }
-  }
-
-  __device__ static wl::coord<tile::rank> at([[maybe_unused]] int matrix, int row, int column) {
-    if constexpr (Many) {
-      return {matrix, row, column};
-    } else {
-      return {row, column};
-    }
-  }
-};
-
-/// `Rows` of A or B, in either order.
-template <class T, order Order, int Rows, bool Many, class... Options>
+/// `Rows` of A or B in either order. A stage has `Stored` elements of each.
+template <class T, order Order, int Rows, int Stored, bool Many, class... Options>
 struct operand {
+  static constexpr int depth = Stored;
   static constexpr bool along_k = Order == order::k_major;
   static_assert(along_k || Rows % 16 == 0,
                 "warpline: a tile has a multiple of 16 rows of an mn_major operand");
-  static constexpr int swizzle = along_k ? 128 : detail::swizzle_for(Rows * sizeof(T));
+  static constexpr int swizzle = detail::swizzle_for((along_k ? depth : Rows) * sizeof(T));
   using array = tiling<T, swizzle, along_k ? Rows : depth, along_k ? depth : Rows, Many>;
   using tile = typename array::tile;
   using source = wl::source<tile, wl::read_only, Options...>;
@@ -119,22 +94,30 @@ struct operands {
   /// The columns of C that the sums become. In the gated form, the right half is the second
   /// product's.
   static constexpr int width = Columns / Job::weights;
-  using left = operand<typename Job::in, Job::a_order, Rows, Job::is_batched, AOption>;
-  using right =
-      operand<typename Job::in, Job::b_order, width, Job::is_batched || Job::is_grouped, BOption>;
+  using left = operand<typename Job::in, Job::a_order, Rows, Job::depth, Job::is_batched, AOption>;
+  using right = operand<typename Job::b_in, Job::b_order, width,
+                        Job::depth / (Job::is_sparse ? 2 : 1), Job::has_many, BOption>;
+
+  using side_option =
+      ::std::conditional_t<::std::is_same_v<AOption, wl::via_cp_async>, AOption, wl::read_only>;
+  using patterns =
+      ::std::conditional_t<Job::is_sparse, pattern_input<Job, width, side_option>, no_input<0>>;
+  using scalings = ::std::conditional_t<Job::has_block_scales,
+                                        scales_input<Job, Rows, width, side_option>, no_input<1>>;
 
   struct plain_stage {
     typename left::tile a;
     typename right::tile b;
   };
-  struct gated_stage {
-    typename left::tile a;
-    typename right::tile b;
+  struct gated_stage : plain_stage {
     typename right::tile up;
   };
-  using stage = ::std::conditional_t<Job::is_gated, gated_stage, plain_stage>;
+  /// It is aligned for the widest swizzle, since a piece of C may leave through its first bytes.
+  struct alignas(1024) stage : ::std::conditional_t<Job::is_gated, gated_stage, plain_stage>,
+                               patterns::stage,
+                               scalings::stage {};
 
-  struct sources {
+  struct sources : patterns, scalings {
     typename left::source a;
     typename right::source b[Job::weights];
   };
@@ -143,9 +126,11 @@ struct operands {
     const auto& p = job.p;
     sources in;
     in.a = left::describe(p.a, p.m, p.k, p.a_pitch, job.each_a(), of_a);
-    in.b[0] = right::describe(p.b, p.n, p.k, p.b_pitch, job.each_b(), of_b);
+    in.b[0] = right::describe(p.b, p.n, job.b_columns(), p.b_pitch, job.each_b(), of_b);
     if constexpr (Job::is_gated)
-      in.b[1] = right::describe(job.gate.up, p.n, p.k, p.b_pitch, job.each_b(), of_b);
+      in.b[1] = right::describe(job.gate.up, p.n, job.b_columns(), p.b_pitch, job.each_b(), of_b);
+    in.patterns::describe(job);
+    in.scalings::describe(job);
     return in;
   }
 
@@ -169,7 +154,9 @@ struct operands {
   class loader {
    public:
     __device__ loader(const sources& in, wl::matrix_tile tile, int first)
-        : a_(in.a, tile.matrix, tile.row, first),
+        : in_(in),
+          tile_(tile),
+          a_(in.a, tile.matrix, tile.row, first),
           b_(in.b[0], tile.matrix, tile.column, first),
           up_(in.b[Job::weights - 1], tile.matrix, tile.column, first) {}
 
@@ -178,6 +165,8 @@ struct operands {
       b_.load(slot, &stage::b, step, of_b);
       if constexpr (Job::is_gated) up_.load(slot, &stage::up, step, of_b);
       a_.load(slot, &stage::a, step, {});
+      in_.patterns::load(slot, tile_, step, of_b);
+      in_.scalings::load(slot, tile_, step);
     }
 
     /// Calls `body`, compiled apart for each way in which the sources may be shared. A test at
@@ -203,18 +192,20 @@ struct operands {
     }
 
    private:
+    const sources& in_;
+    wl::matrix_tile tile_;
     typename left::reader a_;
     typename right::reader b_;
     typename right::reader up_;
   };
 
   /// `Count` x `Depth` of the stage's A, from (row, k).
-  template <int Count, int Depth = depth>
+  template <int Count, int Depth>
   __device__ __forceinline__ static auto of_a(const stage& s, int row, int k = 0) {
     return left::template view<Count, Depth>(s.a, row, k);
   }
   /// The same of its B, which in the gated form goes on into the second matrix.
-  template <int Count, int Depth = depth>
+  template <int Count, int Depth>
   __device__ __forceinline__ static auto of_b(const stage& s, int row, int k = 0) {
     return right::template view<Count, Depth, Job::weights>(s.b, row, k);
   }

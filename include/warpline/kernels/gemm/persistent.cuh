@@ -26,7 +26,7 @@ struct plan<Job, tile<kind::persistent, Rows, Columns>> {
   static constexpr int teams = Rows == 192 ? 3 : 2;
   static constexpr int own_rows = Rows / teams;
   /// Multicast cuts a tile along its first dimension, so it needs one matrix.
-  static constexpr int blocks = Job::is_batched || Job::is_grouped ? 1 : 2;
+  static constexpr int blocks = Job::has_many ? 1 : 2;
   static constexpr int least_rows = Rows;
   static constexpr int most_across = 1;
   static constexpr int most_down = blocks;
@@ -34,21 +34,33 @@ struct plan<Job, tile<kind::persistent, Rows, Columns>> {
   using loop = operands<Job, Rows, Columns, wl::read_only, wl::multicast<blocks>>;
   using roles = wl::roles<wl::producer<1, wl::registers<teams == 2 ? 40 : 32>>,
                           wl::consumer<4, wl::teams<teams>, wl::registers<teams == 2 ? 232 : 160>>>;
-  using fragment = wl::warpgroup_fragment<own_rows, Columns>;
+  using fragment = wl::warpgroup_fragment<own_rows, Columns, typename Job::sum>;
+  static_assert(!Job::is_double || Rows * Columns <= 128 * 128,
+                "warpline: a persistent tile of doubles has at most 128 x 128 elements");
+  static_assert(!Job::promotes || Rows * Columns <= (teams == 2 ? 128 * 256 : 192 * 128),
+                "warpline: where sums are promoted, a persistent tile has at most 128 x 256, 256 x "
+                "128 or 192 x 128 elements");
+  static_assert(loop::width * sizeof(Out) % 32 == 0,
+                "warpline: a persistent tile covers a multiple of 32 bytes of a row of C");
 
   // C leaves in pieces, each as wide as its swizzle.
-  static constexpr int piece_bytes = (::std::min)(detail::swizzle_for(loop::width * sizeof(Out)),
-                                                  own_rows == 64 && Columns != 192 ? 128 : 64);
+  static constexpr int piece_bytes =
+      (::std::min)(detail::swizzle_for(loop::width * sizeof(Out)),
+                   own_rows == 64 && Columns != 192 && !Job::has_block_scales ? 128 : 64);
   static constexpr int piece_width = piece_bytes / sizeof(Out);
   static constexpr int pieces = loop::width / piece_width;
   using c_array = tiling<Out, piece_bytes, own_rows, piece_width, Job::is_batched>;
   using sink = wl::sink<typename c_array::tile>;
   using stores = wl::store_ring<2, typename c_array::tile>;
 
-  /// Whether a finished tile has registers to wait in, to be stored during the next one's first
-  /// products.
-  static constexpr bool defers =
-      teams == 2 && sizeof(Out) == 2 && fragment::size <= 128 && Job::needs_few_registers;
+  /// How many of a finished tile's pieces have registers to wait in, to be stored during the next
+  /// tile's first products. They are its last ones.
+  static constexpr bool has_room = teams == 2 && fragment::size <= 128 && Job::needs_few_registers;
+  static constexpr int deferred = !has_room ? 0
+                                  : sizeof(Out) == 2
+                                      ? pieces
+                                      : (sizeof(Out) == 4 && pieces % 2 == 0 ? pieces / 2 : 0);
+  static constexpr int at_once = pieces - deferred;
 
   static constexpr int stages =
       ((224 * 1024) - (teams * sizeof(stores))) / sizeof(typename loop::stage);
@@ -69,13 +81,23 @@ struct plan<Job, tile<kind::persistent, Rows, Columns>> {
     return wl::config(stream).roles<ring>().shared(wl::dynamic_shared_bytes<shared>);
   }
 
-  /// Stores `values`, a fragment that is packed unless C is float, as piece `j` from `at` on.
+  /// `values` as they wait for their store: packed, if C has 1 or 2 bytes.
+  template <class Values>
+  __device__ __forceinline__ static auto rounded(const Values& values) {
+    if constexpr (sizeof(Out) >= 4) {
+      return values;
+    } else {
+      return wl::pack<Out>(values);
+    }
+  }
+
+  /// Stores `values`, which are `rounded`, as piece `j` from `at` on.
   template <class Writer, class Values>
   __device__ __forceinline__ static void store(Writer& out, const sink& c, const Values& values,
                                                wl::matrix_tile at, int j) {
     using flat = typename tiling<Out, piece_bytes, own_rows, piece_width, false>::tile;
     auto& piece = reinterpret_cast<flat&>(out.acquire());
-    if constexpr (::std::is_same_v<Out, float>) {
+    if constexpr (sizeof(Out) >= 4) {
       wl::store_fragment(piece, 0, 0, values);
     } else {
       values.store(piece);
@@ -101,33 +123,37 @@ struct plan<Job, tile<kind::persistent, Rows, Columns>> {
 
 template <class P, class Job, class Consumer, class Tiles>
 __device__ __forceinline__ void sum_tiles(Consumer& consumer, const Job& job, const Tiles& tiles,
+                                          const typename P::loop::sources& in,
                                           const typename P::sink& c, typename P::stores* stores) {
   using Out = typename Job::out;
-  constexpr int width = P::loop::width;
-  constexpr int deferred = P::defers ? P::pieces : 0;
-  const int steps = wl::ceil_div(job.p.k, depth);
+  constexpr int deferred = P::deferred;
+  constexpr int width = (deferred > 0 ? deferred : 1) * P::piece_width;
+  const int steps = job.steps();
   const auto team = consumer.team();
   const int own = P::own_rows * team.index();
   auto out = stores[team.index()].open(team);
-  auto waiting = wl::pack<::std::conditional_t<P::defers, Out, __half>>(
-      wl::warpgroup_fragment<P::own_rows, width>(team));  // The previous tile, which is at `at`.
+  // The end of the previous tile, which is at `at`.
+  auto waiting = P::rounded(wl::warpgroup_fragment<P::own_rows, width, typename Job::value>(team));
   bool is_waiting = false;
   wl::matrix_tile at{};
+  const auto store_waiting = [&](int j) {
+    P::store(out, c, wl::column_piece<P::piece_width>(waiting, j), at, P::at_once + j);
+  };
 
   for (auto next = tiles.begin(); next != tiles.end(); is_waiting = true) {
-    wl::accumulator<typename P::fragment, typename P::ring::stage> sum(team);
-    const auto add_stage = [&] {
+    using own_products = products<Job, typename P::loop, typename P::fragment, false>;
+    const own_products of{in, Job::has_block_scales ? *next : wl::matrix_tile{}, own, 0};
+    typename own_products::template sums<typename P::ring::stage> sum(team);
+    const auto add_stage = [&](int step) {
       auto s = consumer.next();
-      sum.add(P::loop::template of_a<P::own_rows>(s.tile(), own),
-              wl::transposed(P::loop::template of_b<P::fragment::columns>(s.tile(), 0)),
-              ::cuda::std::move(s));
+      of.add(sum, of.left(team, s.tile()), s.tile(), step, ::cuda::std::move(s));
     };
     // The previous tile is stored while this one's first products run: a piece during each.
-    if constexpr (P::defers) {
+    if constexpr (deferred > 0) {
 #pragma unroll
       for (int j = 0; j < deferred; ++j) {
-        if (j < steps) add_stage();
-        if (is_waiting) P::store(out, c, wl::column_piece<P::piece_width>(waiting, j), at, j);
+        if (j < steps) add_stage(j);
+        if (is_waiting) store_waiting(j);
       }
     }
     at = *next;
@@ -136,30 +162,30 @@ __device__ __forceinline__ void sum_tiles(Consumer& consumer, const Job& job, co
     if (steps > deferred) {
       // The first call stands apart, so that in the loop the compiler knows that a product is in
       // flight: each instruction there takes time from the tensor cores.
-      add_stage();
+      add_stage(deferred);
 #pragma unroll 1
-      for (int step = deferred + 1; step < steps; ++step) add_stage();
+      for (int step = deferred + 1; step < steps; ++step) add_stage(step);
     }
     const typename P::fragment sums = sum.wait();
 
-    if constexpr (P::defers) {
-      waiting.repack(P::template finished<width>(job, team, sums, at, 0));
+    // There are registers for only one piece of the old C beside the sums.
+    if constexpr (P::at_once > 0) {
+#pragma unroll
+      for (int j = 0; j < P::at_once; ++j)
+        P::store(out, c, P::rounded(P::template finished<P::piece_width>(job, team, sums, at, j)),
+                 at, j);
+    }
+    if constexpr (deferred > 0) {
+      const auto values = P::template finished<width>(job, team, sums, at, P::at_once / deferred);
+      if constexpr (sizeof(Out) == 2) {
+        waiting.repack(values);
+      } else {
+        waiting = values;
+      }
       if (next != tiles.end()) continue;
 #pragma unroll
-      for (int j = 0; j < P::pieces; ++j)
-        P::store(out, c, wl::column_piece<P::piece_width>(waiting, j), at, j);
+      for (int j = 0; j < deferred; ++j) store_waiting(j);
       break;  // Shows the compiler that `waiting` is not needed again.
-    } else {
-      // There are registers for only one piece of the old C beside the sums.
-#pragma unroll
-      for (int j = 0; j < P::pieces; ++j) {
-        const auto values = P::template finished<P::piece_width>(job, team, sums, at, j);
-        if constexpr (::std::is_same_v<Out, float>) {
-          P::store(out, c, values, at, j);
-        } else {
-          P::store(out, c, wl::pack<Out>(values), at, j);
-        }
-      }
     }
   }
   out.leave();
@@ -174,7 +200,7 @@ static __global__ void __launch_bounds__(P::roles::threads, 1)
     if (threadIdx.x == 32) wl::prefetch_maps(in.a, in.b[0], c);  // While warp 0 sets up the ring.
     auto& shared = wl::dynamic_shared<typename P::shared>();
     const auto tiles = P::tiles(job);
-    const int steps = wl::ceil_div(job.p.k, depth);
+    const int steps = job.steps();
     shared.loads.run(
         [&](auto& producer) {
           wl::wait_for_previous_kernel();
@@ -188,7 +214,7 @@ static __global__ void __launch_bounds__(P::roles::threads, 1)
         },
         [&](auto& consumer) {
           wl::wait_for_previous_kernel();
-          detail::sum_tiles<P>(consumer, job, tiles, c, shared.out);
+          detail::sum_tiles<P>(consumer, job, tiles, in, c, shared.out);
         });
   }
 }

@@ -1,7 +1,7 @@
 // What the launcher knows of every method.
 #pragma once
 
-#include <warpline/kernels/gemm/operands.cuh>
+#include <warpline/kernels/gemm/products.cuh>
 
 WARPLINE_BEGIN
 namespace kernels::gemm {

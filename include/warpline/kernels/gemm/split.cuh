@@ -16,22 +16,63 @@ WARPLINE_BEGIN
 namespace kernels::gemm {
 namespace detail {
 
+/// The transposed sums of 1 or more `steps`, for the team's 64 rows of B.
+template <class Job, class Loop, class Fragment, class Stage, class Consumer>
+__device__ __forceinline__ Fragment sum_steps(Consumer& consumer, const typename Loop::sources& in,
+                                              wl::matrix_tile tile, wl::step_range steps) {
+  using own_products = products<Job, Loop, Fragment, true>;
+  const auto team = consumer.team();
+  const own_products of{in, tile, 0, 64 * team.index()};
+  typename own_products::template sums<Stage> total(team);
+  // The first step stands apart, so that in the loop the compiler knows that a product is in
+  // flight: each instruction there takes time from the tensor cores.
+  auto first = consumer.next();
+  auto left = of.left(team, first.tile());
+  if constexpr (Job::promotes) {
+    of.add(total, left, first.tile(), steps.first, ::cuda::std::move(first));
+  } else {
+    total.set(left, of.right(first.tile()), ::cuda::std::move(first));
+  }
+#pragma unroll 1
+  while (--steps.count > 0) {
+    auto s = consumer.next();
+    left = of.left(team, s.tile());  // A pattern is read while the last product still runs.
+    of.add(total, left, s.tile(), ++steps.first, ::cuda::std::move(s));
+  }
+  return total.wait();
+}
+
 template <class Job, int Rows, int Columns, int BlocksPerSm>
 struct plan<Job, tile<kind::split, Rows, Columns, BlocksPerSm>> {
   static_assert((Rows == 16 || Rows % 32 == 0) && Rows <= 256 && Columns % 64 == 0 &&
                     Columns <= (Rows <= 192 ? 192 : 128),
                 "warpline: a split tile has 16 rows or a multiple of 32, and a multiple of 64 "
                 "columns, up to 256 x 128 or 192 x 192");
-  /// The kernel has a loop for each multiple of 8 rows from this up. Groups are cut at `Rows`.
-  static constexpr int least_rows = Job::is_grouped ? Rows : (::std::max)(Rows - 56, 8);
-  static constexpr int most_across = Job::is_grouped ? 1 : (::std::min)(Rows / 8, 4);
-  static constexpr int most_down = Job::is_grouped ? 1 : 4;
-
+  static_assert(!Job::promotes || Rows * Columns <= 128 * 128,
+                "warpline: where sums are promoted, a split tile has at most 128 x 128 elements");
+  static_assert(!Job::is_double || Rows <= 64,
+                "warpline: a split tile of doubles has at most 64 rows");
+  using Sum = typename Job::sum;
+  /// The kernel has a loop for each `row_step` rows from this up. Groups are cut at `Rows`.
+  static constexpr int least_rows =
+      Job::is_grouped ? Rows : (::std::max)(Rows - 64, 0) + Job::row_step;
   using loop = operands<Job, Rows, Columns, wl::sliced>;
+  /// A block loads at least 8 rows of a tile that it shares.
+  template <class Operand>
+  static constexpr int most_sharing =
+      Job::is_grouped ? 1 : (::std::min)(Operand::tile::extent(Operand::tile::rank - 2) / 8, 4);
+  static constexpr int most_across = (::std::min)(most_sharing<typename loop::left>, Rows / 8);
+  static constexpr int most_down = most_sharing<typename loop::right>;
+
   static constexpr int teams = Columns / 64;
-  using roles = wl::roles<wl::producer<1>, wl::consumer<4, wl::teams<teams>>>;
-  using fragment = wl::warpgroup_fragment<64, Rows>;
-  using split = wl::split_k<Rows, Columns>;
+  /// Sums, their piece and its scales need more than an equal share of the registers.
+  static constexpr bool has_budgets = Job::has_block_scales && Rows > 96 && teams == 2;
+  using roles = ::std::conditional_t<has_budgets,
+                                     wl::roles<wl::producer<1, wl::registers<72>>,
+                                               wl::consumer<4, wl::teams<2>, wl::registers<216>>>,
+                                     wl::roles<wl::producer<1>, wl::consumer<4, wl::teams<teams>>>>;
+  using fragment = wl::warpgroup_fragment<64, Rows, Sum>;
+  using split = wl::split_k<Rows, Columns, Sum>;
 
   static constexpr int stages =
       (BlocksPerSm == 1 ? 224 : 110) * 1024 / sizeof(typename loop::stage);
@@ -44,9 +85,11 @@ struct plan<Job, tile<kind::split, Rows, Columns, BlocksPerSm>> {
 
   /// Whether sums that are whole can go to C by TMA, from a stage's tile of A. That saves half a
   /// microsecond, and an epilogue would have to be compiled twice for it.
-  static constexpr bool has_shortcut =
-      sizeof(typename Job::out) == 2 && !Job::is_gated && !Job::has_epilogue && !Job::is_grouped;
-  using c_array = tiling<typename Job::out, 128, Rows, 64, Job::is_batched>;
+  static constexpr bool has_shortcut = sizeof(typename Job::out) == 2 &&
+                                       ::std::is_same_v<Sum, float> && !Job::has_scales &&
+                                       !Job::is_gated && !Job::has_epilogue && !Job::is_grouped;
+  using c_array = tiling<::std::conditional_t<has_shortcut, typename Job::out, __half>, 128, Rows,
+                         64, Job::is_batched>;
   using sink =
       ::std::conditional_t<has_shortcut, wl::sink<typename c_array::tile, wl::sliced>, none>;
 
@@ -83,39 +126,32 @@ struct plan<Job, tile<kind::split, Rows, Columns, BlocksPerSm>> {
     const auto last_start = [](int size, int tile_size, int unit) {
       return (::max)(size - tile_size + unit - 1, 0) & -unit;
     };
-    // Along an array's contiguous dimension, a copy starts at a multiple of 16 bytes.
-    if constexpr (!Job::is_grouped)
-      own.row = (::min)(own.row, last_start(job.p.m, rows, loop::left::along_k ? 1 : 8));
-    own.column = (::min)(own.column, last_start(job.p.n, loop::width, 8));
+    // Along an array's contiguous dimension, a copy starts at a multiple of 16 bytes. A tile of B
+    // starts where its pattern does, and lies within a block of its scales.
+    constexpr int row_unit = !loop::left::along_k ? 8 : (Job::has_block_scales ? 4 : 1);
+    constexpr int column_unit = Job::has_block_scales ? loop::width : (Job::is_sparse ? 16 : 8);
+    if constexpr (!Job::is_grouped) own.row = (::min)(own.row, last_start(job.p.m, rows, row_unit));
+    own.column = (::min)(own.column, last_start(job.p.n, loop::width, column_unit));
     return own;
   }
 
-  /// The transposed sums of 1 or more `steps` for `rows` of A and the team's 64 rows of B, times
-  /// `scale`. Were they only copied, ptxas would give all these loops the same registers, and fail.
+  /// `sum_steps` for `rows` of A, times
+  /// `factor`. Were they only copied, ptxas would give all these loops the same registers, and
+  /// fail.
   template <int Most = Rows, class Consumer>
-  __device__ __forceinline__ static fragment sum(Consumer& consumer, int rows, int steps,
-                                                 float scale) {
+  __device__ __forceinline__ static fragment sum(Consumer& consumer,
+                                                 const typename loop::sources& in,
+                                                 wl::matrix_tile tile, int rows,
+                                                 wl::step_range steps, Sum factor) {
     if constexpr (Most > least_rows) {
-      if (rows < Most) return sum<Most - 8>(consumer, rows, steps, scale);
+      if (rows < Most) return sum<Most - Job::row_step>(consumer, in, tile, rows, steps, factor);
     }
-    using used = wl::warpgroup_fragment<64, Most>;
-    wl::accumulator<used, typename ring::stage> total(consumer.team());
-    const int own = 64 * consumer.team().index();
-    // The first step stands apart, so that in the loop the compiler knows that a product is in
-    // flight: each instruction there takes time from the tensor cores.
-    auto first = consumer.next();
-    total.set(loop::template of_b<64>(first.tile(), own),
-              wl::transposed(loop::template of_a<Most>(first.tile(), 0)), ::cuda::std::move(first));
-#pragma unroll 1
-    while (--steps > 0) {
-      auto s = consumer.next();
-      total.add(loop::template of_b<64>(s.tile(), own),
-                wl::transposed(loop::template of_a<Most>(s.tile(), 0)), ::cuda::std::move(s));
-    }
-    const used sums = total.wait();
+    using used = wl::warpgroup_fragment<64, Most, Sum>;
+    const used sums =
+        detail::sum_steps<Job, loop, used, typename ring::stage>(consumer, in, tile, steps);
     fragment all(consumer.team());
-    all.each([&](float& x, wl::cell at) {
-      if (at.index < used::size) x = __fmul_rn(sums[at], scale);
+    all.each([&](Sum& x, wl::cell at) {
+      if (at.index < used::size) x = detail::times(sums[at], factor);
     });
     return all;
   }
@@ -144,7 +180,7 @@ struct split_launch {
 };
 
 template <class P, class Job>
-static __global__ void __launch_bounds__(P::roles::threads)
+static __global__ void __launch_bounds__(P::roles::threads, P::has_budgets ? 1 : 0)
     split_kernel(const __grid_constant__ typename P::loop::sources in,
                  const __grid_constant__ Job job, const typename P::split split,
                  const __grid_constant__ typename P::sink c, const split_launch how) {
@@ -153,7 +189,7 @@ static __global__ void __launch_bounds__(P::roles::threads)
     const auto own = P::own_tile(job, how.rows);
     if (!own) return;
     const wl::matrix_tile tile = P::moved_inside(job, *own, how.rows);
-    const wl::step_range steps = split.steps(wl::ceil_div(job.p.k, depth));
+    const wl::step_range steps = split.steps(job.steps());
     auto& shared = wl::dynamic_shared<typename P::shared>();
 
     ::cuda::std::optional<typename P::fragment> sums;  // In the consumers.
@@ -182,8 +218,8 @@ static __global__ void __launch_bounds__(P::roles::threads)
         [&](auto& consumer) __attribute__((always_inline)) {  // A call would serialise wgmma.
           column = 64 * consumer.team().index();
           wl::wait_for_previous_kernel();
-          const float scale = how.takes_shortcut ? job.p.alpha : 1;
-          sums = steps.count > 0 ? P::sum(consumer, how.rows, steps.count, scale)
+          const auto factor = static_cast<typename P::Sum>(how.takes_shortcut ? job.p.alpha : 1);
+          sums = steps.count > 0 ? P::sum(consumer, in, tile, how.rows, steps, factor)
                                  : typename P::fragment(consumer.team());
           if constexpr (P::has_shortcut) {
             if (how.takes_shortcut)
@@ -215,8 +251,7 @@ static void launch(plan<Job, tile<kind::split, Rows, Columns, BlocksPerSm>> chos
   const auto l2 = static_cast<double>(wl::facts().l2);
   const bool prefetches = BlocksPerSm == 2 && !Job::is_grouped && job.b_bytes() <= l2 / 5;
   const double share = (::std::min)(l2 / 8 / (job.b_bytes() + 1), 1.0);
-  const int ahead =
-      prefetches ? static_cast<int>(share * wl::ceil_div(job.p.k, depth * m.parts)) : 0;
+  const int ahead = prefetches ? static_cast<int>(share * wl::ceil_div(job.steps(), m.parts)) : 0;
   const auto& p = job.p;
   const bool takes_shortcut = P::has_shortcut && m.parts == 1 && p.beta == 0;
   typename P::sink c{};

@@ -16,7 +16,7 @@ namespace detail {
 
 /// Each of these is the fastest on some shapes, by enough to pay for compiling it. Where several
 /// have a method, the first runs it.
-using default_tiles =
+using all_tiles =
     among<tile<kind::persistent, 128, 256>, tile<kind::persistent, 128, 224>,
           tile<kind::persistent, 192, 192>, tile<kind::persistent, 256, 160>,
           tile<kind::split, 16, 64, 2>, tile<kind::split, 32, 64, 2>, tile<kind::split, 64, 64, 2>,
@@ -25,6 +25,31 @@ using default_tiles =
           tile<kind::multistage, 16, 64>, tile<kind::multistage, 32, 32>,
           tile<kind::multistage, 64, 64>, tile<kind::multistage, 64, 128>,
           tile<kind::multistage, 128, 128>>;
+
+/// For the formats that have too few registers for some of those, or need other widths.
+template <class... Large>
+using small_tiles_and =
+    among<tile<kind::split, 16, 64, 2>, tile<kind::split, 32, 64, 2>, tile<kind::split, 64, 64, 2>,
+          tile<kind::split, 64, 128>, tile<kind::multistage, 16, 64>,
+          tile<kind::multistage, 32, 32>, tile<kind::multistage, 64, 64>,
+          tile<kind::multistage, 64, 128>, Large...>;
+
+template <class Job>
+auto default_tiles() {
+  using square = tile<kind::split, 128, 128>;
+  if constexpr (Job::is_double) {
+    return small_tiles_and<tile<kind::persistent, 128, 128>>{};
+  } else if constexpr (Job::is_sparse && Job::promotes) {
+    return small_tiles_and<square>{};
+  } else if constexpr (Job::is_sparse) {
+    return small_tiles_and<square, tile<kind::split, 256, 128>, tile<kind::multistage, 128, 128>>{};
+  } else if constexpr (Job::promotes || sizeof(typename Job::out) == 1) {
+    return small_tiles_and<square, tile<kind::persistent, 128, 256>,
+                           tile<kind::persistent, 128, 128>>{};
+  } else {
+    return all_tiles{};
+  }
+}
 
 inline constexpr int most_in_cluster = 8;
 
@@ -76,7 +101,8 @@ static compiled_tile<Job> compiled(tile<Kernel, Rows, Columns, BlocksPerSm>) {
           measure<P, Kernel>,
           P::grid,
           [](int64_t tiles, int parts) {
-            return split_scratch<wl::split_k<Rows, Columns>>(tiles, parts).layout.bytes();
+            return split_scratch<wl::split_k<Rows, Columns, typename Job::sum>>(tiles, parts)
+                .layout.bytes();
           },
           [](const Job& job, const method& m, scratch room, cudaStream_t stream) {
             detail::launch(P{}, job, m, room, stream);
@@ -114,8 +140,10 @@ static const auto& catalogue_for(among<Tiles...>, cudaStream_t stream) {
   const ::std::pair key(&wl::facts(), wl::sms_of(stream));
   if (const auto found = remembered.find(key); found != remembered.end()) return found->second;
   using first = plan<Job, ::std::tuple_element_t<0, ::std::tuple<Tiles...>>>;
-  wl::require(wl::facts(detail::kernel_of(first{})).arch >= 80,
-              "gemm needs a build for sm_80 or newer");
+  const int arch = wl::facts(detail::kernel_of(first{})).arch;
+  wl::require(arch >= 80, "gemm needs a build for sm_80 or newer");
+  wl::require(arch >= 89 || !Job::is_sparse || !Job::traits::has_narrow_sums,
+              "a sparse fp8 gemm needs a build for sm_89 or newer");
   known all{detail::machine_of(key.second), {detail::compiled<Job>(Tiles{})...}, {}};
   for (size_t i = 0; i < sizeof...(Tiles); ++i) {
     compiled_tile<Job>& t = all.tiles[i];
@@ -124,7 +152,7 @@ static const auto& catalogue_for(among<Tiles...>, cudaStream_t stream) {
       const compiled_tile<Job>& earlier = all.tiles[j];
       if (all.resident[j][1] > 0 && earlier.kernel == t.kernel && earlier.columns == t.columns &&
           earlier.least_rows <= t.least_rows)
-        t.least_rows = (::std::max)(t.least_rows, earlier.rows + 8);
+        t.least_rows = (::std::max)(t.least_rows, earlier.rows + Job::row_step);
     }
   }
   return remembered.emplace(key, all).first->second;
