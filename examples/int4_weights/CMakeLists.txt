@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.25)
+if(NOT TARGET warpline::warpline)
+  set(CMAKE_CUDA_ARCHITECTURES "80;90a-real" CACHE STRING "CUDA architectures")
+  project(int4_weights LANGUAGES CXX CUDA)
+  find_package(warpline REQUIRED)
+endif()
+add_executable(int4_weights main.cu)
+target_link_libraries(int4_weights PRIVATE warpline::warpline)

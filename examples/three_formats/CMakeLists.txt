@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.25)
+if(NOT TARGET warpline::warpline)
+  set(CMAKE_CUDA_ARCHITECTURES "80;90a-real" CACHE STRING "CUDA architectures")
+  project(three_formats LANGUAGES CXX CUDA)
+  find_package(warpline REQUIRED)
+endif()
+add_executable(three_formats main.cu)
+target_link_libraries(three_formats PRIVATE warpline::warpline)
