@@ -12,7 +12,7 @@ namespace {
 namespace library = wl::kernels::gemm;
 using bfloat = __nv_bfloat16;
 using problem = gemm::problem<bfloat>;
-using product = bench::cublas_gemm::product;
+using product = bench::cublas_gemm<bfloat>::product;
 
 using bench::is_right;
 

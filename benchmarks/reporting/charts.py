@@ -120,7 +120,7 @@ def series(title: str, points: list[tuple[int, Case]], ceiling_rate: float | Non
         lines.append(axes.axhline(ceiling_rate / 1e12, color="black", linestyle=":", linewidth=1))
         labels.append("ceiling")
 
-    rate = "TFLOP/s" if points[0][1].ceiling == "tensor" else "TB/s"
+    rate = "TFLOP/s" if points[0][1].counts_flop else "TB/s"
     axes.set_ylabel(f"{rate} (higher is better)" if as_rate else "us (lower is better)")
     axes.set_ylim(0, 1.08 * axes.dataLim.y1)
     axes.set_xticks(range(len(points)), [_count_text(n) for n, _ in points], fontsize=8)

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any
 
 FORMAT = 1
-CEILINGS = ("read", "copy", "tensor")
+# "arithmetic" is for the formats other than bfloat16, and no case measures it.
+CEILINGS = ("read", "copy", "tensor", "arithmetic")
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
 # Wide enough for any measurement, and narrow enough that no quotient overflows.
 _TIMES = (1e-15, 1e6)
 _WORK = (1e-3, 1e24)
 _NOISE = (0, 1e3)
+_ERROR = (0, 1e3)
 _SETTINGS = re.compile(r"/(manual_time|real_time|(iterations|repeats):\d+)(?=/|$)")
 _FACTS = {
     "date": "on",
@@ -38,13 +40,18 @@ class Case:
     noise: dict[str, float] = field(default_factory=dict)  # Its coefficient of variation.
     note: str = ""  # How it was timed or, if there are no times, why not.
     ceiling: str = ""  # One of CEILINGS, if it has one.
-    work: float = 0  # In FLOP under the tensor ceiling, else in bytes.
+    work: float = 0  # In bytes under the ceilings of memory, else in FLOP.
+    errors: dict[str, float] = field(default_factory=dict)  # Relative, by implementation.
 
     @property
     def sweep(self) -> str:
         """The sweep that it belongs to, if any: a family with `_sweep` in its name is one."""
         family = self.name.partition("/")[0]
         return family if "_sweep" in family else ""
+
+    @property
+    def counts_flop(self) -> bool:
+        return self.ceiling in ("tensor", "arithmetic")
 
     @property
     def failed(self) -> bool:
@@ -154,6 +161,8 @@ def _add(entry: Any, cases: dict[str, Case], errors: dict[str, str]) -> None:
         case = cases.setdefault(name, Case(name))
         case.note = case.note or _printable(entry.get("label", ""))
         case.seconds[implementation] = _number(entry, "real_time", _TIMES, unit)
+        if "relative_error" in entry:
+            case.errors[implementation] = _number(entry, "relative_error", _ERROR)
         for ceiling in CEILINGS:
             if f"{ceiling}_work" in entry:
                 case.ceiling, case.work = ceiling, _number(entry, f"{ceiling}_work", _WORK)

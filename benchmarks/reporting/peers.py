@@ -16,6 +16,8 @@ _WORDS = {
     "cub_one_by_one": "CUB, one sum at a time",
     "cub_raking": "CUB, raking",
     "cublas": "cuBLAS",
+    "cublas_dense": "cuBLAS on the dense matrix",
+    "cublas_then_gate": "cuBLAS, then a kernel for the gate",
     "cublaslt_mma_sync": "cuBLASLt, held to mma.sync",
     "cublaslt_tuned": "cuBLASLt, tuned",
     "cuda_barrier": "cuda::barrier",

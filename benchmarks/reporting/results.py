@@ -76,7 +76,7 @@ class Row:
 
     @property
     def teraflops(self) -> float | None:
-        return self.case.work / self.seconds / 1e12 if self.case.ceiling == "tensor" else None
+        return self.case.work / self.seconds / 1e12 if self.case.counts_flop else None
 
 
 @dataclass

@@ -32,6 +32,10 @@ def percent_text(share: float | None) -> str:
     return "" if share is None else f"{share:.0%}" if share < 1e3 else f"{100 * share:.0e}%"
 
 
+def error_text(error: float | None) -> str:
+    return "" if error is None else f"{error:.1e}" if error else "0"
+
+
 def _verdicts(ratios: list[float | None]) -> list[str]:
     return [verdict(ratio) if ratio else "" for ratio in ratios]
 
@@ -61,6 +65,8 @@ def of_rows(
             ("Best peer", False, [peer_name(row.peer or "") for row in rows]),
             ("Ratio", True, [ratio_text(row.ratio) for row in rows]),
             ("Ceiling", True, [percent_text(row.share) for row in rows]),
+            ("Error", True, [error_text(row.case.errors.get(row.implementation)) for row in rows]),
+            ("Peer's", True, [error_text(row.case.errors.get(row.peer or "")) for row in rows]),
             ("L2", False, [note[3:] if note.startswith("L2 ") else "" for note in notes]),
         ],
         _verdicts([row.contest for row in rows]),

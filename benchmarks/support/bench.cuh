@@ -33,8 +33,9 @@ struct contender {
 
 enum class l2 : unsigned char { cold, warm };
 
-/// Which measured ceiling bounds a case.
-enum class bound : unsigned char { none, read, copy, tensor };
+/// Which measured ceiling bounds a case. `arithmetic` is for the tensor cores' other formats, which
+/// have none.
+enum class bound : unsigned char { none, read, copy, tensor, arithmetic };
 
 struct trial {
   std::vector<contender> contenders;
@@ -50,6 +51,8 @@ struct trial {
   double work = 0;
   /// Time the host's call in place of the device's work.
   bool on_host = false;
+  /// Optional. The relative error of the output of one run, which is recorded beside its time.
+  std::function<double()> error = nullptr;
 };
 
 /// Verifies every contender, then times them interleaved. A case's body calls it once.

@@ -133,23 +133,28 @@ void measure(const trial& t) {
   sampler& timer = *suite::get().timer;
   case_result& result = suite::get().collected.current();
   result.note = t.on_host ? "host time" : (t.cache == l2::cold ? "L2 cold" : "L2 warm");
-  result.ceiling = std::array{"", "read", "copy", "tensor"}[static_cast<int>(t.limit)];
+  result.ceiling =
+      std::array{"", "read", "copy", "tensor", "arithmetic"}[static_cast<int>(t.limit)];
   result.work = t.work;
   suite::get().free_in_case = free_memory();
 
   double slowest = 0;
+  std::map<std::string, double> errors;
   for (const contender& c : t.contenders) {
     wl::require(timer.verify(t, c), c.name, " gave a wrong result");
+    if (t.error) errors[c.name] = t.error();
     slowest = std::max(slowest, timer.sample(t, c) * t.operations);
   }
   // The clock wanders under tensor-core load, so those cases always take the most.
-  const int samples =
-      t.limit == bound::tensor ? 31 : std::clamp(static_cast<int>(0.04 / slowest), 7, 31);
+  const int samples = t.limit == bound::tensor || t.limit == bound::arithmetic
+                          ? 31
+                          : std::clamp(static_cast<int>(0.04 / slowest), 7, 31);
   for (const contender& c : t.contenders) {
     const auto body = [&](benchmark::State& state) {
       for ([[maybe_unused]] auto iteration : state) state.SetIterationTime(timer.sample(t, c));
       state.SetLabel(result.note);
       if (t.limit != bound::none) state.counters[result.ceiling + "_work"] = t.work;
+      if (t.error) state.counters["relative_error"] = errors[c.name];
     };
     benchmark::RegisterBenchmark((result.name + '/' + c.name).c_str(), body)
         ->UseManualTime()

@@ -8,10 +8,10 @@
 namespace bench {
 
 /// The sum for one element of C, by the plainest loop, with `b` in place of the problem's.
-template <class T, cublas_gemm::order AOrder, cublas_gemm::order BOrder>
+template <class T, order AOrder, order BOrder>
 __device__ float sum_at(const wl::kernels::gemm::problem<T, T, AOrder, BOrder>& p, const T* b,
                         int64_t row, int64_t column) {
-  constexpr auto along_k = cublas_gemm::order::k_major;
+  constexpr auto along_k = order::k_major;
   float sum = 0;
   if constexpr (AOrder == along_k && BOrder == along_k) {
     for (int k = 0; k < p.k; k += 8) {
@@ -64,21 +64,22 @@ bool is_right(const Problem& p, float slack, Reference reference = {}) {
 /// cuBLAS's own choice, and the fastest of cuBLASLt's suggestions under the case's own conditions.
 /// `as_contender(name, product)` says how a product is run. Ampere code on a newer GPU meets only
 /// kernels that use its own instruction. Only cuBLASLt has `fused` epilogues.
-template <class AsContender>
-void add_peers(std::vector<contender>& all, cublas_gemm& peer, l2 cache, AsContender as_contender,
-               bool fused = false) {
+template <class T, class Out, class AsContender>
+void add_peers(std::vector<contender>& all, cublas_gemm<T, Out>& peer, l2 cache,
+               AsContender as_contender, bool fused = false) {
   const bool held = compiled_arch() < 90 && wl::facts().arch >= 90;
   if (!held && !fused) all.push_back(as_contender("cublas", peer.by_default()));
   std::vector<contender> offered;
-  for (const cublas_gemm::product& suggestion : held ? peer.for_ampere() : peer.suggested())
+  for (const auto& suggestion : held ? peer.for_ampere() : peer.suggested())
     offered.push_back(as_contender(held ? "cublaslt_mma_sync" : "cublaslt_tuned", suggestion));
   all.push_back(fastest(offered, cache));
 }
 
 /// The same for plain calls with `b`, and a warm L2.
-inline void add_peers(std::vector<contender>& all, cublas_gemm& peer, const __nv_bfloat16* b,
-                      bool fused = false) {
-  const auto plainly = [&](const char* name, const cublas_gemm::product& call) {
+template <class T, class Out>
+void add_peers(std::vector<contender>& all, cublas_gemm<T, Out>& peer, const T* b,
+               bool fused = false) {
+  const auto plainly = [&](const char* name, const auto& call) {
     return contender{name, [call, b](cudaStream_t s) { call(b, s); }};
   };
   add_peers(all, peer, l2::warm, plainly, fused);

@@ -104,8 +104,9 @@ void results::print_table(std::ostream& out) const {
                  duration(seconds), peer_name, peer_time,
                  peer != nullptr ? fixed(peer->second / seconds, 2) : "-",
                  ceiling > 0 ? fixed(100 * c.work / seconds / ceiling, 0) + "%" : "-",
-                 c.ceiling == "tensor" ? fixed(c.work / seconds / 1e12, 0) + " TFLOP/s, " + c.note
-                                       : c.note});
+                 c.ceiling == "tensor" || c.ceiling == "arithmetic"
+                     ? fixed(c.work / seconds / 1e12, 0) + " TFLOP/s, " + c.note
+                     : c.note});
     }
   }
   out << "A ratio above 1 means that warpline is faster. Indented rows are variants of ours.\n";

@@ -75,6 +75,17 @@ def test_files_share_ceilings_but_no_times():
         )
 
 
+def test_another_format_shows_both_errors_and_no_share_of_the_ceiling():
+    work = {"arithmetic_work": 1.5e9}
+    name = write(
+        "a.json",
+        median("ceiling/tensor/wgmma", 1, tensor_work=8e8),
+        median("int8/1/warpline", 1, relative_error=0, **work),
+        median("int8/1/cublas", 2, relative_error=0.00171, **work),
+    )
+    assert section(page_of(name), "Every case").endswith("int8/1 1 us 1500 cuBLAS 2.00 0 1.7e-03")
+
+
 def test_a_failed_case_shows_its_reason_and_no_time():
     page = page_of(write("a.json", median("a/1/warpline", 1), error("a/1", "FAILED: warm")))
     assert section(page, "Not measured") == "a/1: FAILED: warm"
