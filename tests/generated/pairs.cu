@@ -114,8 +114,8 @@ void expect_seeds(uint64_t first, uint64_t last, bool wide) {
   } else {
     for (uint64_t seed = first; seed < last; ++seed) {
       const program p = program_of(seed);
-      const bool sampled = !light() || (mix(static_cast<unsigned>(seed)) % 128 == 0 &&
-                                        !steps::misleads_sanitizer(p));
+      const bool drawn = mix(static_cast<unsigned>(seed)) % 128 == 0 || seeds.size() < 4;
+      const bool sampled = !light() || (drawn && !steps::misleads_sanitizer(p));
       if (sampled && has_step(p, steps::is_wide) == wide) seeds.push_back(seed);
     }
     ASSERT_FALSE(seeds.empty());

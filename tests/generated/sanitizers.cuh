@@ -9,7 +9,14 @@ inline bool has_teams(step s) {
   return s.in_role || s.who == group::halves || s.who == group::uneven;
 }
 
+inline bool moves_items(const program& p, group who) {
+  return std::any_of(p.at, p.at + p.size, [&](step s) {
+    return s.who == who && s.what >= op::exchange && s.what <= op::partition_in_scratch;
+  });
+}
+
 inline bool misleads_racecheck(const program& p, int arch) {
+  if (moves_items(p, group::octet) && moves_items(p, group::scattered)) return true;
   int tma_loads = 0;
   for (int i = 0; i < p.size; ++i) {
     const step s = p.at[i];
