@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import warpline_torch
+from warpline_torch import compiler, native
 
 from .sampler import Trial
 
@@ -37,9 +38,25 @@ def compiled(function: Callable[..., Tensor], mode: str) -> Callable[..., Tensor
     return torch.compile(function, mode=mode, fullgraph=True, dynamic=False)
 
 
-def attention(head_size: int, length: int, causal: bool) -> Trial:
-    if torch.cuda.get_device_capability() != (9, 0):
-        raise Skipped("it needs sm_90")
+def by_ampere_code(q: Tensor, k: Tensor, v: Tensor, causal: bool) -> Callable[[], Tensor]:
+    """Our attention as built for compute_80, whatever the GPU."""
+    batches, heads, length, size = q.shape
+    binding = native.Binding("attention", [q.dtype], [size])
+    library = compiler.compile_variant(binding.variants[q.dtype, size], (8, 0), as_ptx=True)
+    function = binding.load(library, "attention", q.get_device(), native.DTYPES[q.dtype])
+
+    def run() -> Tensor:
+        out = torch.empty_like(q)
+        tensors = (native.Strided(x.data_ptr(), *x.stride()[:3]) for x in (q, k, v, out))
+        function(*tensors, None, batches, heads, heads, length, length, size, causal, size**-0.5)
+        return out
+
+    return run
+
+
+def attention(head_size: int, length: int, causal: bool, ampere: bool) -> Trial:
+    if torch.cuda.get_device_capability() < (8, 0):
+        raise Skipped("it needs sm_80")
     batches, heads = TOKENS // length, MODEL_WIDTH // head_size
     q, k, v = (normal(batches, heads, length, head_size) for _ in range(3))
 
@@ -53,12 +70,16 @@ def attention(head_size: int, length: int, causal: bool) -> Trial:
     if causal:
         scores.masked_fill_(torch.arange(length, device="cuda") > rows[:, None], -torch.inf)
     wanted = scores.softmax(-1) @ v.float()
-    return Trial(
-        {
+    contenders: dict[str, Callable[[], Tensor]]
+    if ampere:
+        contenders = {"warpline": by_ampere_code(q, k, v, causal)}
+    else:
+        contenders = {
             "warpline": partial(warpline_torch.attention, q, k, v, causal=causal),
             "cudnn": partial(peer, SDPBackend.CUDNN_ATTENTION),
-            "flash": partial(peer, SDPBackend.FLASH_ATTENTION),
-        },
+        }
+    return Trial(
+        {**contenders, "flash": partial(peer, SDPBackend.FLASH_ATTENTION)},
         lambda out: bool(out.isfinite().all()) and rows_agree(out[:, :, rows], wanted),
         "tensor",
         (2 if causal else 4) * batches * heads * length * length * head_size,
@@ -163,8 +184,9 @@ def all_cases(compile_mode: str) -> dict[str, Callable[[], Trial]]:
         (64, 4096, False),
         (64, 4096, True),
     ]:
-        name = f"attention_bf16/d{head_size}_s{length}{'_causal' if causal else ''}"
-        cases[name] = partial(attention, head_size, length, causal)
+        shape = f"d{head_size}_s{length}{'_causal' if causal else ''}"
+        for family, ampere in (("attention_bf16", False), ("attention_ampere_bf16", True)):
+            cases[f"{family}/{shape}"] = partial(attention, head_size, length, causal, ampere)
     for make in (softmax, rms_norm):
         for columns in (1024, 4096, 32768):
             name = f"torch_{make.__name__}_bf16/{columns}_columns"

@@ -8,8 +8,8 @@ namespace wl = warpline;
 namespace attention = wl::kernels::attention;
 
 int main() try {
-  if (!wl::has_wgmma()) {
-    std::cout << "This example is for sm_90a.\n";
+  if (wl::facts().arch < 80) {
+    std::cout << "This example needs sm_80.\n";
     return 77;
   }
   constexpr int heads = 16;
@@ -26,8 +26,8 @@ int main() try {
   const attention::tensor<const __half> tokens{in.data(), 0, size, row};
   const attention::problem p{1, heads, heads, length, length, size, true, 0.01F};
   const double seconds = wl::seconds_of([&](cudaStream_t stream) {
-    attention::forward<__half>(tokens, tokens, tokens, {out.data(), 0, size, row}, nullptr, p,
-                               stream);
+    attention::forward<__half, size>(tokens, tokens, tokens, {out.data(), 0, size, row}, nullptr, p,
+                                     stream);
   });
 
   // Checks the first element of head 0 for some of the queries.

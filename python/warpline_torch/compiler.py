@@ -78,13 +78,16 @@ def _run(command: Sequence[str], subject: object) -> str:
 
 
 def compile_variant(
-    variant: Variant, capability: tuple[int, int], more_includes: Sequence[Path] = ()
+    variant: Variant,
+    capability: tuple[int, int],
+    more_includes: Sequence[Path] = (),
+    as_ptx: bool = False,
 ) -> Path:
-    """The library of `variant` for GPUs of that compute capability."""
+    """The library of `variant` for GPUs of that compute capability. Later ones run it `as_ptx`."""
     major, minor = capability
     arch = "90a" if (major, minor) == (9, 0) else f"{major}{minor}"
     nvcc = find_nvcc()
-    flags = [*FLAGS, f"-gencode=arch=compute_{arch},code=sm_{arch}"]
+    flags = [*FLAGS, f"-gencode=arch=compute_{arch},code={'compute' if as_ptx else 'sm'}_{arch}"]
     flags += [f"-D{macro}" for macro in variant.macros]
     folders = (INCLUDE, *more_includes)
     texts = sources.with_includes(variant.source, folders)

@@ -29,20 +29,15 @@ _bindings: list["Binding"] = []
 
 
 class Binding:
-    """An operator's .cu file, with one variant for each of its dtypes and head sizes.
-
-    If it is `meant_for` one compute capability, `build` leaves it out for any other.
-    """
+    """An operator's .cu file, with one variant for each of its dtypes and head sizes."""
 
     def __init__(
         self,
         name: str,
         dtypes: Sequence[torch.dtype | None] = (None,),
         head_sizes: Sequence[int | None] = (None,),
-        meant_for: tuple[int, int] | None = None,
     ) -> None:
         self.name = name
-        self.meant_for = meant_for
         self.source = BINDINGS / f"{name}.cu"
         self.signatures = sources.signatures(self.source)
         choices = itertools.product(dtypes, head_sizes)
@@ -100,9 +95,8 @@ def call(name: str, device: int, *arguments: object) -> None:
 
 
 def build() -> None:
-    """Compiles, in parallel, every variant that the current GPU can run and the cache lacks."""
+    """Compiles, in parallel, every variant for the current GPU that the cache lacks."""
     capability = torch.cuda.get_device_capability()
-    runnable = [binding for binding in _bindings if binding.meant_for in (None, capability)]
-    variants = [variant for binding in runnable for variant in binding.variants.values()]
+    variants = [variant for binding in _bindings for variant in binding.variants.values()]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         list(pool.map(lambda variant: compile_variant(variant, capability), variants))

@@ -131,6 +131,7 @@ void products(const wl::kernels::attention::problem& p) {
   using forward = void(in, in, in, wl::kernels::attention::tensor<__half>, float*,
                        const wl::kernels::attention::problem&, stream);
   is<forward>(wl::kernels::attention::forward<__half>);
+  is<forward>(wl::kernels::attention::forward<__half, 64>);
   is<forward>(wl::kernels::attention::forward_by<wl::kernels::attention::plan<__half, 64>, __half>);
   wl::kernels::attention::require_valid(p);
 }

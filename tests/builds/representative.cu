@@ -147,8 +147,7 @@ TEST_P(Build, Gemm) {
 }
 
 TEST_P(Build, Attention) {
-  if (compiled_arch() < 80 || wl::facts().shared_per_block < size_t{227} * 1024)
-    GTEST_SKIP() << "needs sm_80 and 227 KB of shared memory";
+  if (compiled_arch() < 80) GTEST_SKIP() << "needs sm_80";
   constexpr int tokens = 300;
   std::vector<int> v;
   for (int t = 0; t < tokens; ++t) v.insert(v.end(), 64, 2 * t);
@@ -156,9 +155,8 @@ TEST_P(Build, Attention) {
   const wl::buffer<__half> values(converted<__half>(v));
   const wl::buffer<__half> out(v.size());
   const attention::tensor<const __half> equal{zeros.data(), 0, 0, 64};
-  attention::forward_by<attention::plan<__half, 64>, __half>(
-      equal, equal, {values.data(), 0, 0, 64}, {out.data(), 0, 0, 64}, nullptr,
-      {1, 1, 1, tokens, tokens, 64, true, 1}, queue());
+  attention::forward<__half, 64>(equal, equal, {values.data(), 0, 0, 64}, {out.data(), 0, 0, 64},
+                                 nullptr, {1, 1, 1, tokens, tokens, 64, true, 1}, queue());
   for (int& x : v) x /= 2;  // The mean of 0, 2, ... 2t.
   EXPECT_TRUE(same_elements(result(out), converted<__half>(v)));
 }

@@ -8,7 +8,8 @@ namespace {
 
 namespace attention = wl::kernels::attention;
 
-using Attention = hopper_sized_test;
+using Attention = tensor_test;
+using AttentionPlans = hopper_sized_test;
 using bfloat = __nv_bfloat16;
 using attention::problem;
 using attention::tensor;
@@ -169,7 +170,29 @@ TEST_F(Attention, ManyTilesForEachBlock) {
   }
 }
 
-TEST_F(Attention, WithTheOtherOverlaps) {
+TEST_F(Attention, WithinTheSharedMemoryOfAmpereChips) {
+  if (wl::has_wgmma()) GTEST_SKIP() << "a build for sm_90a has only Hopper's kernel";
+  for (const char* chip : {"A100", "sm_86"}) {
+    SCOPED_TRACE(chip);
+    const wl::shared_limit limit(wl::facts(chip).shared_per_block);
+    check_lengths<bfloat>(128);
+    for (const int size : {64, 128}) {
+      check<__half>({2, 6, 2, 130, 300, size, true, 50}, true);
+      check<__half>({1, 3, 1, 300, 33, size, false, 0.125F});
+      check<__half>({1, 1, 1, 70, 0, size, true, 1});
+    }
+  }
+}
+
+TEST_F(Attention, CompiledForOneHeadSize) {
+  check<bfloat>({1, 2, 1, 100, 200, 64, false, 0.5F}, false, attention::forward<bfloat, 64>);
+  const problem other{1, 1, 1, 8, 8, 128, false, 1};
+  EXPECT_TRUE(
+      refuses([&] { attention::forward<bfloat, 64>({}, {}, {}, {}, nullptr, other, nullptr); },
+              {"head_size is 128", "64"}));
+}
+
+TEST_F(AttentionPlans, WithTheOtherOverlaps) {
   check<bfloat>({2, 2, 1, 500, 500, 128, true, 0.5F}, false,
                 attention::forward_by<attention::plan<bfloat, 128, true, false>, bfloat>);
 }

@@ -19,6 +19,7 @@ namespace row_norms = wl::kernels::row_norms;
 namespace transpose = wl::kernels::transpose;
 
 using Exact = gpu_test;
+using ExactAttention = tensor_test;
 using ExactProducts = hopper_sized_test;
 using bfloat = __nv_bfloat16;
 
@@ -71,7 +72,7 @@ void expect_large_scores(int size, float magnitude) {
   }
 }
 
-TEST_F(ExactProducts, AttentionWithLargeScores) {
+TEST_F(ExactAttention, WithLargeScores) {
   for (const int size : {64, 128}) {
     for (const float magnitude : {100.0F, 3000.0F, 30000.0F})
       expect_large_scores<__half>(size, magnitude);
@@ -79,7 +80,7 @@ TEST_F(ExactProducts, AttentionWithLargeScores) {
   }
 }
 
-TEST_F(ExactProducts, AttentionWithAScoreNearTheLargestFloat) {
+TEST_F(ExactAttention, WithAScoreNearTheLargestFloat) {
   std::vector<float> q(64);
   std::vector<float> k(64);
   q[0] = 0x1p64F;
@@ -89,7 +90,7 @@ TEST_F(ExactProducts, AttentionWithAScoreNearTheLargestFloat) {
   EXPECT_FLOAT_EQ(got.log_sum_exp[0], 0x1.cp127F);
 }
 
-TEST_F(ExactProducts, AttentionWithLargeEqualScoresOfEitherSign) {
+TEST_F(ExactAttention, WithLargeEqualScoresOfEitherSign) {
   for (const float key : {30000.0F, -30000.0F}) {
     const auto got = attend<__half>(random_floats(size_t{300} * 64, 10000, 30000),
                                     std::vector(size_t{300} * 64, key),
@@ -98,7 +99,7 @@ TEST_F(ExactProducts, AttentionWithLargeEqualScoresOfEitherSign) {
   }
 }
 
-TEST_F(ExactProducts, LaterTokensChangeNoBitOfCausalAttention) {
+TEST_F(ExactAttention, LaterTokensChangeNoBitUnderACausalMask) {
   for (const int size : {64, 128}) {
     const size_t count = size_t{768} * size;
     const size_t kept = size_t{603} * size;

@@ -16,8 +16,8 @@ import torch.nn.functional as F  # noqa: E402
 import warpline_torch as wt  # noqa: E402
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-HOPPER = torch.cuda.is_available() and torch.cuda.get_device_capability() == (9, 0)
-needs_hopper = pytest.mark.skipif(not HOPPER, reason="needs an sm_90 GPU")
+AMPERE = torch.cuda.is_available() and torch.cuda.get_device_capability() >= (8, 0)
+needs_ampere = pytest.mark.skipif(not AMPERE, reason="needs a GPU from sm_80")
 
 HALVES = [torch.float16, torch.bfloat16]
 RTOL = {torch.float16: 2e-3, torch.bfloat16: 1.6e-2, torch.float32: 1e-4}
@@ -95,7 +95,7 @@ def check_attention(q, k, v, causal, scale=None):
     torch.testing.assert_close(lse, scores.logsumexp(-1).float(), rtol=0, atol=2e-3)
 
 
-@needs_hopper
+@needs_ampere
 @pytest.mark.parametrize("causal", [False, True])
 @pytest.mark.parametrize("dtype", HALVES, ids=str)
 @pytest.mark.parametrize("head_size", [64, 128])
@@ -106,14 +106,14 @@ def test_attention(queries, keys, head_size, dtype, causal):
     check_attention(q, k, v, causal)
 
 
-@needs_hopper
+@needs_ampere
 @pytest.mark.parametrize("batches", [1, 3])
 def test_attention_on_views_of_one_projection(batches):
     q, k, v = normal(batches, 300, 3, 4, 128).permute(2, 0, 3, 1, 4)
     check_attention(q, k, v, causal=True, scale=0.05)
 
 
-@needs_hopper
+@needs_ampere
 def test_an_error_of_the_library_is_raised_and_leaves_the_operator_usable():
     k = normal(1, 1, 64, 64)
     unaligned = normal(k.numel() + 1)[1:].view(k.shape)
@@ -133,7 +133,7 @@ CALLS = [
         lambda x: wt.attention(x, x, x, causal=True),
         lambda: normal(2, 2, 300, 64),
         id="attention",
-        marks=needs_hopper,
+        marks=needs_ampere,
     ),
 ]
 

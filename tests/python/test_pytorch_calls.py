@@ -105,11 +105,11 @@ def test_an_empty_tensor_compiles_nothing(compiled, calls):
     assert (compiled, calls) == ([], [])
 
 
-@pytest.mark.parametrize(("capability", "count"), [((9, 0), 19), ((8, 0), 15)])
-def test_build_compiles_what_the_gpu_can_run(compiled, monkeypatch, capability, count):
+@pytest.mark.parametrize("capability", [(9, 0), (8, 0)])
+def test_build_compiles_every_variant_once(compiled, monkeypatch, capability):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
     wt.build()
-    assert len({variant.name for variant in compiled}) == len(compiled) == count
+    assert len({variant.name for variant in compiled}) == len(compiled) == 19
 
 
 def test_the_schemas_are_the_released_ones():

@@ -1,22 +1,18 @@
-// The forward pass of attention, in the manner of FlashAttention-3: softmax(Q K^T * scale) V, with
-// the scores never leaving registers.
+// The forward pass of attention: softmax(Q K^T * scale) V, with the scores never leaving registers.
 #pragma once
 
+#include <warpline/kernels/attention/by_warps.cuh>
 #include <warpline/kernels/attention/forward.cuh>
 #include <warpline/kernels/attention/plan.cuh>
 
 WARPLINE_BEGIN
 namespace kernels::attention {
 
-/// `forward` with the plan `P`, whose head size must be that of the problem.
+/// `forward` by Hopper's kernel with the plan `P`, whose head size must be that of the problem.
 template <class P, class T>
 void forward_by(tensor<const T> q, tensor<const T> k, tensor<const T> v, tensor<T> out,
                 float* log_sum_exp, const problem& p, cudaStream_t stream) {
-  attention::require_valid(p);
-  wl::require(p.head_size == P::head_size, "head_size is ", p.head_size, ", but the plan's is ",
-              P::head_size);
-  wl::require(wl::facts(detail::kernel<P, T>).arch >= 80,
-              "attention needs a build for sm_80 or newer");
+  detail::require_runnable<P>(detail::kernel<P, T>, p);
   const auto qs =
       wl::make_source<typename P::q_tile>(q.data, detail::shape_of("q", q, p, p.heads, p.queries));
   const auto ks =
@@ -36,10 +32,21 @@ void forward_by(tensor<const T> q, tensor<const T> k, tensor<const T> v, tensor<
 /// Queues `out = softmax(q * k^T * scale) * v`. `T` is `__half` or `__nv_bfloat16`. `log_sum_exp`,
 /// if not null, gets the natural logarithm of each row's sum of exponentials, packed as [batch,
 /// head, query]. `out` must not overlap an input.
-template <class T>
+///
+/// With a `HeadSize`, only the kernels for that size are compiled.
+template <class T, int HeadSize = 0>
 void forward(tensor<const T> q, tensor<const T> k, tensor<const T> v, tensor<T> out,
              float* log_sum_exp, const problem& p, cudaStream_t stream) {
-  const auto run = p.head_size == 64 ? forward_by<plan<T, 64>, T> : forward_by<plan<T, 128>, T>;
+  static_assert(HeadSize == 0 || HeadSize == 64 || HeadSize == 128,
+                "warpline: attention's head size is 64 or 128");
+  attention::require_valid(p);
+  const auto run = [&] {
+    if constexpr (HeadSize == 0) {
+      return p.head_size == 64 ? attention::forward<T, 64> : attention::forward<T, 128>;
+    } else {
+      return wl::has_wgmma() ? forward_by<plan<T, HeadSize>, T> : detail::by_warps<T, HeadSize>();
+    }
+  }();
   run(q, k, v, out, log_sum_exp, p, stream);
 }
 

@@ -27,9 +27,9 @@ BINDING warpline_attention(int device, cudaStream_t stream, int dtype, const str
     binding::with_half_type(dtype, [&](auto element) {
       binding::with_head_size(head_size, [&](auto size) {
         using T = decltype(element);
-        kernel::forward_by<kernel::plan<T, decltype(size)::value>, T>(
-            q->as<const T>(), k->as<const T>(), v->as<const T>(), out->as<T>(), log_sum_exp, p,
-            stream);
+        kernel::forward<T, decltype(size)::value>(q->as<const T>(), k->as<const T>(),
+                                                  v->as<const T>(), out->as<T>(), log_sum_exp, p,
+                                                  stream);
       });
     });
   });

@@ -7,7 +7,7 @@ from .. import native, registration, rules
 
 _DTYPES = (torch.float16, torch.bfloat16)
 _HEAD_SIZES = (64, 128)
-_binding = native.Binding("attention", _DTYPES, _HEAD_SIZES, meant_for=(9, 0))
+_binding = native.Binding("attention", _DTYPES, _HEAD_SIZES)
 
 
 def check(q: Tensor, k: Tensor, v: Tensor) -> None:

@@ -104,7 +104,7 @@ void products() {
 int main() try {
   arrays();
   rows();
-  if (wl::facts().arch >= 90) products();  // Attention needs Hopper's shared memory.
+  if (wl::facts().arch >= 80) products();
   return good ? 0 : 1;
 } catch (const std::exception& e) {
   std::cerr << e.what() << '\n';

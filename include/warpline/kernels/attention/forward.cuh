@@ -1,7 +1,7 @@
-// The kernel of the forward pass.
+// The forward pass for Hopper, in the manner of FlashAttention-3.
 #pragma once
 
-#include <warpline/kernels/attention/schedule.cuh>
+#include <warpline/kernels/attention/rows.cuh>
 #include <warpline/kernels/attention/softmax.cuh>
 
 WARPLINE_BEGIN
@@ -53,11 +53,9 @@ __global__ void __launch_bounds__(P::roles::threads, 1)
       wl::accumulator<scores, typename P::kv_ring::stage> qk(team, order);
       wl::accumulator<values, typename P::kv_ring::stage> pv(team, order);
       running_softmax<scores> softmax(p.scale);
-      const auto keys_seen_by = [&](int r) { return p.causal ? (::min)(p.keys, r + 1) : p.keys; };
       const auto weights_from = [&](int key, bool may_mask) {
         scores s = qk.wait();
-        if (may_mask && key + P::keys > keys_seen_by(row))
-          s.mask([&](int r) { return keys_seen_by(row + r) - key; }, -INFINITY);
+        if (may_mask) detail::hide_unseen(s, p, row, key);
         softmax.weigh(s);
         return s;
       };
@@ -89,12 +87,7 @@ __global__ void __launch_bounds__(P::roles::threads, 1)
       const auto logarithms = softmax.normalize(sums);
       wl::pack<T>(sums).store(writer.acquire());
       writer.store(out, {t.batch, t.head, row, 0});
-      const int64_t first = (((int64_t{t.batch} * p.heads) + t.head) * p.queries) + row;
-#pragma unroll
-      for (int r = 0; r < values::own_rows; ++r) {
-        if (log_sum_exp != nullptr && team.thread_rank() % 4 == 0 && row + sums.row(r) < p.queries)
-          log_sum_exp[first + sums.row(r)] = logarithms[r];
-      }
+      detail::store_logarithms(team, log_sum_exp, logarithms, sums, p, t, row);
     }
   };
 

@@ -1,7 +1,7 @@
-// The tiles, roles and shared memory of the forward pass.
+// The tiles, roles and shared memory of the forward pass on Hopper.
 #pragma once
 
-#include <warpline/kernels/attention/problem.cuh>
+#include <warpline/kernels/attention/schedule.cuh>
 
 WARPLINE_BEGIN
 namespace kernels::attention {
@@ -43,10 +43,9 @@ struct plan {
     wl::rotation<roles> order;
   };
 
-  /// How many jobs a head is cut into. A job is one tile of queries. Under a causal mask a tile's
-  /// cost grows with its row, so a job is a late tile and an early one.
+  /// How many jobs a head is cut into: one for each tile of queries, or for two if it is causal.
   __host__ __device__ static int jobs_per_head(const problem& p) {
-    return wl::ceil_div(p.queries, p.causal ? 2 * queries : queries);
+    return detail::jobs_per_head(p, queries);
   }
 };
 

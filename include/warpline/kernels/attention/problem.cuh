@@ -48,6 +48,15 @@ inline void require_valid(const problem& p) {
 
 namespace detail {
 
+/// Checks `p` against the plan `P` and its `kernel`.
+template <class P, class Kernel>
+void require_runnable(Kernel kernel, const problem& p) {
+  attention::require_valid(p);
+  wl::require(p.head_size == P::head_size, "head_size is ", p.head_size, ", but the plan's is ",
+              P::head_size);
+  wl::require(wl::facts(kernel).arch >= 80, "attention needs a build for sm_80 or newer");
+}
+
 /// Checks the rules that TMA sets. The stride of a dimension with one index is never used.
 template <class T>
 wl::shape<4> shape_of(const char* name, tensor<T> t, const problem& p, int heads, int rows) {

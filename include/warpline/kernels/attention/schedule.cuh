@@ -12,8 +12,13 @@ struct task {
   int batch, head, row, last_key;
 };
 
-/// The calling block's tasks, as a schedule. Jobs are dealt round robin. A job is one tile of
-/// queries, or under a causal mask a late tile and then an early one.
+/// A job is one tile of `queries`. Under a causal mask a tile's cost grows with its row, so a job
+/// is a late tile and then an early one.
+__host__ __device__ inline int jobs_per_head(const problem& p, int queries) {
+  return wl::ceil_div(p.queries, p.causal ? 2 * queries : queries);
+}
+
+/// The calling block's tasks, as a schedule. Jobs are dealt round robin.
 template <class P>
 class tasks {
  public:

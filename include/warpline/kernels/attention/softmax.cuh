@@ -20,30 +20,44 @@ template <class Scores>
 class running_softmax {
  public:
   using per_row = typename Scores::per_row;
-  static_assert(Scores::own_rows == 2);
 
-  __device__ explicit running_softmax(float scale) : scale_(scale * 1.44269504F) {}
+  __device__ explicit running_softmax(float scale) : scale_(scale * 1.44269504F) {
+#pragma unroll
+    for (int r = 0; r < rows; ++r) base_[r] = lowest;
+  }
 
   /// Turns scores into weights.
   __device__ __forceinline__ void weigh(Scores& scores) {
+    follow(scores);
+    exponentiate(scores);
+  }
+
+  /// The first half of `weigh`, which moves the references and has all its branches.
+  __device__ __forceinline__ void follow(Scores& scores) {
     const auto larger = [](float a, float b) { return ::fmaxf(a, b); };
     per_row seen = scores.reduce_shares(larger);
-    const float rise =
-        ::fmaxf(::fmaf(seen[0], scale_, -top_[0]), ::fmaf(seen[1], scale_, -top_[1]));
+    float rise = ::fmaf(seen[0], scale_, -top_[0]);
+#pragma unroll
+    for (int r = 1; r < rows; ++r) rise = ::fmaxf(rise, ::fmaf(seen[r], scale_, -top_[r]));
     // The warp only votes on the branch. Each row decides for itself, so that no row's bits depend
     // on another's scores.
-    moved_ = __any_sync(~0U, static_cast<int>(rise > 8 || base_[0] != 0 || base_[1] != 0)) != 0;
+    moved_ = __any_sync(~0U, static_cast<int>(rise > 8 || has_base())) != 0;
     if (moved_) {
       seen = Scores::combine_shares(seen, larger);
 #pragma unroll
-      for (int r = 0; r < 2; ++r) move_reference(r, seen[r]);
-      if (__any_sync(~0U, static_cast<int>(base_[0] != 0 || base_[1] != 0)) != 0)
+      for (int r = 0; r < rows; ++r) move_reference(r, seen[r]);
+      if (__any_sync(~0U, static_cast<int>(has_base())) != 0)
         scores.each([&](float& x, wl::cell at) { x -= base_[at.own_row]; });
     }
+  }
+
+  /// The second half of `weigh`.
+  __device__ __forceinline__ void exponentiate(Scores& scores) {
     scores.each(
         [&](float& x, wl::cell at) { x = wl::fast_exp2(::fmaf(x, scale_, -top_[at.own_row])); });
     const per_row more = scores.reduce_shares(wl::plus{});
-    shares_ = {shares_[0] + more[0], shares_[1] + more[1]};
+#pragma unroll
+    for (int r = 0; r < rows; ++r) shares_[r] += more[r];
   }
 
   /// Rescales the sums of earlier tiles, if the last `weigh` moved a reference.
@@ -61,7 +75,7 @@ class running_softmax {
     per_row inverse;
     per_row logarithm;
 #pragma unroll
-    for (int r = 0; r < 2; ++r) {
+    for (int r = 0; r < rows; ++r) {
       inverse[r] = total[r] == 0 ? 0 : __fdividef(1, total[r]);
       logarithm[r] =
           (total[r] == 0 ? 0 : ::fmaf(base_[r], scale_ * ln2, top_[r] * ln2)) + __logf(total[r]);
@@ -71,6 +85,15 @@ class running_softmax {
   }
 
  private:
+  static constexpr int rows = Scores::own_rows;
+
+  __device__ __forceinline__ bool has_base() const {
+    bool any = false;
+#pragma unroll
+    for (int r = 0; r < rows; ++r) any = any || base_[r] != 0;
+    return any;
+  }
+
   /// Moves row r's reference to `highest`, if that passes it by enough.
   __device__ __forceinline__ void move_reference(int r, float highest) {
     const bool moves = ::fmaf(highest - base_[r], scale_, -top_[r]) > 8;
@@ -88,7 +111,7 @@ class running_softmax {
   static constexpr float lowest = -3.4028235e38F;
 
   float scale_;
-  per_row base_ = {lowest, lowest};
+  per_row base_;
   per_row top_ = {};
   per_row shares_ = {};  // The sum of the weights in this thread's share of each row.
   per_row factor_ = {};

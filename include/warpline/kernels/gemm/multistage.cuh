@@ -62,7 +62,7 @@ template <class P, class Job>
 static __global__ void __launch_bounds__(32 * P::warps, 2)
     multistage_kernel(const __grid_constant__ typename P::loop::sources in,
                       const __grid_constant__ Job job, const typename P::split split) {
-  if constexpr (compiles_mma_sync) {
+  if constexpr (kernels::detail::compiles_mma_sync) {
     using loop = typename P::loop;
     wl::wait_for_previous_kernel();
     wl::allow_next_kernel();

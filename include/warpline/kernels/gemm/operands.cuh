@@ -1,23 +1,12 @@
 // The main loop's side of every method: the tiles of A and B, their loads, and their views.
 #pragma once
 
+#include <warpline/kernels/detail/targets.cuh>
 #include <warpline/kernels/gemm/side_inputs.cuh>
 
 WARPLINE_BEGIN
 namespace kernels::gemm {
 namespace detail {
-
-// Each kernel has a body only where it can be chosen, which halves the time to compile.
-#ifdef __CUDA_ARCH_FEAT_SM90_ALL
-inline constexpr bool compiles_wgmma = true;
-#else
-inline constexpr bool compiles_wgmma = false;
-#endif
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-inline constexpr bool compiles_mma_sync = !compiles_wgmma;
-#else
-inline constexpr bool compiles_mma_sync = false;
-#endif
 
 /// The widest swizzle that divides a row of this many bytes.
 __host__ __device__ constexpr int swizzle_for(size_t bytes) {

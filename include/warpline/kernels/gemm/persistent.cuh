@@ -13,7 +13,7 @@ namespace detail {
 #if defined(__CUDACC_RDC__) || defined(__CUDACC_DEBUG__)
 inline constexpr bool compiles_persistent = false;
 #else
-inline constexpr bool compiles_persistent = compiles_wgmma;
+inline constexpr bool compiles_persistent = kernels::detail::compiles_wgmma;
 #endif
 
 template <class Job, int Rows, int Columns>

@@ -184,7 +184,7 @@ static __global__ void __launch_bounds__(P::roles::threads, P::has_budgets ? 1 :
     split_kernel(const __grid_constant__ typename P::loop::sources in,
                  const __grid_constant__ Job job, const typename P::split split,
                  const __grid_constant__ typename P::sink c, const split_launch how) {
-  if constexpr (compiles_wgmma) {
+  if constexpr (kernels::detail::compiles_wgmma) {
     if (threadIdx.x == 32) wl::prefetch_maps(in.a, in.b[0]);  // While warp 0 sets up the ring.
     const auto own = P::own_tile(job, how.rows);
     if (!own) return;
