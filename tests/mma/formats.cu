@@ -77,7 +77,8 @@ struct product {
       sum.add(left, right);
       wl::store_fragment(c, M, N, N, sum.wait());
     } else if constexpr (How == summed::promoted) {
-      wl::promoting_accumulator<fragment, wl::no_stage, 128, typename wl::mma_traits<T>::sum> sum(team);
+      wl::promoting_accumulator<fragment, wl::no_stage, 128, typename wl::mma_traits<T>::sum> sum(
+          team);
       sum.add(left, right, [](wl::cell at) { return scale(at.row, at.column); }, wl::no_stage{});
       sum.add(left, right);
       wl::store_fragment(c, M, N, N, sum.wait());

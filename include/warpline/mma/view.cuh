@@ -80,7 +80,8 @@ struct view_access {
     // The swizzle repeats every 8 rows. Adding those multiples of 8 separately lets the compiler
     // fold them into a constant.
     return ((m.row_ + (Transposed ? column : row)) * layout::swizzle) +
-           layout::offset(within, layout::element_bytes * (m.column_ + (Transposed ? row : column)));
+           layout::offset(within,
+                          layout::element_bytes * (m.column_ + (Transposed ? row : column)));
   }
 
   template <class View>
@@ -107,7 +108,8 @@ struct view_access {
     // `own` is the same for every block, so each further block costs only one exclusive or.
     const unsigned own =
         layout::offset((Transposed ? across : down) + (lane % 8), 2 * (Transposed ? down : across));
-    const unsigned byte = layout::element_bytes * (m.column_ + (Transposed ? row : column)) % layout::swizzle;
+    const unsigned byte =
+        layout::element_bytes * (m.column_ + (Transposed ? row : column)) % layout::swizzle;
     return ptx::shared_address(start(m)) + (offset(m, row, column, 0) - byte) + (own ^ byte);
   }
 

@@ -30,7 +30,7 @@ struct workload {
   double pace;       // The tensor cores' time for a stage, where 1 is that of 16-bit types.
   int matrices;      // Of B.
   int weights;       // 2 in the gated form.
-  bool promotes;  // Whether each step waits for its own product.
+  bool promotes;     // Whether each step waits for its own product.
   bool grouped;
   bool straddles;  // Whether rows of A or B start within the 128-byte lines of L2.
 };
@@ -119,8 +119,9 @@ struct estimate {
     const double waits = (0.243 * (from_l2 + latency)) + (0.465 * apart * from_memory) +
                          (loose && cluster > 4 ? 0.092 * from_l2 : 0);
     const double saved = m.down == 1 ? 0 : (loose ? 0.176 * from_memory : 33);
-    return detail::slowest_of({products, into_sm, from_l2, from_memory, latency, w.promotes ? 450.0 : 193.0}) + waits -
-           saved;
+    return detail::slowest_of(
+               {products, into_sm, from_l2, from_memory, latency, w.promotes ? 450.0 : 193.0}) +
+           waits - saved;
   }
 
   double by_wgmma() const {
