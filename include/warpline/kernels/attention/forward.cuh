@@ -78,8 +78,10 @@ __global__ void __launch_bounds__(P::roles::threads, 1)
         const scores next = weights_from(key, P::queries > P::keys);
         values sums = pv.wait();
         weights.repack(next);
-        softmax.rescale(sums);
-        pv = sums;
+        if (softmax.moved()) {  // Assigning in every step makes checked and traced builds spill.
+          softmax.rescale(sums);
+          pv = sums;
+        }
       }
       add_values();
 

@@ -60,6 +60,9 @@ class running_softmax {
     for (int r = 0; r < rows; ++r) shares_[r] += more[r];
   }
 
+  /// Whether the last `weigh` may have moved a reference. It is the same in the whole warp.
+  __device__ bool moved() const { return moved_; }
+
   /// Rescales the sums of earlier tiles, if the last `weigh` moved a reference.
   template <class Values>
   __device__ __forceinline__ void rescale(Values& sums) const {
