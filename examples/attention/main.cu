@@ -7,8 +7,10 @@
 namespace wl = warpline;
 namespace attention = wl::kernels::attention;
 
+static __global__ void probe() {}
+
 int main() try {
-  if (wl::facts().arch < 80) {
+  if (wl::facts(probe).arch < 80) {
     std::cout << "This example needs sm_80.\n";
     return 77;
   }
