@@ -39,15 +39,15 @@ void forward(tensor<const T> q, tensor<const T> k, tensor<const T> v, tensor<T> 
              float* log_sum_exp, const problem& p, cudaStream_t stream) {
   static_assert(HeadSize == 0 || HeadSize == 64 || HeadSize == 128,
                 "warpline: attention's head size is 64 or 128");
-  attention::require_valid(p);
-  const auto run = [&] {
-    if constexpr (HeadSize == 0) {
-      return p.head_size == 64 ? attention::forward<T, 64> : attention::forward<T, 128>;
-    } else {
-      return wl::has_wgmma() ? forward_by<plan<T, HeadSize>, T> : detail::by_warps<T, HeadSize>();
-    }
-  }();
-  run(q, k, v, out, log_sum_exp, p, stream);
+  if constexpr (HeadSize == 0) {
+    const auto run = p.head_size == 64 ? attention::forward<T, 64> : attention::forward<T, 128>;
+    run(q, k, v, out, log_sum_exp, p, stream);
+  } else {
+    attention::require_valid(p);  // Before the choice, which asks the GPU.
+    const auto run =
+        wl::has_wgmma() ? forward_by<plan<T, HeadSize>, T> : detail::by_warps<T, HeadSize>();
+    run(q, k, v, out, log_sum_exp, p, stream);
+  }
 }
 
 }  // namespace kernels::attention
