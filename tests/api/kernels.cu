@@ -135,3 +135,22 @@ void products(const wl::kernels::attention::problem& p) {
   is<forward>(wl::kernels::attention::forward_by<wl::kernels::attention::plan<__half, 64>, __half>);
   wl::kernels::attention::require_valid(p);
 }
+
+void attention_options(wl::kernels::attention::problem p,
+                       wl::kernels::attention::tensor<const __half> in,
+                       wl::kernels::attention::tensor<__half> out, const int* list, float* floats,
+                       stream s) {
+  p.align_to_last_key = true;
+  p.window_before = p.window_after = 1;
+  p.query_starts = p.key_starts = p.key_lengths = list;
+  p.pages = wl::kernels::attention::page_table{list, 1, 16, 1};
+  const wl::kernels::attention::scratch room{floats, wl::kernels::attention::scratch_bytes(p)};
+  wl::kernels::attention::forward<__half, 256>(in, in, in, out, floats, p, s, room,
+                                               wl::kernels::attention::alibi{floats});
+  const wl::kernels::attention::repeatable in_order;
+  wl::kernels::attention::backward<__half, 64>(
+      in, in, in, in, floats, wl::kernels::attention::gradients<__half>{in, out, out, out, floats},
+      p, floats, wl::kernels::attention::backward_scratch_bytes(p, in_order), s, in_order,
+      wl::kernels::attention::soft_cap{1});
+  static_cast<void>(wl::kernels::attention::place{0, 0, 0, 0, 0});
+}

@@ -34,4 +34,8 @@ void multiply(const gemm::problem<bfloat>& p) {
 void attend(attention::tensor<const bfloat> in, attention::tensor<bfloat> out,
             const attention::problem& p) {
   attention::forward(in, in, in, out, nullptr, p, nullptr);
+#if !defined(WARPLINE_CHECKED) && !defined(WARPLINE_TRACED)
+  warpline::kernels::attention::backward(in, in, in, in, nullptr, {in, out, out, out}, p, nullptr,
+                                         0, nullptr);
+#endif
 }

@@ -209,8 +209,8 @@ TEST_F(Attention, RefusesBadArgumentsAndLeavesTheOutputAlone) {
       attention::forward(in.input(), k, in.input(), out.view, nullptr, p, nullptr);
     };
   };
-  EXPECT_TRUE(
-      refuses(with([](auto& p, auto&) { p.head_size = 96; }), {"head_size is 96", "64 or 128"}));
+  EXPECT_TRUE(refuses(with([](auto& p, auto&) { p.head_size = 60; }),
+                      {"head_size is 60", "multiple of 8"}));
   EXPECT_TRUE(refuses(with([](auto& p, auto&) { p.kv_heads = 3; }), {"kv_heads is 3", "4 heads"}));
   EXPECT_TRUE(refuses(with([](auto& p, auto&) { p.keys = -1; }), {"-1 keys"}));
   EXPECT_TRUE(refuses(with([](auto& p, auto&) { p.scale = 0; }), {"scale is 0"}));

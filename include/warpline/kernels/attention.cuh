@@ -1,52 +1,92 @@
-// The forward pass of attention: softmax(Q K^T * scale) V, with the scores never leaving registers.
+// Attention, softmax(Q K^T * scale) V, and its gradients, with the scores never leaving registers.
 #pragma once
 
-#include <warpline/kernels/attention/by_warps.cuh>
-#include <warpline/kernels/attention/forward.cuh>
-#include <warpline/kernels/attention/plan.cuh>
+#include <warpline/kernels/attention/backward.cuh>
+#include <warpline/kernels/attention/choice.cuh>
 
 WARPLINE_BEGIN
 namespace kernels::attention {
 
-/// `forward` by Hopper's kernel with the plan `P`, whose head size must be that of the problem.
+/// Queues `out = softmax(q * k^T * scale) * v`. `T` is `__half` or `__nv_bfloat16`. `log_sum_exp`,
+/// if not null, gets the natural logarithm of each row's sum of exponentials, as [batch, head,
+/// query] without gaps, or for packed queries as [head, query]. `out` must not overlap an input.
+///
+/// The options are `scratch` and a functor on scores. With a `HeadSize` of 64, 128 or 256, only the
+/// kernels for that size are compiled. They also serve the sizes above the next smaller one.
+template <class T, int HeadSize = 0, class... Options>
+void forward(tensor<const T> q, tensor<const T> k, tensor<const T> v, tensor<T> out,
+             float* log_sum_exp, const problem& p, cudaStream_t stream, const Options&... options) {
+  static_assert(HeadSize == 0 || HeadSize == 64 || HeadSize == 128 || HeadSize == 256,
+                "warpline: attention is compiled for a head size of 64, 128 or 256");
+  attention::require_valid(p);
+  if (HeadSize != 0) detail::require_head_size(p, HeadSize);
+  const detail::call<T> c(q, k, v, out, log_sum_exp, p, stream);
+  const auto score = detail::functor_among(options...);
+  const scratch room = detail::scratch_among(options...);
+  if constexpr (HeadSize != 0) {
+    detail::forward_by_best<HeadSize>(c, room, score);
+  } else if (p.head_size <= 64) {
+    detail::forward_by_best<64>(c, room, score);
+  } else if (p.head_size <= 128) {
+    detail::forward_by_best<128>(c, room, score);
+  } else {
+    detail::forward_by_best<256>(c, room, score);
+  }
+}
+
+/// The most `scratch` that `forward` can use for `p`. It works with less, or with none.
+inline size_t scratch_bytes(const problem& p) {
+  attention::require_valid(p);
+  const int parts = detail::most_parts(p);
+  return parts > 1 ? parts * detail::bytes_of_part(p) : 0;
+}
+
+/// `forward` by Hopper's kernel with the plan `P`, in any build. The keys are not paged.
 template <class P, class T>
 void forward_by(tensor<const T> q, tensor<const T> k, tensor<const T> v, tensor<T> out,
                 float* log_sum_exp, const problem& p, cudaStream_t stream) {
-  detail::require_runnable<P>(detail::kernel<P, T>, p);
-  const auto qs =
-      wl::make_source<typename P::q_tile>(q.data, detail::shape_of("q", q, p, p.heads, p.queries));
-  const auto ks =
-      wl::make_source<typename P::kv_tile>(k.data, detail::shape_of("k", k, p, p.kv_heads, p.keys));
-  const auto vs =
-      wl::make_source<typename P::kv_tile>(v.data, detail::shape_of("v", v, p, p.kv_heads, p.keys));
-  const auto outs = wl::make_sink<typename P::out_tile>(
-      out.data, detail::shape_of("out", out, p, p.heads, p.queries));
-  const int64_t jobs = int64_t{P::jobs_per_head(p)} * p.batches * p.heads;
-  if (jobs == 0) return;
-  wl::config how(stream);
-  how.roles<typename P::roles>();
-  how.shared<typename P::shared>();
-  wl::launch(how.fill_evenly(jobs), detail::kernel<P, T>, qs, ks, vs, outs, log_sum_exp, p);
+  attention::require_valid(p);
+  detail::require_head_size(p, P::head_size);
+  wl::require(p.pages.table == nullptr, "the keys are paged; use forward, not forward_by");
+  const detail::call<T> c(q, k, v, out, log_sum_exp, p, stream);
+  if (detail::has_no_queries(p)) return;
+  detail::forward_by_teams<P, true>(c, detail::usual_order(p), detail::as_given{});
 }
 
-/// Queues `out = softmax(q * k^T * scale) * v`. `T` is `__half` or `__nv_bfloat16`. `log_sum_exp`,
-/// if not null, gets the natural logarithm of each row's sum of exponentials, packed as [batch,
-/// head, query]. `out` must not overlap an input.
+/// The scratch that `backward` needs for `p` with these options. It grows as Q does.
+template <class... Options>
+size_t backward_scratch_bytes(const problem& p, const Options&...) {
+  detail::require_derivative(p);
+  return detail::backward_scratch(p, detail::has_option<repeatable, Options...>).layout.bytes();
+}
+
+/// Queues the gradients of `q`, `k` and `v`, from the `out` and `log_sum_exp` that `forward` gave
+/// for the same problem and functor. Rows that belong to no sequence are left alone. `memory` has
+/// `bytes`, at least `backward_scratch_bytes`, with any contents.
 ///
-/// With a `HeadSize`, only the kernels for that size are compiled.
-template <class T, int HeadSize = 0>
-void forward(tensor<const T> q, tensor<const T> k, tensor<const T> v, tensor<T> out,
-             float* log_sum_exp, const problem& p, cudaStream_t stream) {
+/// The options are `repeatable` and a functor on scores. `HeadSize` is as for `forward`, up to 128.
+template <class T, int HeadSize = 0, class... Options>
+void backward(tensor<const T> q, tensor<const T> k, tensor<const T> v, tensor<const T> out,
+              const float* log_sum_exp, const gradients<T>& d, const problem& p, void* memory,
+              size_t bytes, cudaStream_t stream, const Options&... options) {
   static_assert(HeadSize == 0 || HeadSize == 64 || HeadSize == 128,
-                "warpline: attention's head size is 64 or 128");
-  if constexpr (HeadSize == 0) {
-    const auto run = p.head_size == 64 ? attention::forward<T, 64> : attention::forward<T, 128>;
-    run(q, k, v, out, log_sum_exp, p, stream);
+                "warpline: attention's backward pass is compiled for a head size of 64 or 128");
+  static_assert(!detail::has_option<scratch, Options...>,
+                "warpline: the backward pass takes its scratch as an argument, not as an option");
+  constexpr bool in_order = detail::has_option<repeatable, Options...>;
+  const auto score = detail::functor_among(options...);
+  static_assert(detail::has_slope<::std::remove_const_t<decltype(score)>>,
+                "warpline: the backward pass needs the functor's derivative, as float slope(float "
+                "score, place at) const");
+  const auto c =
+      detail::checked_backward(q, k, v, out, log_sum_exp, d, p, memory, bytes, stream, in_order);
+  if constexpr (HeadSize != 0) {
+    detail::require_head_size(p, HeadSize);
+    detail::backward_for_build<HeadSize, in_order>(c, score);
+  } else if (p.head_size <= 64) {
+    detail::backward_for_build<64, in_order>(c, score);
   } else {
-    attention::require_valid(p);  // Before the choice, which asks the GPU.
-    const auto run =
-        wl::has_wgmma() ? forward_by<plan<T, HeadSize>, T> : detail::by_warps<T, HeadSize>();
-    run(q, k, v, out, log_sum_exp, p, stream);
+    detail::backward_for_build<128, in_order>(c, score);
   }
 }
 

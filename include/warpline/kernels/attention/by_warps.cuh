@@ -8,7 +8,9 @@
 //     does    Q K^T    exp, P V   Q K^T    exp, P V
 #pragma once
 
+#include <warpline/kernels/attention/mask.cuh>
 #include <warpline/kernels/attention/rows.cuh>
+#include <warpline/kernels/attention/schedule.cuh>
 #include <warpline/kernels/attention/softmax.cuh>
 #include <warpline/kernels/detail/targets.cuh>
 
@@ -16,16 +18,17 @@ WARPLINE_BEGIN
 namespace kernels::attention {
 namespace detail {
 
-/// A warp has 32 queries, so that each operand that it reads from shared memory serves two
-/// instructions. Two blocks share an SM, and one's softmax overlaps the other's products.
-template <class T, int HeadSize, int Keys, int Stages>
+/// With 32 queries for a warp, each operand that it reads from shared memory serves two
+/// instructions. Eight warps share an SM, and the softmax of some overlaps the products of others.
+template <class T, int HeadSize, int Warps, int OwnQueries>
 struct warps_plan {
   using value_type = T;
   static constexpr int head_size = HeadSize;
-  static constexpr int warps = 4;
-  static constexpr int own_queries = 32;
+  static constexpr int warps = Warps;
+  static constexpr int blocks = 8 / Warps;
+  static constexpr int own_queries = OwnQueries;
   static constexpr int queries = warps * own_queries;
-  static constexpr int keys = Keys;
+  static constexpr int keys = 8192 / HeadSize;
 
   using q_tile = wl::swizzled_tile<T, 128, 1, 1, queries, HeadSize>;
   using kv_tile = wl::swizzled_tile<T, 128, 1, 1, keys, HeadSize>;
@@ -40,40 +43,41 @@ struct warps_plan {
   };
   struct shared {
     wl::multistage<1, q_tile, wl::via_cp_async> q;
-    wl::multistage<Stages, kv_tile, wl::via_cp_async> k_and_v;
+    wl::multistage<2, kv_tile, wl::via_cp_async> k_and_v;
   };
-
-  __host__ __device__ static int jobs_per_head(const problem& p) {
-    return detail::jobs_per_head(p, queries);
-  }
 };
 
 /// Works out the task `t` from its queries in `q`, and leaves the results there.
-template <class P, class Block>
-__device__ __forceinline__ void attend(const Block& block, const typename P::arrays& in,
-                                       const problem& p, const task& t, typename P::q_tile& q) {
+template <class P, class Block, class Score>
+__device__ __forceinline__ void attend_by_warps(const Block& block, const typename P::arrays& in,
+                                                const problem& p, const task& t, const Score& score,
+                                                typename P::q_tile& q) {
   using T = typename P::value_type;
   const auto warp = cg::tiled_partition<32>(cg::this_thread_block());
   const int own_row = P::own_queries * static_cast<int>(block.warp_rank());
   const auto own = wl::submatrix<P::own_queries, P::head_size>(q, own_row);
   const int row = t.row + own_row;
-  const int kv_head = t.head / (p.heads / p.kv_heads);
-  const auto key_of = [&](int step) { return t.last_key - (step / 2 * P::keys); };
+  const mask<Score> seen(p, t.s, score, t.keys);
+  const key_walk<P::queries, P::keys, Score> walk(seen, t);
+  int to_load = walk.start();
+  int to_use = walk.start();
 
   typename P::scores scores(warp);
   typename P::values sums(warp);
-  running_softmax<typename P::scores> softmax(p.scale);
+  running_softmax<typename P::scores> softmax(seen.scale());
   wl::dynamic_shared<typename P::shared>().k_and_v.run(
-      block, 2 * ((t.last_key / P::keys) + 1),
+      block, 2 * walk.count(),
       [&](auto& slot, int step) {
-        slot.load(in.k_and_v[step % 2], {t.batch, kv_head, key_of(step), 0});
+        slot.load(in.k_and_v[step % 2], t.s.keys.at(t.kv_head, to_load), t.s.keys.limit());
+        if (step % 2 == 1) to_load = walk.next(to_load);
       },
       [&](const typename P::kv_tile& tile, int step) {
         if (step % 2 == 0) {
           wl::accumulator<typename P::scores> qk(warp);
           qk.add(own, wl::transposed(tile));
           scores = qk.wait();
-          detail::hide_unseen(scores, p, row, key_of(step));
+          seen.apply(scores, t.head, row, to_use);
+          to_use = walk.next(to_use);
           softmax.follow(scores);
           softmax.rescale(sums);
         } else {
@@ -87,60 +91,44 @@ __device__ __forceinline__ void attend(const Block& block, const typename P::arr
       });
 
   const auto logarithms = softmax.normalize(sums);
-  detail::store_logarithms(warp, in.log_sum_exp, logarithms, sums, p, t, row);
+  detail::store_logarithms(warp, in.log_sum_exp, logarithms, sums, p, t.s, t.head, row);
   wl::pack<T>(sums).store(own);
 }
 
-template <class P>
-static __global__ void __launch_bounds__(32 * P::warps, 2)
-    warps_kernel(const __grid_constant__ typename P::arrays in, const problem p) {
+template <class P, class Score>
+static __global__ void __launch_bounds__(32 * P::warps, P::blocks)
+    warps_kernel(const __grid_constant__ typename P::arrays in, const __grid_constant__ problem p,
+                 const __grid_constant__ job_list jobs, const __grid_constant__ Score score) {
   if constexpr (kernels::detail::compiles_mma_sync) {
     const auto block = wl::block_team<P::warps>();
-    for (const task t : tasks<P>(p)) {
-      const wl::coord<4> at{t.batch, t.head, t.row, 0};
+    tasks<P::queries, P::keys> own(p, jobs);
+    while (true) {
+      const task t = own.next();
+      if (!t.exists()) return;
+      const wl::coord<4> at = t.s.queries.at(t.head, t.row);
       wl::dynamic_shared<typename P::shared>().q.run(
           block, 1, [&](auto& slot, int) { slot.load(in.q, at); },
           [&](typename P::q_tile& q, int) {
-            detail::attend<P>(block, in, p, t, q);
-            wl::store_async(block, in.out, at, q);
+            detail::attend_by_warps<P>(block, in, p, t, score, q);
+            wl::store_async(block, in.out, at, q, t.s.queries.limit());
             wl::wait_stores_read(block);
           });
     }
   }
 }
 
-template <class P, class T>
-static void forward_by_warps(tensor<const T> q, tensor<const T> k, tensor<const T> v, tensor<T> out,
-                             float* log_sum_exp, const problem& p, cudaStream_t stream) {
-  detail::require_runnable<P>(warps_kernel<P>, p);
-  const auto keys = [&](const char* name, tensor<const T> t) {
-    return wl::make_source<typename P::kv_tile, wl::via_cp_async>(
-        t.data, detail::shape_of(name, t, p, p.kv_heads, p.keys));
-  };
-  const typename P::arrays in{wl::make_source<typename P::q_tile, wl::via_cp_async>(
-                                  q.data, detail::shape_of("q", q, p, p.heads, p.queries)),
-                              {keys("k", k), keys("v", v)},
-                              wl::make_sink<typename P::q_tile, wl::via_cp_async>(
-                                  out.data, detail::shape_of("out", out, p, p.heads, p.queries)),
-                              log_sum_exp};
-  const int64_t jobs = int64_t{P::jobs_per_head(p)} * p.batches * p.heads;
-  if (jobs == 0) return;
-  wl::config how(stream);
-  how.shared<typename P::shared>();
-  wl::launch(how.grid(jobs).block(32 * P::warps), warps_kernel<P>, in, p);
-}
-
-/// The launcher of the plan with the most keys in a tile for which two blocks fit an SM.
-template <class T, int HeadSize>
-static auto by_warps() {
-  using large = warps_plan<T, HeadSize, 64, 3>;
-  if constexpr (HeadSize > 64) {
-    const wl::device_facts& gpu = wl::facts();
-    if ((2 * wl::dynamic_shared_bytes<typename large::shared>)+gpu.shared_reserved >
-        gpu.shared_per_block)
-      return &forward_by_warps<warps_plan<T, HeadSize, 32, 2>, T>;
-  }
-  return &forward_by_warps<large, T>;
+template <class P, class T, class Score>
+static void forward_by_warps(const call<T>& c, order how, const Score& score) {
+  const typename P::arrays in{
+      c.q.template source<typename P::q_tile, wl::via_cp_async>(),
+      {c.k.template source<typename P::kv_tile, wl::via_cp_async>(),
+       c.v.template source<typename P::kv_tile, wl::via_cp_async>()},
+      wl::make_sink<typename P::q_tile, wl::via_cp_async>(c.out.data, c.out.shape),
+      c.log_sum_exp};
+  wl::config launch(c.stream);
+  launch.shared<typename P::shared>();
+  wl::launch(launch.grid(detail::jobs_of<P::queries>(c.p, how)).block(32 * P::warps),
+             warps_kernel<P, Score>, in, c.p, job_list::of<P::queries>(c.p, how), score);
 }
 
 }  // namespace detail

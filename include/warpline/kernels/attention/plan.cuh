@@ -45,9 +45,67 @@ struct plan {
 
   /// How many jobs a head is cut into: one for each tile of queries, or for two if it is causal.
   __host__ __device__ static int jobs_per_head(const problem& p) {
-    return detail::jobs_per_head(p, queries);
+    return detail::jobs_per_head<queries>(p, detail::usual_order(p));
   }
 };
 
+namespace detail {
+
+/// A plan in which K and V take turns in one ring. Up to a head size of 128 it has one team, and
+/// several blocks share an SM, which suits short sequences. At 256 it has two, whose results leave
+/// straight from registers, since shared memory is full.
+template <class T, int HeadSize, int Keys>
+struct lean_plan {
+  static constexpr int head_size = HeadSize;
+  static constexpr bool ping_pong = false;
+  static constexpr bool overlap = true;
+  static constexpr int teams = HeadSize == 256 ? 2 : 1;
+  static constexpr int blocks = HeadSize == 256 ? 1 : (HeadSize + Keys < 192 ? 3 : 2);
+  static constexpr bool q_in_registers = teams == 1;
+  static constexpr int queries = 64 * teams;
+  static constexpr int keys = Keys;
+
+  using roles =
+      wl::roles<wl::producer<1, wl::registers<24>>,
+                wl::consumer<4, wl::teams<teams>,
+                             wl::registers<blocks == 3 ? 136 : (blocks == 2 ? 232 : 240)>>>;
+  using q_tile = wl::swizzled_tile<T, 128, 1, 1, queries, HeadSize>;
+  using kv_tile = wl::swizzled_tile<T, 128, 1, 1, Keys, HeadSize>;
+  using out_tile = q_tile;
+  // An SM has 228 KB. Each block loses 4 to the driver, to alignment and to the rings' barriers.
+  static constexpr int stages =
+      ((((228 / blocks) - 4) * 1024) - (2 / teams * sizeof(q_tile))) / sizeof(kv_tile);
+  using kv_ring = wl::pipeline<stages, roles, kv_tile>;
+
+  struct rings {
+    wl::pipeline<1, roles, q_tile> q;
+    kv_ring k_and_v;
+  };
+  struct rings_and_out {
+    wl::pipeline<1, roles, q_tile> q;
+    kv_ring k_and_v;
+    wl::store_ring<1, out_tile> out[1];
+  };
+  using shared = ::std::conditional_t<teams == 1, rings_and_out, rings>;
+};
+
+template <class P>
+inline constexpr bool is_lean = false;
+template <class T, int HeadSize, int Keys>
+inline constexpr bool is_lean<lean_plan<T, HeadSize, Keys>> = true;
+
+template <class P>
+inline constexpr bool stores_directly = is_lean<P> && P::head_size == 256;
+
+template <class P>
+__host__ __device__ constexpr int blocks_per_sm() {
+  if constexpr (is_lean<P>) {
+    return P::blocks;
+  } else {
+    return 1;
+  }
+}
+
+}  // namespace detail
 }  // namespace kernels::attention
 WARPLINE_END
