@@ -1,7 +1,7 @@
 """warpline's kernels as PyTorch operators, in `torch.ops.warpline`.
 
-They run on the current stream, can be captured in a CUDA graph and traced by `torch.compile`, and
-have no backward pass. nvcc compiles what a call needs on first use; `build` compiles all at once.
+They run on the current stream, can be captured in a CUDA graph and traced by `torch.compile`. Only
+attention has a backward pass. nvcc compiles what a call needs on first use; `build` compiles all.
 """
 
 from . import checks as checks
@@ -11,6 +11,8 @@ from .operators import (
     attention_with_lse,
     grouped_linear,
     histogram,
+    packed_attention,
+    paged_attention,
     rms_norm,
     softmax,
     top_k,
@@ -22,6 +24,8 @@ __all__ = [
     "build",
     "grouped_linear",
     "histogram",
+    "packed_attention",
+    "paged_attention",
     "rms_norm",
     "softmax",
     "top_k",

@@ -1,6 +1,6 @@
 """Each operator's check of its arguments, and the rules that they share, in one place."""
 
-from .ops.attention import check as attention
+from .ops.attention_arguments import check as attention
 from .ops.grouped_linear import check as grouped_linear
 from .ops.histogram import check as histogram
 from .ops.rms_norm import check as rms_norm

@@ -79,9 +79,14 @@ class Binding:
         return run
 
 
+def binding_of(name: str) -> Binding:
+    """The binding whose file defines `warpline_NAME`."""
+    return {function: each for each in _bindings for function in each.signatures}[name]
+
+
 @functools.cache
 def _for_every_variant(name: str, device: int) -> Callable[..., None]:
-    binding = {function: each for each in _bindings for function in each.signatures}[name]
+    binding = binding_of(name)
     library = shared_library(binding.name, torch.cuda.get_device_capability(device))
     return binding.load(library, name, device)
 

@@ -16,6 +16,10 @@ def no_derivative(name: str, x: Tensor) -> None:
             f"warpline: {name} requires a gradient, but the operator has no backward pass; "
             "call it under torch.no_grad()"
         )
+    no_tangent(name, x)
+
+
+def no_tangent(name: str, x: Tensor) -> None:
     if forward_ad.unpack_dual(x).tangent is not None:
         raise ValueError(
             f"warpline: {name} has a tangent, but the operator has no forward derivative; "

@@ -13,13 +13,30 @@ _PARAMETER = re.compile(r"(?:const )?([\w:]+\*?)(?: \w+)?")
 
 
 class Strided(ctypes.Structure):
-    """`strided` in attention.cu."""
+    """`strided` in attention_calls.cuh."""
 
     _fields_ = (
         ("data", ctypes.c_void_p),
         ("batch_stride", ctypes.c_int64),
         ("head_stride", ctypes.c_int64),
         ("row_stride", ctypes.c_int64),
+    )
+
+
+class AttentionProblem(ctypes.Structure):
+    """`attention::problem`, whose last four fields are those of its `page_table`."""
+
+    _fields_ = (
+        *((name, ctypes.c_int) for name in ("batches", "heads", "kv_heads", "queries", "keys")),
+        ("head_size", ctypes.c_int),
+        ("causal", ctypes.c_bool),
+        ("scale", ctypes.c_float),
+        ("align_to_last_key", ctypes.c_bool),
+        *((name, ctypes.c_int) for name in ("window_before", "window_after")),
+        *((name, ctypes.c_void_p) for name in ("query_starts", "key_starts", "key_lengths")),
+        ("page_table", ctypes.c_void_p),
+        ("page_table_stride", ctypes.c_int64),
+        *((name, ctypes.c_int) for name in ("page_rows", "page_count")),
     )
 
 
@@ -33,6 +50,7 @@ _TYPES: dict[str, Any] = {
     "cudaStream_t": ctypes.c_void_p,
     "size_t*": ctypes.POINTER(ctypes.c_size_t),
     "strided*": ctypes.POINTER(Strided),
+    "attention_problem*": ctypes.POINTER(AttentionProblem),
 }
 
 

@@ -25,11 +25,16 @@ def calls(compiled, monkeypatch):
     """The arguments of each C call, as ctypes has converted them. Tensors may be on the CPU."""
     seen = []
 
+    def fields(struct):
+        return tuple(getattr(struct, name) for name, _ in struct._fields_)
+
     def record(*arguments):
         plain = list(arguments)
         for i, value in enumerate(arguments):
             if isinstance(value, ctypes.POINTER(wt.native.Strided)):
-                plain[i] = tuple(getattr(value[0], name) for name, _ in value[0]._fields_)
+                plain[i] = [fields(value[j]) for j in range(4)]
+            elif isinstance(value, ctypes.POINTER(wt.sources.AttentionProblem)):
+                plain[i] = fields(value[0])
             elif isinstance(value, ctypes.POINTER(ctypes.c_size_t)):
                 plain[i] = value[0] = 48
         seen.append(plain)
@@ -96,8 +101,37 @@ def test_attention(compiled, calls):
     k, v = torch.zeros(2, 2, 3, 7, 64, dtype=torch.bfloat16)
     out, lse = wt.attention_with_lse(q, k, v, causal=True)
     tensors = [(x.data_ptr(), *x.stride()[:3]) for x in (q, k, v, out)]
-    assert calls == [[-1, STREAM, 1, *tensors, lse.data_ptr(), 2, 6, 3, 5, 7, 64, True, 0.125]]
-    assert [variant.macros for variant in compiled] == [("BINDING_DTYPE=1", "BINDING_HEAD_SIZE=64")]
+    problem = (2, 6, 3, 5, 7, 64, True, 0.125, False, -1, -1, *[None] * 4, 0, 0, 0)
+    assert calls[1].pop(6) is not None
+    assert calls == [
+        [-1, STREAM, problem, 48],
+        [-1, STREAM, 1, tensors, lse.data_ptr(), problem, 48],
+    ]
+    assert [variant.name for variant in compiled] == [
+        "attention_scratch",
+        "attention-bfloat16-head64",
+    ]
+
+
+def test_paged_attention_with_a_soft_cap(compiled, calls):
+    q, pages = torch.zeros(2, 6, 1, 136).half(), torch.zeros(9, 3, 16, 136).half()
+    table, lengths = torch.zeros(2, 5, dtype=torch.int32), torch.zeros(2, dtype=torch.int32)
+    wt.paged_attention(q, pages, pages, table[:, :4], lengths, scale=1, window=(7, 0), soft_cap=30)
+    lists = (None, None, lengths.data_ptr(), table.data_ptr())
+    assert calls[1][5] == (2, 6, 3, 1, 64, 136, False, 1, True, 7, 0, *lists, 5, 16, 9)
+    assert calls[1][-2:] == [30, None]
+    assert compiled[1].name == "attention_scored-float16-head256"
+
+
+def test_the_backward_pass_of_packed_sequences(compiled, calls):
+    q, starts = torch.zeros(9, 2, 64).half().requires_grad_(), torch.zeros(4, dtype=torch.int32)
+    out = wt.packed_attention(q, q, q, starts, starts, repeatable=True)
+    out.sum().backward()
+    assert (out.is_contiguous(), q.grad.shape) == (True, q.shape)
+    assert calls[3][3][0] == (q.data_ptr(), 9 * 128, 64, 128)
+    assert calls[3][6][:6] == (3, 2, 2, 9, 9, 64)
+    assert calls[3][-2:] == [48, True]
+    assert compiled[-1].name == "attention_backward-float16-head64"
 
 
 def test_an_empty_tensor_compiles_nothing(compiled, calls):
@@ -109,7 +143,7 @@ def test_an_empty_tensor_compiles_nothing(compiled, calls):
 def test_build_compiles_every_variant_once(compiled, monkeypatch, capability):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
     wt.build()
-    assert len({variant.name for variant in compiled}) == len(compiled) == 19
+    assert len({variant.name for variant in compiled}) == len(compiled) == 36
 
 
 def test_the_schemas_are_the_released_ones():

@@ -13,6 +13,8 @@ def meta(*shape, dtype=torch.bfloat16):
 
 ROWS, WEIGHT, KEYS, Q = meta(4, 8), meta(8), meta(8, dtype=torch.int32), meta(2, 4, 16, 64)
 
+LISTS = meta(2, 5, dtype=torch.int32)
+
 REFUSED = [
     (wt.softmax, [torch.zeros(4)], "x is on cpu; it must be on a CUDA device"),
     (wt.softmax, [ROWS.double()], "x has dtype torch.float64; it must have torch.float16 or"),
@@ -31,7 +33,13 @@ REFUSED = [
     (wt.histogram, [KEYS[::2], 4], "it must be contiguous"),
     (wt.histogram, [KEYS, -1], "bins is -1"),
     (wt.attention, [Q.float()] * 3, "q has dtype torch.float32"),
-    (wt.attention, [meta(2, 4, 16, 96)] * 3, "64 or 128"),
+    (wt.attention, [meta(2, 4, 16, 24)] * 3, "from 32 to 256"),
+    (wt.attention, [meta(2, 4, 16, 256).requires_grad_()] * 3, "no backward pass at head size 256"),
+    (wt.packed_attention, [Q, Q, Q, LISTS[0], LISTS[0]], r"must be \[row, head, size\]"),
+    (wt.packed_attention, [Q[0], Q[0], Q[0], LISTS[0], LISTS[:, 0]], r"key_starts .* shape \(5,\)"),
+    (wt.paged_attention, [Q, Q, Q, LISTS.long(), LISTS[0, :2]], "page_table has dtype torch.int64"),
+    (wt.paged_attention, [Q, Q, Q, LISTS, LISTS[0]], r"key_lengths .* shape \(2,\)"),
+    (wt.paged_attention, [Q.clone().requires_grad_(), Q, Q, LISTS, LISTS[0, :2]], "no backward"),
     (wt.attention, [Q, Q, meta(2, 4, 16, 68)[..., :64]], "v has strides .* multiples of 8"),
     (wt.attention, [Q, Q, Q[:, :, :8]], "k and v must be alike"),
     (wt.attention, [Q, Q[:, :3], Q[:, :3]], "multiple of k's 3"),
@@ -70,13 +78,26 @@ def through_a_dual_tensor(function, x):
         (wt.softmax, ROWS),
         (torch.ops.warpline.softmax, ROWS),
         (lambda weight: wt.rms_norm(ROWS, weight), WEIGHT),
-        (lambda v: wt.attention(Q, Q, v), Q),
     ],
-    ids=["softmax", "by_name", "rms_norm", "attention"],
+    ids=["softmax", "by_name", "rms_norm"],
 )
 def test_refuses_every_kind_of_derivative(derive, function, x):
     with pytest.raises(ValueError, match=r"has no (backward pass|forward derivative)"):
         derive(function, x)
+
+
+def test_attention_has_a_first_derivative_and_refuses_the_others():
+    q = Q.clone().requires_grad_()
+    (first,) = torch.autograd.grad(
+        torch.ops.warpline.attention(q, Q, Q, True, None, False)[0], q, Q
+    )
+    assert first.shape == q.shape
+    with pytest.raises(ValueError, match="has no backward pass"):
+        torch.autograd.grad(wt.attention(q, Q, Q), q, Q, create_graph=True)
+    with pytest.raises(ValueError, match="has no forward derivative"):
+        through_a_dual_tensor(lambda v: wt.attention(Q, Q, v), Q)
+    with pytest.raises(RuntimeError, match="functorch"):
+        torch.func.grad(lambda v: wt.attention(Q, Q, v).sum())(Q)
 
 
 def test_one_graph_serves_every_size():

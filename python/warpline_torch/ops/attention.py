@@ -1,78 +1,113 @@
-"""The forward pass of attention."""
+"""Attention on batches, on packed sequences and on pages."""
+
+from typing import TypedDict
 
 import torch
 from torch import Tensor
+from typing_extensions import Unpack
 
-from .. import native, registration, rules
-
-_DTYPES = (torch.float16, torch.bfloat16)
-_HEAD_SIZES = (64, 128)
-_binding = native.Binding("attention", _DTYPES, _HEAD_SIZES)
+from . import attention_operators as attention_operators
 
 
-def check(q: Tensor, k: Tensor, v: Tensor) -> None:
-    rules.tensors(_DTYPES, q=q, k=k, v=v)
-    for name, x in (("q", q), ("k", k), ("v", v)):
-        if x.dim() != 4 or x.shape[3] not in _HEAD_SIZES or any(n >= 2**31 for n in x.shape):
-            raise ValueError(
-                f"warpline: {name} has shape {tuple(x.shape)}; it must be "
-                "[batch, head, row, 64 or 128], each below 2^31"
-            )
-        steps = [step for n, step in zip(x.shape[:3], x.stride(), strict=False) if n > 1]
-        if x.stride(3) != 1 or any(step % 8 != 0 for step in steps):
-            raise ValueError(
-                f"warpline: {name} has strides {x.stride()}; the last must be 1, and the others "
-                "multiples of 8"
-            )
-    if k.shape != v.shape or k.shape[0] != q.shape[0] or k.shape[3] != q.shape[3]:
-        raise ValueError(
-            f"warpline: q, k and v have shapes {tuple(q.shape)}, {tuple(k.shape)} and "
-            f"{tuple(v.shape)}; k and v must be alike, with the batch and head size of q"
-        )
-    if k.shape[1] == 0 or q.shape[1] % k.shape[1] != 0:
-        raise ValueError(
-            f"warpline: q has {q.shape[1]} heads; it must have a multiple of k's {k.shape[1]}"
-        )
+class Keywords(TypedDict, total=False):
+    """What every form takes. docs/pytorch.md says what each means."""
+
+    causal: bool
+    scale: float | None
+    align_to_last_key: bool
+    window: tuple[int, int]
+    soft_cap: float | None
+    alibi_slopes: Tensor | None
+    repeatable: bool
 
 
-def _strided(x: Tensor) -> native.Strided:
-    """PyTorch lets a dimension of one element have any stride, but a tensor map does not."""
-    batches, heads, rows, head_size = x.shape
-    row = x.stride(2) if rows > 1 else head_size
-    head = x.stride(1) if heads > 1 else rows * row
-    batch = x.stride(0) if batches > 1 else max(heads * head, rows * row)
-    return native.Strided(x.data_ptr(), batch, head, row)
-
-
-@registration.operator
-def _attention(
-    launch: bool, q: Tensor, k: Tensor, v: Tensor, causal: bool, scale: float | None, with_lse: bool
+def _attend(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    with_lse: bool,
+    layout: tuple[Tensor | None, Tensor | None, Tensor | None, Tensor | None],
+    *,
+    causal: bool = False,
+    scale: float | None = None,
+    align_to_last_key: bool | None = None,
+    window: tuple[int, int] = (-1, -1),
+    soft_cap: float | None = None,
+    alibi_slopes: Tensor | None = None,
+    repeatable: bool = False,
 ) -> tuple[Tensor, Tensor]:
-    check(q, k, v)
-    out = torch.empty_like(q, memory_format=torch.contiguous_format)
-    lse = q.new_empty(q.shape[:3] if with_lse else (0,), dtype=torch.float32)
-    if launch and out.numel() > 0:
-        batches, heads, queries, head_size = q.shape
-        _binding.function("attention", q.get_device(), q.dtype, head_size)(
-            *map(_strided, (q, k, v, out)),
-            lse.data_ptr() if with_lse else None,
-            *(batches, heads, k.shape[1], queries, k.shape[2], head_size),
-            causal,
-            head_size**-0.5 if scale is None else scale,
-        )
+    before, after = window
+    to_last = layout[3] is not None if align_to_last_key is None else align_to_last_key
+    out, lse = torch.ops.warpline.attend.default(
+        q, k, v, with_lse, *layout, alibi_slopes, causal, scale, to_last, before, after, soft_cap,
+        repeatable,
+    )  # fmt: skip
     return out, lse
+
+
+def _as_one_batch(name: str, x: Tensor) -> Tensor:
+    if x.dim() != 3:
+        raise ValueError(
+            f"warpline: {name} has shape {tuple(x.shape)}; packed, it must be [row, head, size]"
+        )
+    return x.transpose(0, 1).unsqueeze(0)
 
 
 def attention(
-    q: Tensor, k: Tensor, v: Tensor, *, causal: bool = False, scale: float | None = None
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    *,
+    key_lengths: Tensor | None = None,
+    **keywords: Unpack[Keywords],
 ) -> Tensor:
     """`scaled_dot_product_attention` of [batch, head, row, head size], with `enable_gqa`."""
-    return torch.ops.warpline.attention.default(q, k, v, causal, scale, False)[0]
+    return _attend(q, k, v, False, (None, None, key_lengths, None), **keywords)[0]
 
 
 def attention_with_lse(
-    q: Tensor, k: Tensor, v: Tensor, *, causal: bool = False, scale: float | None = None
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    *,
+    key_lengths: Tensor | None = None,
+    **keywords: Unpack[Keywords],
 ) -> tuple[Tensor, Tensor]:
     """`attention`, and the log-sum-exp of each query's scaled scores as float32."""
-    out, lse = torch.ops.warpline.attention.default(q, k, v, causal, scale, True)
-    return out, lse
+    return _attend(q, k, v, True, (None, None, key_lengths, None), **keywords)
+
+
+def packed_attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    query_starts: Tensor,
+    key_starts: Tensor,
+    *,
+    key_lengths: Tensor | None = None,
+    **keywords: Unpack[Keywords],
+) -> Tensor:
+    """Attention on [row, head, head size], where sequence b has the rows from `starts[b]` on."""
+    q, k, v = _as_one_batch("q", q), _as_one_batch("k", k), _as_one_batch("v", v)
+    out = _attend(q, k, v, False, (query_starts, key_starts, key_lengths, None), **keywords)[0]
+    return out.squeeze(0).transpose(0, 1)
+
+
+def paged_attention(
+    q: Tensor,
+    k_pages: Tensor,
+    v_pages: Tensor,
+    page_table: Tensor,
+    key_lengths: Tensor,
+    *,
+    query_starts: Tensor | None = None,
+    **keywords: Unpack[Keywords],
+) -> Tensor:
+    """Attention on keys in [page, head, row, head size]. The last query stands at the last key.
+
+    `q` is as for `attention`, or with `query_starts` as for `packed_attention`.
+    """
+    q = q if query_starts is None else _as_one_batch("q", q)
+    layout = (query_starts, None, key_lengths, page_table)
+    out = _attend(q, k_pages, v_pages, False, layout, **keywords)[0]
+    return out if query_starts is None else out.squeeze(0).transpose(0, 1)

@@ -93,14 +93,14 @@ void with_number_type(int code, Body body) {
   }
 }
 
-/// Calls `body` with a `std::integral_constant` of `size`.
-template <class Body>
+/// Calls `body` with a `std::integral_constant` of the first of `Size` and `Larger` that holds
+/// `size`, or of the last.
+template <int Size, int... Larger, class Body>
 void with_head_size(int size, Body body) {
-  wl::require(size == 64 || size == 128, "head_size is ", size, "; it must be 64 or 128");
-  if (size == 64)
-    in_variant<has_head_size<64>, std::integral_constant<int, 64>>(body, "head_size", size);
-  else
-    in_variant<has_head_size<128>, std::integral_constant<int, 128>>(body, "head_size", size);
+  if constexpr (sizeof...(Larger) > 0) {
+    if (size > Size) return with_head_size<Larger...>(size, body);
+  }
+  in_variant<has_head_size<Size>, std::integral_constant<int, Size>>(body, "head_size", size);
 }
 
 }  // namespace binding
