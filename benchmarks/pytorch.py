@@ -10,8 +10,8 @@ import torch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
 
-import warpline_torch
-from pytorch_suite.cases import Skipped, all_cases
+from pytorch_suite.cases import all_cases
+from pytorch_suite.data import Skipped
 from pytorch_suite.record import Record
 from pytorch_suite.sampler import Sampler
 
@@ -26,12 +26,14 @@ def main() -> int:
         default="default",
         help="for the torch.compile peers",
     )
+    parser.add_argument("--seed", type=int, default=1, help="draws the seeded cases' shapes")
     args = parser.parse_args()
     try:
         pattern = re.compile(args.filter)
     except re.error as error:
         parser.error(f"the filter is no regular expression: {error}")
-    cases = [case for case in all_cases(args.compile_mode).items() if pattern.search(case[0])]
+    known = all_cases(args.compile_mode, args.seed)
+    cases = [case for case in known.items() if pattern.search(case[0])]
     if not cases:
         parser.error("no case matches the filter")
     if not torch.cuda.is_available():
@@ -44,7 +46,6 @@ def main() -> int:
     except OSError as error:
         parser.error(f"cannot write to {args.out}: {error.strerror}")
 
-    warpline_torch.build()
     sampler, record, failures = Sampler(), Record(args.compile_mode), 0
     for name, make in cases:
         torch.manual_seed(0)

@@ -6,84 +6,20 @@ from functools import partial
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import warpline_torch
-from warpline_torch import compiler, native
 
+from . import attention_cases
+from .data import Skipped, normal, rows_agree
 from .sampler import Trial
 
 ELEMENTS = 2**28
-TOKENS = 16384
-MODEL_WIDTH = 2048
 EPS = 1e-6
-
-
-class Skipped(Exception):
-    """A case that this GPU cannot run."""
-
-
-def normal(*shape: int) -> Tensor:
-    return torch.randn(shape, dtype=torch.bfloat16, device="cuda")
-
-
-def rows_agree(got: Tensor, wanted: Tensor) -> bool:
-    """By each row's relative error, so that small values get no free pass."""
-    error = (got.float() - wanted).norm(dim=-1) / wanted.norm(dim=-1)
-    return bool((error < 0.02).all())
 
 
 def compiled(function: Callable[..., Tensor], mode: str) -> Callable[..., Tensor]:
     """Specialised to the shapes of its first call, which is torch.compile at its fastest."""
     return torch.compile(function, mode=mode, fullgraph=True, dynamic=False)
-
-
-def by_ampere_code(q: Tensor, k: Tensor, v: Tensor, causal: bool) -> Callable[[], Tensor]:
-    """Our attention as built for compute_80, whatever the GPU."""
-    batches, heads, length, size = q.shape
-    binding = native.Binding("attention", [q.dtype], [size])
-    library = compiler.compile_variant(binding.variants[q.dtype, size], (8, 0), as_ptx=True)
-    function = binding.load(library, "attention", q.get_device(), native.DTYPES[q.dtype])
-
-    def run() -> Tensor:
-        out = torch.empty_like(q)
-        tensors = (native.Strided(x.data_ptr(), *x.stride()[:3]) for x in (q, k, v, out))
-        function(*tensors, None, batches, heads, heads, length, length, size, causal, size**-0.5)
-        return out
-
-    return run
-
-
-def attention(head_size: int, length: int, causal: bool, ampere: bool) -> Trial:
-    if torch.cuda.get_device_capability() < (8, 0):
-        raise Skipped("it needs sm_80")
-    batches, heads = TOKENS // length, MODEL_WIDTH // head_size
-    q, k, v = (normal(batches, heads, length, head_size) for _ in range(3))
-
-    def peer(backend: SDPBackend) -> Tensor:
-        with sdpa_kernel(backend):
-            return F.scaled_dot_product_attention(q, k, v, is_causal=causal)
-
-    # In float, for 256 queries of every head, spread over the sequence.
-    rows = torch.linspace(0, length - 1, 256, device="cuda").long()
-    scores = q[:, :, rows].float() @ k.float().mT * head_size**-0.5
-    if causal:
-        scores.masked_fill_(torch.arange(length, device="cuda") > rows[:, None], -torch.inf)
-    wanted = scores.softmax(-1) @ v.float()
-    contenders: dict[str, Callable[[], Tensor]]
-    if ampere:
-        contenders = {"warpline": by_ampere_code(q, k, v, causal)}
-    else:
-        contenders = {
-            "warpline": partial(warpline_torch.attention, q, k, v, causal=causal),
-            "cudnn": partial(peer, SDPBackend.CUDNN_ATTENTION),
-        }
-    return Trial(
-        {**contenders, "flash": partial(peer, SDPBackend.FLASH_ATTENTION)},
-        lambda out: bool(out.isfinite().all()) and rows_agree(out[:, :, rows], wanted),
-        "tensor",
-        (2 if causal else 4) * batches * heads * length * length * head_size,
-    )
 
 
 def row_trial(
@@ -173,20 +109,8 @@ def grouped(groups: int, m: int, n: int, k: int) -> Trial:
     )
 
 
-def all_cases(compile_mode: str) -> dict[str, Callable[[], Trial]]:
-    cases: dict[str, Callable[[], Trial]] = {}
-    for head_size, length, causal in [
-        (128, 1024, False),
-        (128, 4096, False),
-        (128, 16384, False),
-        (128, 4096, True),
-        (128, 16384, True),
-        (64, 4096, False),
-        (64, 4096, True),
-    ]:
-        shape = f"d{head_size}_s{length}{'_causal' if causal else ''}"
-        for family, ampere in (("attention_bf16", False), ("attention_ampere_bf16", True)):
-            cases[f"{family}/{shape}"] = partial(attention, head_size, length, causal, ampere)
+def all_cases(compile_mode: str, seed: int = 1) -> dict[str, Callable[[], Trial]]:
+    cases = attention_cases.all_cases(seed)
     for make in (softmax, rms_norm):
         for columns in (1024, 4096, 32768):
             name = f"torch_{make.__name__}_bf16/{columns}_columns"

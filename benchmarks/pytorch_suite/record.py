@@ -53,7 +53,7 @@ class Record:
             f"{trial.work / ours / 1e12:.4g} {'TFLOP/s' if trial.ceiling == 'tensor' else 'TB/s'}"
         )
         ratios = "  ".join(f"{name} {seconds / ours:.2f}" for name, seconds in medians.items())
-        return f"{case:36}{ours * 1e6:9.1f} us  {rate:>13}  {ratios}"
+        return f"{case:56}{ours * 1e6:9.1f} us  {rate:>13}  {ratios}"
 
     def add_error(self, case: str, message: str) -> str:
         name = f"{case}/warpline"

@@ -27,6 +27,7 @@ _WORDS = {
     "eager_bincount": "torch.bincount",
     "eager_histc": "torch.histc",
     "flash": "FlashAttention-2",
+    "flashinfer": "FlashInfer",
     "hand_written": "hand-written PTX",
     "hand_written_unfenced": "hand-written PTX, no fence",
     "labeled_partition": "cg::labeled_partition",
@@ -40,6 +41,7 @@ _WORDS = {
     "synchronous": "synchronous loads",
     "syncthreads": "__syncthreads",
     "syncthreads_last": "__syncthreads after the work",
+    "torch_varlen": "PyTorch's varlen_attn",
     "unchecked": "an unchecked build",
     "untraced": "an untraced build",
 }
