@@ -22,7 +22,7 @@ __device__ __forceinline__ void zero_rows(const Team& team, Tile& tile, int firs
   wl::sync_for_mma(team);
 }
 
-/// One team's 64 queries of a task, which ends with `finish(sums, logarithms, first query)`. It
+/// One team's 64 queries of a task, which ends with `finish(means, logarithms, sequence, row)`. It
 /// returns the next of `rest`, which it works out while it would wait for its last product.
 template <class P, class T, class Tasks, class Score, class Qs, class Ks, class Turn, class Finish>
 __device__ __forceinline__ task attend_by_team(const problem& p, const task& t, Tasks& rest,
@@ -90,10 +90,11 @@ __device__ __forceinline__ task attend_by_team(const problem& p, const task& t, 
   if constexpr (!P::q_in_registers) q_stage.release();
   add_values();
   const task later = rest.next();
+  const sequence again(p, s.batch);  // Keeping its rows through the loop would take registers.
 
   values sums = pv.wait();
   const auto logarithms = softmax.normalize(sums);
-  finish(sums, logarithms, own_row);
+  finish(sums, logarithms, again, own_row);
   return later;
 }
 
@@ -134,9 +135,10 @@ __device__ __forceinline__ void attend_by_teams(const Queries& q, const Keys& k,
     wl::wait_for_previous_kernel();
     tasks<P::queries, P::keys> own(p, jobs);
     for (task t = own.next(); t.exists();) {
-      const auto finish = [&](const auto& sums, const auto& logarithms, int row) {
-        store(sums, t.s.queries, t.head, row);
-        detail::store_logarithms(qs.team(), log_sum_exp, logarithms, sums, p, t.s, t.head, row);
+      const auto finish = [&](const auto& sums, const auto& logarithms, const sequence& s,
+                              int row) {
+        store(sums, s.queries, t.head, row);
+        detail::store_logarithms(qs.team(), log_sum_exp, logarithms, sums, p, s, t.head, row);
       };
       t = detail::attend_by_team<P, T>(p, t, own, score, qs, ks, vs, turn, finish);
     }

@@ -61,7 +61,7 @@ struct lean_plan {
   static constexpr bool overlap = true;
   static constexpr int teams = HeadSize == 256 ? 2 : 1;
   static constexpr int blocks = HeadSize == 256 ? 1 : (HeadSize + Keys < 192 ? 3 : 2);
-  static constexpr bool q_in_registers = teams == 1;
+  static constexpr bool q_in_registers = teams == 1 && (blocks == 2 || Keys == 64);
   static constexpr int queries = 64 * teams;
   static constexpr int keys = Keys;
 
@@ -72,9 +72,11 @@ struct lean_plan {
   using q_tile = wl::swizzled_tile<T, 128, 1, 1, queries, HeadSize>;
   using kv_tile = wl::swizzled_tile<T, 128, 1, 1, Keys, HeadSize>;
   using out_tile = q_tile;
+  // Queries that are read from shared memory to the end leave no time to load the next.
+  static constexpr int q_stages = q_in_registers || teams == 2 ? 1 : 2;
   // An SM has 228 KB. Each block loses 4 to the driver, to alignment and to the rings' barriers.
   static constexpr int stages =
-      ((((228 / blocks) - 4) * 1024) - (2 / teams * sizeof(q_tile))) / sizeof(kv_tile);
+      ((((228 / blocks) - 4) * 1024) - ((q_stages + 2 - teams) * sizeof(q_tile))) / sizeof(kv_tile);
   using kv_ring = wl::pipeline<stages, roles, kv_tile>;
 
   struct rings {
@@ -82,7 +84,7 @@ struct lean_plan {
     kv_ring k_and_v;
   };
   struct rings_and_out {
-    wl::pipeline<1, roles, q_tile> q;
+    wl::pipeline<q_stages, roles, q_tile> q;
     kv_ring k_and_v;
     wl::store_ring<1, out_tile> out[1];
   };
