@@ -116,6 +116,7 @@ class exact_head {
 template <class T>
 std::vector<exact_head> exact_heads(const staged<T>& in) {
   std::vector<exact_head> all;
+  all.reserve(in.s.queries.size() * in.s.heads);
   for (int i = 0; i < in.s.batches() * in.s.heads; ++i)
     all.emplace_back(in, i / in.s.heads, i % in.s.heads);
   return all;

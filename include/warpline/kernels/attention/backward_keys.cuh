@@ -248,8 +248,8 @@ template <class P, bool WithDq, class T, class Score>
 static auto keys_launch(const backward_call<T>& c, int64_t entries, const Score& score) {
   using pass = keys_pass<P, WithDq>;
   const problem& p = c.p;
-  const double streamed = 1.0 * p.queries / (p.query_starts != nullptr ? p.batches : 1) *
-                          (p.heads / p.kv_heads) * P::head_size * (WithDq ? 8 : 4);
+  const double streamed = 1.0 * p.queries / (p.query_starts != nullptr ? p.batches : 1) * p.heads /
+                          p.kv_heads * P::head_size * (WithDq ? 8 : 4);
   const typename pass::arrays in{
       P::template source_of<typename pass::keys_tile>(c.k.data, c.k.shape),
       P::template source_of<typename pass::keys_tile>(c.v.data, c.v.shape),

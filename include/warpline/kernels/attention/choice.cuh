@@ -30,7 +30,7 @@ inline int most_parts(const problem& p) {
   if (detail::has_no_queries(p) || typical_sequence(p).queries > most_to_decode) return 1;
   const typical_sequence s(p);
   const double tiles =
-      ::std::ceil(1.0 * s.queries * (p.heads / p.kv_heads) / 32) * p.batches * p.kv_heads;
+      ::std::ceil(1.0 * s.queries * p.heads / p.kv_heads / 32) * p.batches * p.kv_heads;
   const double wanted = (::std::max)(::std::ceil(1024 / tiles),
                                      detail::has_lengths_on_device(p) ? s.keys / 4096.0 : 1);
   return static_cast<int>((::std::clamp)((::std::min)(wanted, s.keys / 64.0), 1.0, 128.0));

@@ -101,7 +101,7 @@ double prefill_cycles(const problem& p, order how, int sms, int blocks_per_sm, p
 template <int Rows, int HeadSize>
 double decode_cycles(const problem& p, const typical_sequence& s, key_split split, int sms,
                      double resident, double per_sm) {
-  const double all_rows = 1.0 * s.queries * (p.heads / p.kv_heads);
+  const double all_rows = 1.0 * s.queries * p.heads / p.kv_heads;
   const double row_tiles = ::std::ceil(all_rows / Rows);
   const double blocks = row_tiles * p.batches * p.kv_heads * split.parts;
   const double warps = split.warps;
