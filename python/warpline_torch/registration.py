@@ -37,6 +37,11 @@ def operator(
                 (rules.no_tangent if derivative else rules.no_derivative)(parameter, value)
                 wanted = wanted or value.requires_grad
         if derivative and wanted and torch.is_grad_enabled():
+            if torch._C._are_functorch_transforms_active():
+                raise ValueError(
+                    "warpline: the operator has no backward pass under torch.func; "
+                    "use torch.autograd"
+                )
             return derivative.apply(*arguments)
         return overload.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
 

@@ -211,6 +211,15 @@ TEST_F(AttentionForward, APagePast32BitsOfElements) {
   EXPECT_TRUE(same_elements(out.to_host(), std::vector(values.begin(), values.begin() + 128)));
 }
 
+TEST_F(AttentionForward, TheScratchOfALargeServingStepIsBounded) {
+  const int lengths = 0;
+  attention::problem p{256, 64, 8, 8, 131072, 128, true, 1};
+  p.key_lengths = &lengths;
+  EXPECT_LE(attention::scratch_bytes(p), size_t{64} << 20);
+  p.batches = 4;
+  EXPECT_GT(attention::scratch_bytes(p), 0U);
+}
+
 TEST_F(AttentionForward, RefusesBadOptionsByName) {
   scene s{{4, 4}, {40, 40}};
   s.layout = keys_lie::paged;

@@ -105,6 +105,7 @@ def test_the_error_of_decoding_and_of_large_heads(queries, keys, size):
         {"causal": True, "align_to_last_key": True},
         {"window": (70, 5)},
         {"soft_cap": 2.0, "causal": True},
+        {"soft_cap": 1e9},
         {"alibi_slopes": True, "align_to_last_key": True},
         {"soft_cap": 50.0, "alibi_slopes": True, "window": (200, -1)},
     ],
@@ -179,6 +180,24 @@ def test_a_captured_paged_step_follows_the_lengths(packed):
         for b, n in enumerate(step):
             own = (x[table[b]].transpose(0, 1).flatten(1, 2)[:, :n] for x in (k, v))
             assert error(got[b], defined(q[b], *own, True, True)[0]) < 0.01
+
+
+def test_very_large_scores_give_finite_gradients():
+    q, k = (
+        (12000 * normal(1, 2, 200, 64, dtype=torch.float32)).half().clamp(-6e4, 6e4)
+        for _ in range(2)
+    )
+    v = normal(1, 2, 200, 64, dtype=torch.float16)
+    (d_v,) = torch.autograd.grad(wt.attention(q, k, v).sum(), v)
+    assert d_v.isfinite().all()
+
+
+def test_autocast_casts_mixed_inputs():
+    q, k = normal(1, 2, 70, 128, dtype=torch.float32), normal(1, 2, 70, 128)
+    with torch.autocast("cuda", torch.bfloat16):
+        out = wt.attention(q, k, k)
+    assert torch.equal(out, wt.attention(q.bfloat16(), k, k))
+    assert torch.autograd.grad(out.sum(), q)[0].dtype == torch.float32
 
 
 def test_repeatable_gradients_have_the_same_bits():

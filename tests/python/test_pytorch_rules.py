@@ -92,12 +92,18 @@ def test_attention_has_a_first_derivative_and_refuses_the_others():
         torch.ops.warpline.attention(q, Q, Q, True, None, False)[0], q, Q
     )
     assert first.shape == q.shape
-    with pytest.raises(ValueError, match="has no backward pass"):
+    with pytest.raises(ValueError, match="has no second derivative"):
         torch.autograd.grad(wt.attention(q, Q, Q), q, Q, create_graph=True)
     with pytest.raises(ValueError, match="has no forward derivative"):
         through_a_dual_tensor(lambda v: wt.attention(Q, Q, v), Q)
-    with pytest.raises(RuntimeError, match="functorch"):
+    with pytest.raises(ValueError, match="no backward pass under"):
         torch.func.grad(lambda v: wt.attention(Q, Q, v).sum())(Q)
+
+
+@pytest.mark.parametrize("keywords", [{"window": 5}, {"window": None}, {"soft_cap": 1e39}], ids=str)
+def test_attention_refuses_keywords_by_name(keywords):
+    with pytest.raises((TypeError, ValueError), match=f"warpline: {next(iter(keywords))} is"):
+        wt.attention(Q, Q, Q, **keywords)
 
 
 def test_one_graph_serves_every_size():

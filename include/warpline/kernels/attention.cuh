@@ -34,11 +34,13 @@ void forward(tensor<const T> q, tensor<const T> k, tensor<const T> v, tensor<T> 
   }
 }
 
-/// The most `scratch` that `forward` can use for `p`. It works with less, or with none.
+/// The `scratch` that suits `forward` for `p`, at most 64 MiB. It works with less, or with none.
 inline size_t scratch_bytes(const problem& p) {
   attention::require_valid(p);
-  const int parts = detail::most_parts(p);
-  return parts > 1 ? parts * detail::bytes_of_part(p) : 0;
+  if (detail::has_no_queries(p)) return 0;
+  const size_t each = detail::bytes_of_part(p);
+  const size_t parts = (::std::min<size_t>)(detail::most_parts(p), (size_t{64} << 20) / each);
+  return parts > 1 ? parts * each : 0;
 }
 
 /// `forward` by Hopper's kernel with the plan `P`, in any build. The keys are not paged.

@@ -7,6 +7,7 @@ from torch import Tensor
 from typing_extensions import Unpack
 
 from . import attention_operators as attention_operators
+from .attention_arguments import is_head_size
 
 
 class Keywords(TypedDict, total=False):
@@ -36,7 +37,13 @@ def _attend(
     alibi_slopes: Tensor | None = None,
     repeatable: bool = False,
 ) -> tuple[Tensor, Tensor]:
+    if not isinstance(window, tuple | list) or len(window) != 2:
+        raise TypeError(
+            f"warpline: window is {window}; it must be (before, after), with -1 for all"
+        )
     before, after = window
+    if torch.is_autocast_enabled("cuda") and not q.dtype == k.dtype == v.dtype != torch.float32:
+        q, k, v = (x.to(torch.get_autocast_dtype("cuda")) for x in (q, k, v))
     to_last = layout[3] is not None if align_to_last_key is None else align_to_last_key
     out, lse = torch.ops.warpline.attend.default(
         q, k, v, with_lse, *layout, alibi_slopes, causal, scale, to_last, before, after, soft_cap,
@@ -46,9 +53,10 @@ def _attend(
 
 
 def _as_one_batch(name: str, x: Tensor) -> Tensor:
-    if x.dim() != 3:
+    if x.dim() != 3 or not is_head_size(x.shape[2]):
         raise ValueError(
-            f"warpline: {name} has shape {tuple(x.shape)}; packed, it must be [row, head, size]"
+            f"warpline: {name} has shape {tuple(x.shape)}; packed, it must be [row, head, size], "
+            "and the size a multiple of 8 from 32 to 256"
         )
     return x.transpose(0, 1).unsqueeze(0)
 

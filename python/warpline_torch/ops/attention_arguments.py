@@ -1,7 +1,6 @@
 """The arguments of attention: their checks, and their form for the C functions."""
 
 import ctypes
-import math
 from typing import NamedTuple
 
 import torch
@@ -13,6 +12,10 @@ from ..sources import AttentionProblem, Strided
 DTYPES = (torch.float16, torch.bfloat16)
 
 
+def is_head_size(size: int) -> bool:
+    return 32 <= size <= 256 and size % 8 == 0
+
+
 def has_usable_strides(x: Tensor) -> bool:
     steps = [step for n, step in zip(x.shape[:3], x.stride(), strict=False) if n > 1]
     return x.stride(3) == 1 and all(step % 8 == 0 for step in steps)
@@ -21,7 +24,7 @@ def has_usable_strides(x: Tensor) -> bool:
 def check(q: Tensor, k: Tensor, v: Tensor, *, same_batches: bool = True) -> None:
     rules.tensors(DTYPES, q=q, k=k, v=v)
     for name, x in (("q", q), ("k", k), ("v", v)):
-        sized = x.dim() == 4 and 32 <= x.shape[3] <= 256 and x.shape[3] % 8 == 0
+        sized = x.dim() == 4 and is_head_size(x.shape[3])
         if not sized or any(n >= 2**31 for n in x.shape):
             raise ValueError(
                 f"warpline: {name} has shape {tuple(x.shape)}; it must be [batch, head, row, size],"
@@ -111,8 +114,10 @@ class Options(NamedTuple):
         _check_list("key_lengths", self.key_lengths, torch.int32, count, q)
         _check_list("page_table", self.page_table, torch.int32, count, q)
         _check_list("alibi_slopes", self.alibi_slopes, torch.float32, q.shape[1], q)
-        if self.soft_cap is not None and not 0 < self.soft_cap < math.inf:
-            raise ValueError(f"warpline: soft_cap is {self.soft_cap}; it must be positive")
+        if self.soft_cap is not None and not 1e-30 <= self.soft_cap <= 1e38:
+            raise ValueError(
+                f"warpline: soft_cap is {self.soft_cap}; it must be from 1e-30 to 1e38"
+            )
 
     def check_derivative(self, q: Tensor) -> None:
         if self.page_table is not None:
@@ -133,7 +138,7 @@ class Options(NamedTuple):
         table = self.page_table
         return AttentionProblem(
             *(self.sequences(q), heads, kv_heads, queries),
-            rows if table is None else min(rows * table.shape[1], 2**31 - 1),
+            rows if table is None else min(rows * table.shape[1], 2**31 - 65536),
             *(size, self.causal, size**-0.5 if self.scale is None else self.scale),
             self.align_to_last_key,
             *(max(min(n, 2**31 - 1), -2) for n in (self.window_before, self.window_after)),

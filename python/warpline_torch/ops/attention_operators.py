@@ -42,6 +42,8 @@ class _Derivative(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def backward(ctx: Any, *given: Tensor | None) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise ValueError("warpline: attention has no second derivative; drop create_graph")
         saved = ctx.saved_tensors
         d_out = torch.zeros_like(saved[3]) if given[0] is None else given[0]
         d_lse = given[1] if ctx.with_lse else None

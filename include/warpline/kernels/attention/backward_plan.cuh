@@ -131,7 +131,9 @@ struct block_order {
 
 /// From a masked score and its row's log-sum-exp in base 2. `scale` includes the factor to base 2.
 __device__ __forceinline__ float weight_of(float score, float scale, float logarithm) {
-  return wl::fast_exp2(::fmaf(score, scale, -logarithm));
+  const float exponent = ::fmaf(score, scale, -logarithm);
+  return wl::fast_exp2(exponent > 0 ? 0
+                                    : exponent);  // A large logarithm's rounding could overflow.
 }
 
 }  // namespace detail

@@ -24,6 +24,12 @@ struct method {
 /// With more queries in a sequence than this, only pages need the decoding kernel.
 inline constexpr int most_to_decode = 128;
 
+/// The scratch that one part of every query takes.
+inline size_t bytes_of_part(const problem& p) {
+  return static_cast<size_t>(p.query_starts != nullptr ? 1 : p.batches) * p.heads * p.queries *
+         (detail::padded(p.head_size) + 4) * sizeof(float);
+}
+
 /// The most parts that may pay: enough to fill any GPU, and where lengths are on the device, to cut
 /// one long sequence short.
 inline int most_parts(const problem& p) {
@@ -34,12 +40,6 @@ inline int most_parts(const problem& p) {
   const double wanted = (::std::max)(::std::ceil(1024 / tiles),
                                      detail::has_lengths_on_device(p) ? s.keys / 4096.0 : 1);
   return static_cast<int>((::std::clamp)((::std::min)(wanted, s.keys / 64.0), 1.0, 128.0));
-}
-
-/// The scratch that one part of every query takes.
-inline size_t bytes_of_part(const problem& p) {
-  return static_cast<size_t>(p.query_starts != nullptr ? 1 : p.batches) * p.heads * p.queries *
-         (detail::padded(p.head_size) + 4) * sizeof(float);
 }
 
 template <class P>

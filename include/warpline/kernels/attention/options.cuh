@@ -13,13 +13,13 @@
 WARPLINE_BEGIN
 namespace kernels::attention {
 
-/// Which score a functor is given. It always lies within the sequence, and has been scaled.
+/// Which score a functor is given. It has been scaled, and its query and key exist.
 struct place {
   int batch;     ///< The sequence.
   int head;      ///< Of Q.
   int query;     ///< Counted within the sequence.
   int key;       ///< Counted within the sequence.
-  int position;  ///< The key at which the query stands; see `problem`.
+  int position;  ///< The key at which the query stands, which need not exist; see `problem`.
 };
 
 /// Option: a score becomes `cap * tanh(score / cap)`. `cap` is positive.
@@ -27,16 +27,18 @@ struct soft_cap {
   float cap;  ///< The bound on a score's size.
 
   /// The new score.
-  __device__ float operator()(float score, place) const { return cap * squashed(score); }
-  /// Its derivative.
-  __device__ float slope(float score, place) const {
-    return 1 - (squashed(score) * squashed(score));
+  __device__ float operator()(float score, place) const {
+    // The error of `fast_tanh`, times the cap, would show in the weights. So would that of the
+    // quotient where it cancels, and there a series takes over.
+    const float x = score * (1 / cap);
+    const float series = score * (1 + (x * x * ((x * x * (2.0F / 15)) - (1.0F / 3))));
+    const float quotient = cap * (1 - __fdividef(2, 1 + wl::fast_exp2(x * 2.88539008F)));
+    return ::fabsf(x) < 0.1F ? series : quotient;
   }
-
- private:
-  // The error of `fast_tanh`, times the cap, would show in the weights.
-  __device__ float squashed(float score) const {
-    return 1 - __fdividef(2, 1 + wl::fast_exp2(score * __fdividef(2.88539008F, cap)));
+  /// Its derivative.
+  __device__ float slope(float score, place at) const {
+    const float squashed = (*this)(score, at) * (1 / cap);
+    return 1 - (squashed * squashed);
   }
 };
 
@@ -101,8 +103,8 @@ auto functor_among([[maybe_unused]] const First& first, [[maybe_unused]] const R
                   "warpline: attention's options are scratch, repeatable and one functor on "
                   "scores; to apply two functors, write one that calls both");
     if constexpr (::std::is_same_v<First, soft_cap>) {
-      wl::require(first.cap > 0 && ::std::isfinite(first.cap), "the soft cap is ", first.cap,
-                  "; it must be positive and finite");
+      wl::require(first.cap >= 1e-30F && first.cap <= 1e38F, "the soft cap is ", first.cap,
+                  "; it must be from 1e-30 to 1e38");
     } else if constexpr (::std::is_same_v<First, alibi>) {
       wl::require(first.slopes != nullptr, "ALiBi's slopes are null");
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <climits>
 #include <cmath>
 
 #include <warpline/kernels/detail/primitives.cuh>
@@ -45,8 +46,9 @@ struct problem {
   int window_before = -1;          ///< How many keys before its position a query sees; -1 for all.
   int window_after = -1;           ///< The same for those after it.
 
-  /// `batches + 1` rising rows, if Q and the output are packed: sequence b has the rows from
-  /// `query_starts[b]` up to the next. `queries` then counts all, and `batch_stride` is not used.
+  /// `batches + 1` rows that never fall, if Q and the output are packed: sequence b has the rows
+  /// from `query_starts[b]` up to the next. `queries` then counts all, and `batch_stride` is not
+  /// used.
   const int* query_starts = nullptr;
   const int* key_starts = nullptr;   ///< The same for K and V.
   const int* key_lengths = nullptr;  ///< How many of its keys each sequence uses. Null for all.
@@ -70,6 +72,7 @@ inline void require_valid(const problem& p) {
                   int64_t{p.batches} * p.heads < (1 << 30),
               "there must be under 2^36 queries and 2^30 heads in all");
   if (p.pages.table == nullptr) return;
+  wl::require(p.keys <= INT_MAX - 65535, "keys is ", p.keys, "; it must be at most 2^31 - 65536");
   wl::require(p.key_starts == nullptr, "there are both pages and key_starts; give key_lengths");
   wl::require(p.pages.rows > 0 && p.pages.count >= 0, "there are ", p.pages.count, " pages of ",
               p.pages.rows, " rows; a page must have a row, and the count must not be negative");

@@ -8,8 +8,6 @@
 //     sequence    0  0  0   1  none
 #pragma once
 
-#include <climits>
-
 #include <warpline/kernels/attention/problem.cuh>
 
 WARPLINE_BEGIN
