@@ -9,35 +9,34 @@ using bfloat = __nv_bfloat16;
 using scenes::keys_lie;
 using scenes::scene;
 
-/// Returns the output of `attend(out, log_sum_exp)`.
-template <class T, class Attend>
-std::vector<T> expect_attended(const scenes::staged<T>& in,
-                               const std::vector<scenes::exact_head>& exact, Attend attend) {
-  auto out = in.like_queries(0);
-  const guarded<float> logarithms(in.logarithms(), 1);
-  attend(out.output(), logarithms.data());
-  out.fetch();
-  std::vector<float> got = logarithms.to_host();
-  for (int i = 0; i < in.s.batches() * in.s.heads && !testing::Test::HasFailure(); ++i) {
+template <class T>
+void expect_attended(const scenes::staged<T>& in, const std::vector<scenes::exact_head>& exact,
+                     const scenes::laid_out<T>& out, size_t copy, std::vector<float> logarithms) {
+  for (int i = 0; i < in.s.batches() * in.s.heads; ++i) {
     const int batch = i / in.s.heads;
     const int head = i % in.s.heads;
-    EXPECT_TRUE(exact[i].out.matches<T>(out.matrix(batch, head), in.s.head_size))
+    ASSERT_TRUE(exact[i].out.matches<T>(out.matrix(batch, head, copy), in.s.head_size))
         << "sequence " << batch << ", head " << head;
-    for (int query = 0; query < in.s.queries[batch] && !testing::Test::HasFailure(); ++query) {
+    for (int query = 0; query < in.s.queries[batch]; ++query) {
       const float own =
-          std::exchange(got[in.logarithm_of(batch, head, query)], guarded<float>::pattern());
+          std::exchange(logarithms[in.logarithm_of(batch, head, query)], guarded<float>::pattern());
       const double want = exact[i].logarithms[query];
-      EXPECT_TRUE(std::isinf(want) ? own == want
+      ASSERT_TRUE(std::isinf(want) ? own == want
                                    : std::abs(own - want) < 1e-4 * (1 + std::abs(want)))
           << "sequence " << batch << ", head " << head << ", query " << query << " has " << own
           << ", not " << want;
     }
   }
-  EXPECT_TRUE(same_elements(got, std::vector(got.size(), guarded<float>::pattern())));
-  return out.fetched();
+  EXPECT_TRUE(same_elements(logarithms, std::vector(logarithms.size(), guarded<float>::pattern())));
 }
 
-/// The launcher's own choice, twice, and then every method that it could have chosen.
+bool is_tested(attention::detail::key_split split) {
+  if (light() && (split.warps == 2 || split.warps == 8 || split.parts > 3)) return false;
+  return !split.in_scratch || split.parts == 3 || split.parts == 24;
+}
+
+/// The launcher's own choice, twice, and then every method that it could have chosen. They are
+/// queued back to back, so each may start while the one before still uses the scratch.
 template <class T, int Size, bool WithEffects = false>
 void check_methods(const scene& s) {
   namespace internal = attention::detail;
@@ -56,27 +55,39 @@ void check_methods(const scene& s) {
     }
   }();
   using Score = std::remove_const_t<decltype(score)>;
-  const auto by_choice = [&](attention::tensor<T> out, float* logarithms) {
-    attention::forward<T, Size>(in.q.input(), in.k.input(), in.v.input(), out, logarithms, p,
-                                nullptr, attention::scratch{room.data(), bytes}, score);
-  };
-  EXPECT_TRUE(
-      same_elements(expect_attended(in, exact, by_choice), expect_attended(in, exact, by_choice)));
-  if (internal::has_no_queries(p)) return;
-  internal::each_method<T, Size, Score>(
-      p, bytes, nullptr, [&](const internal::method<T, Score>& m) {
-        if (testing::Test::HasFailure() ||
-            (m.split.in_scratch && m.split.parts != 3 && m.split.parts != 24))
-          return;
-        SCOPED_TRACE(testing::Message() << m.rows << " rows, order " << static_cast<int>(m.how)
-                                        << ", " << m.split.parts << " parts of " << m.split.warps
-                                        << " warps, in scratch " << m.split.in_scratch);
-        expect_attended(in, exact, [&](attention::tensor<T> out, float* logarithms) {
-          m.launch({in.q.input(), in.k.input(), in.v.input(), out, logarithms, p, nullptr}, m,
-                   room.data(), score);
-        });
-      });
+  using method = internal::method<T, Score>;
+  std::vector<method> methods(2);
+  if (!internal::has_no_queries(p)) {
+    internal::each_method<T, Size, Score>(p, bytes, nullptr, [&](const method& m) {
+      if (is_tested(m.split)) methods.push_back(m);
+    });
+  }
+
+  auto out = in.like_queries(0, methods.size());
+  const guarded<float> logarithms(methods.size() * in.logarithms(), 1);
+  for (size_t i = 0; i < methods.size(); ++i) {
+    float* const own = logarithms.data() + (i * in.logarithms());
+    if (i < 2) {
+      attention::forward<T, Size>(in.q.input(), in.k.input(), in.v.input(), out.output(i), own, p,
+                                  nullptr, attention::scratch{room.data(), bytes}, score);
+    } else {
+      methods[i].launch({in.q.input(), in.k.input(), in.v.input(), out.output(i), own, p, nullptr},
+                        methods[i], room.data(), score);
+    }
+  }
+  out.fetch();
   room.to_host();
+  const std::vector<float> got = logarithms.to_host();
+  for (size_t i = 0; i < methods.size() && !testing::Test::HasFailure(); ++i) {
+    const method& m = methods[i];
+    SCOPED_TRACE(testing::Message()
+                 << m.rows << " rows, order " << static_cast<int>(m.how) << ", " << m.split.parts
+                 << " parts of " << m.split.warps << " warps, in scratch " << m.split.in_scratch);
+    const float* const own = got.data() + (i * in.logarithms());
+    expect_attended(in, exact, out, i, {own, own + in.logarithms()});
+  }
+  for (int i = 0; i < s.batches() * s.heads; ++i)
+    EXPECT_EQ(out.matrix(i / s.heads, i % s.heads, 0), out.matrix(i / s.heads, i % s.heads, 1));
 }
 
 template <class T, int Size, bool WithEffects = false>

@@ -152,11 +152,13 @@ struct placement {
 template <class T>
 class laid_out {
  public:
-  /// With a `seed` of 0 it is an output.
-  laid_out(const placement& where, int heads, int size, unsigned seed, bool rows_first)
+  /// With a `seed` of 0 it is an output, which may have several `copies`.
+  laid_out(const placement& where, int heads, int size, unsigned seed, bool rows_first,
+           size_t copies = 1)
       : where_(where),
         heads_(heads),
         size_(size),
+        copies_(copies),
         view_{nullptr, int64_t{size + 8} * heads * (where.rows + 1),
               int64_t{size + 8} * (rows_first ? 1 : where.rows + 1),
               int64_t{size + 8} * (rows_first ? heads : 1)},
@@ -165,17 +167,21 @@ class laid_out {
     view_.data = memory_.data();
   }
 
-  attention::tensor<T> output() const { return view_; }
+  attention::tensor<T> output(size_t copy = 0) const {
+    return {view_.data + (copy * each_copy()), view_.batch_stride, view_.head_stride,
+            view_.row_stride};
+  }
   attention::tensor<const T> input() const {
     return {view_.data, view_.batch_stride, view_.head_stride, view_.row_stride};
   }
 
   /// One head of one sequence, row after row.
-  std::vector<double> matrix(int batch, int head) const {
+  std::vector<double> matrix(int batch, int head, size_t copy = 0) const {
     std::vector<double> all;
     for (size_t r = 0; r < where_.of[batch].size(); ++r) {
       for (int d = 0; d < size_; ++d)
-        all.push_back(wl::convert<double>(values_[offset(batch, head, r) + d]));
+        all.push_back(
+            wl::convert<double>(values_[(copy * each_copy()) + offset(batch, head, r) + d]));
     }
     return all;
   }
@@ -184,13 +190,18 @@ class laid_out {
   void fetch() {
     values_ = memory_.to_host();
     std::vector<T> rest = values_;
-    each_row([&](int64_t at) { std::fill_n(&rest[at], size_, guarded<T>::pattern()); });
+    for (size_t copy = 0; copy < copies_; ++copy)
+      each_row([&](int64_t at) {
+        std::fill_n(&rest[(copy * each_copy()) + at], size_, guarded<T>::pattern());
+      });
     EXPECT_TRUE(same_elements(rest, std::vector<T>(rest.size(), guarded<T>::pattern())))
         << "written outside the sequences";
   }
   const std::vector<T>& fetched() const { return values_; }
 
  private:
+  size_t each_copy() const { return where_.batches * view_.batch_stride; }
+
   int64_t offset(int batch, int head, size_t row) const {
     const auto [outer, own] = where_.of[batch][row];
     return (outer * view_.batch_stride) + (head * view_.head_stride) + (own * view_.row_stride);
@@ -205,7 +216,7 @@ class laid_out {
   }
 
   std::vector<T> filled(unsigned seed) const {
-    std::vector<T> all(where_.batches * view_.batch_stride, guarded<T>::pattern());
+    std::vector<T> all(copies_ * each_copy(), guarded<T>::pattern());
     if (seed == 0) return all;
     const auto drawn = converted<T>(random_floats(all.size(), -1, 1, seed));
     each_row([&](int64_t at) { std::copy_n(&drawn[at], size_, &all[at]); });
@@ -215,6 +226,7 @@ class laid_out {
   const placement& where_;
   int heads_;
   int size_;
+  size_t copies_;
   attention::tensor<T> view_;
   std::vector<T> values_;
   guarded<T> memory_;
@@ -241,8 +253,8 @@ struct staged {
 
   explicit staged(scene given) : s(std::move(given)) {}
 
-  laid_out<T> like_queries(unsigned seed) const {
-    return {query_rows, s.heads, s.head_size, seed, (seed + s.seed) % 2 == 0};
+  laid_out<T> like_queries(unsigned seed, size_t copies = 1) const {
+    return {query_rows, s.heads, s.head_size, seed, (seed + s.seed) % 2 == 0, copies};
   }
   laid_out<T> like_keys(unsigned seed) const {
     return {key_rows, s.kv_heads, s.head_size, seed, (seed + s.seed) % 3 == 0};

@@ -1,5 +1,5 @@
 // How long each way to run a forward pass takes, in cycles. The figures were fitted on an H100,
-// with L2 cold, to about 200 seeded shapes and the sweeps. Those for mma.sync are an H100's too.
+// with L2 cold, to about 250 seeded shapes and the sweeps. Those for mma.sync are an H100's too.
 #pragma once
 
 #include <algorithm>
@@ -109,22 +109,22 @@ double decode_cycles(const problem& p, const typical_sequence& s, key_split spli
   const double steps = ::std::ceil(keys / (key_pieces::size * split.parts * warps));
   constexpr double size = HeadSize / 128.0;
   // For a piece: the chain of one warp's instructions, and the time of the SM that they take.
-  constexpr double latency = (Rows == 16 ? 950 : 1130) * (0.5 + (size / 2));
-  constexpr double busy = (Rows == 16 ? 110 : 260) * size;
+  constexpr double latency = (Rows == 16 ? 1040 : 1270) * (0.5 + (size / 2));
+  constexpr double busy = (Rows == 16 ? 160 : 290) * size;
   const double ending =
-      1080 * ::std::ceil((::std::min)(all_rows, 1.0 * Rows) * size / warps) * (1 + (warps / 4));
+      650 * ::std::ceil((::std::min)(all_rows, 1.0 * Rows) * size / warps) * (1 + (warps / 2));
   const auto wave = [&](double count) {
     if (count == 0) return 0.0;
     const double sharing = busy * warps * ::std::ceil(count / resident * per_sm);
     // Memory feeds the first tile of rows, and L2 the others.
     return detail::both(
         ending + (steps * ::std::sqrt((latency * latency) + (sharing * sharing))),
-        count * warps * steps * 8192 * size / (sms * (row_tiles > 1 ? 30 : memory_bytes)));
+        count * warps * steps * 8192 * size / (sms * (row_tiles > 1 ? 40 : memory_bytes)));
   };
   const double whole_waves = ::std::floor(blocks / resident);
-  double cycles = 12600 + (310 * blocks * warps / sms) + (whole_waves * wave(resident)) +
+  double cycles = 12140 + ((230 + (70 * warps)) * blocks / sms) + (whole_waves * wave(resident)) +
                   wave(blocks - (whole_waves * resident));
-  if (split.parts > 1) cycles += split.in_scratch ? 3770 + (96.0 * split.parts) : 1350;
+  if (split.parts > 1) cycles += split.in_scratch ? 5360 + (126.0 * split.parts) : 1060;
   // Where lengths differ, the longest sequence may be left to run by itself.
   if (p.batches > 1 && detail::has_lengths_on_device(p)) cycles += 0.05 * steps * latency;
   return cycles;
