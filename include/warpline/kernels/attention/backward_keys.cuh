@@ -91,7 +91,7 @@ class query_walk {
 };
 
 /// Adds a square of dQ to its sums, in the order of the registers. Through shared memory and
-/// TMA, the whole pass took 9% longer.
+/// TMA, the whole pass takes 9% longer.
 template <class Team, class Square>
 __device__ __forceinline__ void add_square(const Team& team, float4* sums, const Square& values) {
   wl::vec<float> four;

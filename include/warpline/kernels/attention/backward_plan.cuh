@@ -132,8 +132,8 @@ struct block_order {
 /// From a masked score and its row's log-sum-exp in base 2. `scale` includes the factor to base 2.
 __device__ __forceinline__ float weight_of(float score, float scale, float logarithm) {
   const float exponent = ::fmaf(score, scale, -logarithm);
-  return wl::fast_exp2(exponent > 0 ? 0
-                                    : exponent);  // A large logarithm's rounding could overflow.
+  // It passes 0 only by rounding, but for a large logarithm by enough to overflow.
+  return wl::fast_exp2(exponent > 0 ? 0 : exponent);
 }
 
 }  // namespace detail
