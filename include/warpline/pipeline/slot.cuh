@@ -75,7 +75,7 @@ class slot {
   /// The same into one tile of a struct.
   template <class Tile, class Owner, class... Options>
   WARPLINE_DEVICE void load(Tile Owner::* member, const source<Tile, Options...>& in,
-                            const detail::same<coord<Tile::rank>>& at,
+                            const detail::coord_of<Tile>& at,
                             const detail::tile_options& options = {}, WARPLINE_SITE) {
     start(all_of(stage_.*member), detail::placed_tile<Tile, Options...>(in, at, site), options,
           site);
