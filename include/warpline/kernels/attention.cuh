@@ -18,6 +18,7 @@ void forward(tensor<const T> q, tensor<const T> k, tensor<const T> v, tensor<T> 
              float* log_sum_exp, const problem& p, cudaStream_t stream, const Options&... options) {
   static_assert(HeadSize == 0 || HeadSize == 64 || HeadSize == 128 || HeadSize == 256,
                 "warpline: attention is compiled for a head size of 64, 128 or 256");
+  const kernels::detail::named_range range("warpline::attention::forward");
   attention::require_valid(p);
   if (HeadSize != 0) detail::require_head_size(p, HeadSize);
   const detail::call<T> c(q, k, v, out, log_sum_exp, p, stream);
@@ -47,6 +48,7 @@ inline size_t scratch_bytes(const problem& p) {
 template <class P, class T>
 void forward_by(tensor<const T> q, tensor<const T> k, tensor<const T> v, tensor<T> out,
                 float* log_sum_exp, const problem& p, cudaStream_t stream) {
+  const kernels::detail::named_range range("warpline::attention::forward_by");
   attention::require_valid(p);
   detail::require_head_size(p, P::head_size);
   wl::require(p.pages.table == nullptr, "the keys are paged; use forward, not forward_by");
@@ -75,6 +77,7 @@ void backward(tensor<const T> q, tensor<const T> k, tensor<const T> v, tensor<co
                 "warpline: attention's backward pass is compiled for a head size of 64 or 128");
   static_assert(!detail::has_option<scratch, Options...>,
                 "warpline: the backward pass takes its scratch as an argument, not as an option");
+  const kernels::detail::named_range range("warpline::attention::backward");
   constexpr bool in_order = detail::has_option<repeatable, Options...>;
   const auto score = detail::functor_among(options...);
   static_assert(detail::has_slope<::std::remove_const_t<decltype(score)>>,

@@ -68,6 +68,7 @@ static __global__ void __launch_bounds__(256)
 
 template <bool Writes, class T>
 static void run(const problem<T>& p, int64_t* fault, cudaStream_t stream) {
+  const kernels::detail::named_range range("warpline::sparsity::compress");
   const auto dense = wl::require_matrix("dense", p.dense, p.rows, p.columns, p.dense_pitch);
   const bool empty = dense.begin == dense.end;
   wl::require_apart(
