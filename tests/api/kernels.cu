@@ -154,3 +154,14 @@ void attention_options(wl::kernels::attention::problem p,
       wl::kernels::attention::soft_cap{1});
   static_cast<void>(wl::kernels::attention::place{0, 0, 0, 0, 0});
 }
+
+void rows_of_two_inputs(const wl::kernels::row_norms::matrices<float>& m, float* x, stream s) {
+  const wl::kernels::row_norms::residual<float> r{x, 1, x, 1};
+  wl::kernels::row_norms::add_rms_norm(m, r, x, 0, s);
+  wl::kernels::row_norms::add_layer_norm(m, r, x, x, 0, s);
+  const wl::kernels::row_norms::gradients<float> d{x, 1, x, 1, x, 1, 1, 1, x, 1};
+  const size_t bytes = wl::kernels::row_norms::backward_scratch_bytes<float>(1, 1);
+  wl::kernels::row_norms::softmax_backward(d, s);
+  wl::kernels::row_norms::rms_norm_backward(d, x, 0, x, x, bytes, s);
+  wl::kernels::row_norms::layer_norm_backward(d, x, 0, x, x, x, bytes, s);
+}
