@@ -129,16 +129,36 @@ def test_a_relative_cache_gives_a_path_that_can_be_loaded(project, monkeypatch):
     assert project.compile().parent == project.folder
 
 
-def test_one_of_several_processes_compiles(project, monkeypatch):
-    monkeypatch.setenv("MEANWHILE", "sleep 1")
+def compile_in_a_process(project):
     script = (
         "import pathlib, sys; from package_support import compiler as c;"
         "print(c.compile_variant(c.Variant('op', pathlib.Path(sys.argv[1])), (9, 0)))"
     )
-    command = (sys.executable, "-c", script, project.folder / "op.cu")
-    with ThreadPoolExecutor(3) as pool:
-        paths = set(pool.map(lambda _: run(*command, cwd=Path(__file__).parent), range(3)))
+    return run(sys.executable, "-c", script, project.folder / "op.cu", cwd=Path(__file__).parent)
+
+
+def test_one_of_eight_processes_compiles(project, monkeypatch):
+    monkeypatch.setenv("MEANWHILE", "sleep 2")
+    with ThreadPoolExecutor(8) as pool:
+        paths = set(pool.map(compile_in_a_process, [project] * 8))
     assert (len(paths), len(project.runs())) == (1, 1)
+
+
+def test_a_build_that_was_killed_leaves_no_library_and_no_lock(project, monkeypatch):
+    monkeypatch.setenv("MEANWHILE", 'for o; do :; done; echo half >"$o"; kill -9 $PPID; exit')
+    with pytest.raises(AssertionError):
+        compile_in_a_process(project)
+    assert not list(project.cache.glob("*.so"))
+    monkeypatch.delenv("MEANWHILE")
+    assert Path(compile_in_a_process(project).strip()).read_bytes().startswith(b"a library")
+    assert len(project.runs()) == 2
+
+
+def test_says_what_to_do_about_a_home_that_cannot_be_written(project, monkeypatch):
+    monkeypatch.delenv("WARPLINE_TORCH_CACHE")
+    monkeypatch.setenv("HOME", os.devnull)  # Even root can make no folder there.
+    with pytest.raises(RuntimeError, match="set WARPLINE_TORCH_CACHE to a folder"):
+        project.compile()
 
 
 def test_works_on_a_file_system_without_locks(project, monkeypatch):
