@@ -3,7 +3,7 @@
 from .ops.attention_arguments import check as attention
 from .ops.grouped_linear import check as grouped_linear
 from .ops.histogram import check as histogram
-from .ops.rms_norm import check as rms_norm
+from .ops.norms import check as rms_norm
 from .ops.softmax import check as softmax
 from .ops.top_k import check as top_k
 from .rules import FLOATS, contiguous, no_derivative, row_pitch, tensors

@@ -29,38 +29,47 @@ _bindings: list["Binding"] = []
 
 
 class Binding:
-    """An operator's .cu file, with one variant for each of its dtypes and head sizes."""
+    """An operator's .cu file, with one variant for each of its dtypes and head sizes or forms."""
 
     def __init__(
         self,
         name: str,
         dtypes: Sequence[torch.dtype | None] = (None,),
         head_sizes: Sequence[int | None] = (None,),
+        *,
+        forms: Sequence[str] = (),
     ) -> None:
         self.name = name
         self.source = BINDINGS / f"{name}.cu"
         self.signatures = sources.signatures(self.source)
-        choices = itertools.product(dtypes, head_sizes)
+        choices = itertools.product(dtypes, forms or head_sizes)
         self.variants = {choice: self._variant(*choice) for choice in choices}
         self.function = functools.cache(self._function)
         _bindings.append(self)
 
-    def _variant(self, dtype: torch.dtype | None, head_size: int | None) -> Variant:
+    def _variant(self, dtype: torch.dtype | None, part: int | str | None) -> Variant:
         words, macros = [self.name], []
         if dtype is not None:
             words.append(str(dtype).removeprefix("torch."))
             macros.append(f"BINDING_DTYPE={DTYPES[dtype]}")
-        if head_size is not None:
-            words.append(f"head{head_size}")
-            macros.append(f"BINDING_HEAD_SIZE={head_size}")
+        if isinstance(part, str):
+            words.append(part)
+            macros.append(f"BINDING_FORM={part}")
+        elif part is not None:
+            words.append(f"head{part}")
+            macros.append(f"BINDING_HEAD_SIZE={part}")
         return Variant("-".join(words), self.source, tuple(macros))
 
     def _function(
-        self, name: str, device: int, dtype: torch.dtype | None = None, head_size: int | None = None
+        self,
+        name: str,
+        device: int,
+        dtype: torch.dtype | None = None,
+        part: int | str | None = None,
     ) -> Callable[..., None]:
         """A variant's function. It takes what follows the device, the stream and any dtype."""
         capability = torch.cuda.get_device_capability(device)
-        library = compile_variant(self.variants[dtype, head_size], capability)
+        library = compile_variant(self.variants[dtype, part], capability)
         return self.load(library, name, device, *([] if dtype is None else [DTYPES[dtype]]))
 
     def load(self, library: Path, name: str, device: int, *leading: int) -> Callable[..., None]:
@@ -77,6 +86,22 @@ class Binding:
                 raise RuntimeError(failure.decode())
 
         return run
+
+
+def address(x: torch.Tensor | None) -> int | None:
+    return None if x is None else x.data_ptr()
+
+
+def scratch(
+    size_of: Callable[..., None], like: torch.Tensor, *arguments: object
+) -> tuple[torch.Tensor, int]:
+    """As many bytes as the C function `size_of` asks for, on the GPU of `like`, and their number.
+
+    They may be freed once the kernel is queued: PyTorch reuses them only later on the same stream.
+    """
+    size = ctypes.c_size_t()
+    size_of(*arguments, size)
+    return like.new_empty(size.value, dtype=torch.uint8), size.value
 
 
 def binding_of(name: str) -> Binding:

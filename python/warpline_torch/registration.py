@@ -1,33 +1,70 @@
 """Makes one annotated function an operator in `torch.ops.warpline`."""
 
+import itertools
 from collections.abc import Callable
 from functools import partial
+from types import NoneType
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C import _has_storage
+from torch.autograd import forward_ad
 
 from . import rules
 
 # `torch.library.custom_op` would wrap every call in something costlier than `check_derivatives`.
 _library = torch.library.Library("warpline", "DEF")
 
+# What the dispatcher would hand on unchanged, for each type of a schema.
+_PLAIN: dict[str, tuple[type, ...]] = {
+    "Tensor": (Tensor, torch.nn.Parameter),
+    "bool": (bool,),
+    "int": (int,),
+    "float": (float, int),
+    "str": (str,),
+}
 
-def operator(
-    body: Callable[..., object], derivative: type[torch.autograd.Function] | None = None
-) -> Callable[..., object]:
-    """Registers `_NAME(launch: bool, ...)` as NAME, with a schema from its other parameters.
 
-    `body` checks the arguments and makes the outputs. It fills them only if `launch` is true, which
-    it is not while PyTorch traces. A call that needs a gradient goes through `derivative`.
-    """
+def _plain_types(schema_type: str) -> frozenset[type]:
+    inner = schema_type.removeprefix("Optional[").removesuffix("]")
+    return frozenset((*_PLAIN[inner], *([] if inner == schema_type else [NoneType])))
+
+
+def _is_watched() -> bool:
+    """Whether a mode, a transform, a tracer or the profiler must see the operators that run."""
+    return (
+        torch._C._len_torch_dispatch_stack() > 0
+        or torch._C._is_torch_function_mode_enabled()
+        or torch._C._are_functorch_transforms_active()
+        or forward_ad._current_level >= 0
+        or torch._C._is_tracing()
+        or torch.autograd._profiler_enabled()
+    )
+
+
+def _define(body: Callable[..., object]) -> tuple[str, Any]:
     name = body.__name__.removeprefix("_")
     schema = torch.library.infer_schema(body, mutates_args=()).replace("(bool launch, ", "(")
     _library.define(name + schema, tags=(torch.Tag.pt2_compliant_tag,))
+    return name, getattr(torch.ops.warpline, name).default
+
+
+def operator(
+    body: Callable[..., object], derivative: Callable[..., object] | None = None
+) -> Callable[..., Any]:
+    """Registers `_NAME(launch: bool, ...)` as NAME, and returns the function that calls it.
+
+    `body` checks the arguments and makes the outputs. It fills them only if `launch` is true, which
+    it is not while PyTorch traces. A call that needs a gradient goes to `derivative` instead.
+    """
+    name, overload = _define(body)
     # For every device, so that a tensor on the wrong one meets our message.
     _library.impl(name, partial(body, True), "CompositeExplicitAutograd")
     torch.library.register_fake(f"warpline::{name}", partial(body, False), lib=_library)
-    overload = getattr(torch.ops.warpline, name).default
     parameters = [argument.name for argument in overload._schema.arguments]
+    plain = [_plain_types(str(argument.type)) for argument in overload._schema.arguments]
+    is_tensor = [Tensor in types for types in plain]
 
     # Only this layer sees what `torch.func` and dual tensors ask for. Without it they get zeros.
     def check_derivatives(keys: torch.DispatchKeySet, *arguments: object) -> object:
@@ -42,17 +79,35 @@ def operator(
                     "warpline: the operator has no backward pass under torch.func; "
                     "use torch.autograd"
                 )
-            return derivative.apply(*arguments)
+            return derivative(*arguments)
         return overload.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
 
     _library.impl(name, check_derivatives, "Autograd", with_keyset=True)
-    return body
+
+    # The two trips through the dispatcher cost more than all the rest of a call. They are left out
+    # where they could make no difference.
+    def call(*arguments: Any) -> Any:
+        if (
+            torch.compiler.is_compiling()
+            or _is_watched()
+            or not all(map(frozenset.__contains__, plain, map(type, arguments)))
+        ):
+            return overload(*arguments)
+        wanted = False
+        for x in itertools.compress(arguments, is_tensor):
+            if x is not None:
+                # The last three are what autograd makes of a negation, of zeros and of a batch.
+                if not x.is_cuda or x.is_neg() or x._is_zerotensor() or not _has_storage(x):
+                    return overload(*arguments)
+                wanted = wanted or x.requires_grad
+        if wanted and torch.is_grad_enabled():
+            return (derivative or overload)(*arguments)
+        return body(True, *arguments)
+
+    return call
 
 
 def composite(body: Callable[..., object]) -> Callable[..., object]:
     """Registers `_NAME`, which only calls other operators, as NAME."""
-    name = body.__name__.removeprefix("_")
-    schema = torch.library.infer_schema(body, mutates_args=())
-    _library.define(name + schema, tags=(torch.Tag.pt2_compliant_tag,))
-    _library.impl(name, body, "CompositeImplicitAutograd")
+    _library.impl(_define(body)[0], body, "CompositeImplicitAutograd")
     return body

@@ -1,13 +1,61 @@
 """The rules that operators share. They read only metadata, so they hold while tracing too."""
 
+import functools
 import itertools
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from typing import Any, ParamSpec, TypeVar, cast
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
 FLOATS = (torch.float16, torch.bfloat16, torch.float32)
+
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+
+def once_sizes_are_known(check: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Lets tracing pass a check of sizes that depend on data. The launch repeats the check."""
+
+    @functools.wraps(check)
+    def run(*arguments: _P.args, **keywords: _P.kwargs) -> _R:
+        try:
+            return check(*arguments, **keywords)
+        except RuntimeError as error:
+            # Importing this takes a second, so it waits until it is needed.
+            from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
+
+            if not isinstance(error, GuardOnDataDependentSymNode):
+                raise
+            return cast(_R, None)
+
+    return run
+
+
+def autocast(*given: Any) -> tuple[Any, ...]:
+    """The operands of a product. Under autocast, those of a float dtype get autocast's."""
+    if not torch.is_autocast_enabled("cuda"):
+        return given
+    return _converted(given, torch.get_autocast_dtype("cuda"))
+
+
+def promoted(*given: Any) -> tuple[Any, ...]:
+    """The operands of a norm. Under autocast, mixed float dtypes become float32."""
+    if not torch.is_autocast_enabled("cuda") or all(x.dtype == given[0].dtype for x in given):
+        return given
+    return _converted(given, torch.float32)
+
+
+def _converted(given: tuple[Any, ...], dtype: torch.dtype) -> tuple[Any, ...]:
+    return tuple(x.to(dtype) if x is not None and x.dtype in FLOATS else x for x in given)
+
+
+def no_second_derivative(name: str) -> None:
+    """For a backward pass to call."""
+    if torch.is_grad_enabled():
+        raise ValueError(f"warpline: {name} has no second derivative; drop create_graph")
 
 
 def no_derivative(name: str, x: Tensor) -> None:
@@ -49,10 +97,17 @@ def contiguous(name: str, x: Tensor) -> None:
         raise ValueError(f"warpline: {name} has strides {x.stride()}; it must be contiguous")
 
 
-def row_pitch(x: Tensor) -> int:
+def shape(name: str, x: Tensor, wanted: tuple[int, ...]) -> None:
+    if x.shape != wanted:
+        raise ValueError(
+            f"warpline: {name} has shape {tuple(x.shape)}; it must have {tuple(wanted)}"
+        )
+
+
+def row_pitch(x: Tensor, name: str = "x") -> int:
     """The elements from one row of `x` to the next, which must be the same throughout."""
     if x.dim() == 0:
-        raise ValueError("warpline: x is a scalar; it must have a dimension to work along")
+        raise ValueError(f"warpline: {name} is a scalar; it must have a dimension to work along")
     columns = x.shape[-1]
     if x.is_contiguous():
         return columns
@@ -60,7 +115,7 @@ def row_pitch(x: Tensor) -> int:
     even = all(step == n * inner for (_, step), (n, inner) in itertools.pairwise(outer))
     if not (outer and even and outer[-1][1] >= columns and (columns == 1 or x.stride(-1) == 1)):
         raise ValueError(
-            f"warpline: x has shape {tuple(x.shape)} and strides {x.stride()}; its rows must be "
-            "contiguous, evenly spaced and apart, as after x.contiguous()"
+            f"warpline: {name} has shape {tuple(x.shape)} and strides {x.stride()}; its rows must "
+            f"be contiguous, evenly spaced and apart, as after {name}.contiguous()"
         )
     return outer[-1][1]

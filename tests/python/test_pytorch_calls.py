@@ -143,7 +143,7 @@ def test_an_empty_tensor_compiles_nothing(compiled, calls):
 def test_build_compiles_every_variant_once(compiled, monkeypatch, capability):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
     wt.build()
-    assert len({variant.name for variant in compiled}) == len(compiled) == 36
+    assert len({variant.name for variant in compiled}) == len(compiled) == 87
 
 
 def test_the_schemas_are_the_released_ones():

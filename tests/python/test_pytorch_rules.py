@@ -1,5 +1,7 @@
 """What the PyTorch operators refuse, and how they trace. These need PyTorch, but no GPU."""
 
+from functools import partial
+
 import pytest
 
 torch = pytest.importorskip("torch")
@@ -15,6 +17,8 @@ ROWS, WEIGHT, KEYS, Q = meta(4, 8), meta(8), meta(8, dtype=torch.int32), meta(2,
 
 LISTS = meta(2, 5, dtype=torch.int32)
 
+FP8, SCALE = meta(4, 16, dtype=torch.float8_e4m3fn), meta(dtype=torch.float32)
+
 REFUSED = [
     (wt.softmax, [torch.zeros(4)], "x is on cpu; it must be on a CUDA device"),
     (wt.softmax, [ROWS.double()], "x has dtype torch.float64; it must have torch.float16 or"),
@@ -23,7 +27,24 @@ REFUSED = [
     (wt.softmax, [WEIGHT[::2]], "rows must be contiguous"),
     (wt.softmax, [WEIGHT.expand(4, 8)], "evenly spaced and apart"),
     (wt.softmax, [meta(3, 5, 8)[:, :4]], "evenly spaced and apart"),
-    (wt.softmax, [meta(8).requires_grad_()], "no backward pass"),
+    (wt.prefix_sum, [WEIGHT.float().requires_grad_()], "no backward pass"),
+    (wt.prefix_sum, [ROWS.float()], "it must have one dimension"),
+    (wt.prefix_sum, [WEIGHT], "x has dtype torch.bfloat16"),
+    (wt.layer_norm, [ROWS, WEIGHT, meta(7)], r"bias has shape \(7,\)"),
+    (wt.add_rms_norm, [ROWS, ROWS[:2], WEIGHT], r"residual has shape \(2, 8\)"),
+    (wt.add_layer_norm, [ROWS, ROWS.half(), WEIGHT], "residual has dtype torch.float16"),
+    (wt.linear, [ROWS.float(), ROWS.float()], "x has dtype torch.float32"),
+    (wt.linear, [ROWS, ROWS.T], r"must be \(..., k\) and \(n, k\)"),
+    (wt.linear, [ROWS, ROWS, WEIGHT], r"bias has shape \(8,\); it must have \(4,\)"),
+    (wt.linear, [meta(2**16, 2**16, 8), ROWS], "at most 2147418112 rows"),
+    (partial(wt.linear, activation="relu"), [ROWS, ROWS], "activation is 'relu'"),
+    (partial(wt.linear, residual=ROWS), [ROWS, ROWS], "residual has shape"),
+    (wt.gated_linear, [ROWS, ROWS, ROWS[:2]], "up has shape"),
+    (wt.quantize_weights, [ROWS], "a multiple of 16"),
+    (wt.quantize_activations, [meta(4, 16).requires_grad_()], "no backward pass"),
+    (wt.fp8_linear, [ROWS, ROWS, SCALE, SCALE], "x has dtype torch.bfloat16"),
+    (wt.fp8_linear, [FP8, FP8, SCALE, SCALE.expand(3)], "the scales have shapes"),
+    (partial(wt.fp8_linear, dtype=torch.float32), [FP8, FP8, SCALE, SCALE], "dtype is"),
     (wt.rms_norm, [ROWS, torch.zeros(8)], "weight is on cpu"),
     (wt.rms_norm, [ROWS, WEIGHT.float()], "weight has dtype torch.float32, but x torch.bfloat16"),
     (wt.rms_norm, [ROWS, meta(7)], r"weight has shape \(7,\); it must have \(8,\)"),
@@ -78,10 +99,12 @@ def through_a_dual_tensor(function, x):
         (wt.softmax, ROWS),
         (torch.ops.warpline.softmax, ROWS),
         (lambda weight: wt.rms_norm(ROWS, weight), WEIGHT),
+        (lambda weight: wt.linear(ROWS, weight, activation="silu"), ROWS),
+        (wt.prefix_sum, WEIGHT.float()),
     ],
-    ids=["softmax", "by_name", "rms_norm"],
+    ids=["softmax", "by_name", "rms_norm", "linear", "prefix_sum"],
 )
-def test_refuses_every_kind_of_derivative(derive, function, x):
+def test_refuses_the_derivatives_of_torch_func_and_tangents(derive, function, x):
     with pytest.raises(ValueError, match=r"has no (backward pass|forward derivative)"):
         derive(function, x)
 

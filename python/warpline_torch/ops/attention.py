@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from typing_extensions import Unpack
 
-from . import attention_operators as attention_operators
 from .attention_arguments import is_head_size
+from .attention_operators import attend
 
 
 class Keywords(TypedDict, total=False):
@@ -45,7 +45,7 @@ def _attend(
     if torch.is_autocast_enabled("cuda") and not q.dtype == k.dtype == v.dtype != torch.float32:
         q, k, v = (x.to(torch.get_autocast_dtype("cuda")) for x in (q, k, v))
     to_last = layout[3] is not None if align_to_last_key is None else align_to_last_key
-    out, lse = torch.ops.warpline.attend.default(
+    out, lse = attend(
         q, k, v, with_lse, *layout, alibi_slopes, causal, scale, to_last, before, after, soft_cap,
         repeatable,
     )  # fmt: skip

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .. import rules
+from ..native import address
 from ..sources import AttentionProblem, Strided
 
 DTYPES = (torch.float16, torch.bfloat16)
@@ -66,10 +67,6 @@ def _check_list(name: str, x: Tensor | None, dtype: torch.dtype, count: int, q: 
         )
 
 
-def address(x: Tensor | None) -> int | None:
-    return None if x is None else x.data_ptr()
-
-
 def _strided(x: Tensor) -> Strided:
     """PyTorch lets a dimension of one element have any stride, but a tensor map does not."""
     batches, heads, rows, head_size = x.shape
@@ -102,6 +99,7 @@ class Options(NamedTuple):
     def sequences(self, q: Tensor) -> int:
         return q.shape[0] if self.query_starts is None else max(self.query_starts.numel() - 1, 0)
 
+    @rules.once_sizes_are_known
     def check(self, q: Tensor, k: Tensor, v: Tensor) -> None:
         check(q, k, v, same_batches=self.page_table is None)
         count = self.sequences(q)

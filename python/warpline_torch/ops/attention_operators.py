@@ -1,14 +1,13 @@
 """Both passes of attention as operators, and the derivative that joins them."""
 
-import ctypes
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .. import native, registration
-from .attention_arguments import DTYPES, Options, address, has_usable_strides, strided
+from .. import native, registration, rules
+from .attention_arguments import DTYPES, Options, has_usable_strides, strided
 
 _scratch = native.Binding("attention_scratch")
 # By the suffix of their names.
@@ -22,10 +21,8 @@ def _function(bindings: dict[str, native.Binding], name: str, q: Tensor, options
     return bindings[suffix].function(name + suffix, q.get_device(), q.dtype, size)
 
 
-def _scratch_for(name: str, q: Tensor, *arguments: object) -> tuple[Tensor | None, int]:
-    size = ctypes.c_size_t()
-    _scratch.function(f"{name}_scratch", q.get_device())(*arguments, size)
-    return q.new_empty(size.value, dtype=torch.uint8) if size.value else None, size.value
+def _scratch_for(name: str, q: Tensor, *arguments: object) -> tuple[Tensor, int]:
+    return native.scratch(_scratch.function(f"{name}_scratch", q.get_device()), q, *arguments)
 
 
 class _Derivative(torch.autograd.Function):  # type: ignore[misc]
@@ -34,7 +31,7 @@ class _Derivative(torch.autograd.Function):  # type: ignore[misc]
         ctx: Any, q: Tensor, k: Tensor, v: Tensor, with_lse: bool, *rest: Any
     ) -> tuple[Tensor, Tensor]:
         Options(*rest).check_derivative(q)
-        out, lse = torch.ops.warpline.attend.default(q, k, v, True, *rest)
+        out, lse = attend(q, k, v, True, *rest)
         ctx.save_for_backward(q, k, v, out, lse, *rest[:5])
         ctx.set_materialize_grads(False)
         ctx.with_lse, ctx.numbers = with_lse, rest[5:]
@@ -42,17 +39,16 @@ class _Derivative(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def backward(ctx: Any, *given: Tensor | None) -> tuple[Tensor | None, ...]:
-        if torch.is_grad_enabled():
-            raise ValueError("warpline: attention has no second derivative; drop create_graph")
+        rules.no_second_derivative("attention")
         saved = ctx.saved_tensors
         d_out = torch.zeros_like(saved[3]) if given[0] is None else given[0]
         d_lse = given[1] if ctx.with_lse else None
-        gradients = torch.ops.warpline.attend_backward.default(d_out, d_lse, *saved, *ctx.numbers)
+        gradients = _attend_backward(d_out, d_lse, *saved, *ctx.numbers)
         return *gradients, *[None] * (1 + len(Options._fields))
 
 
-@partial(registration.operator, derivative=_Derivative)
-def _attend(
+@partial(registration.operator, derivative=_Derivative.apply)
+def attend(
     launch: bool,
     q: Tensor,
     k: Tensor,
@@ -86,7 +82,7 @@ def _attend(
         _function(_forward, "attend", q, options)(
             strided(q, k, v, out),
             lse.data_ptr() if with_lse else None,
-            *(problem, address(scratch), size, *options.functor()),
+            *(problem, scratch.data_ptr(), size, *options.functor()),
         )
     return out, lse
 
@@ -139,7 +135,7 @@ def _attend_backward(
         scratch, size = _scratch_for("attend_backward", q, problem, repeatable)
         _function(_backward, "attend_backward", q, options)(
             strided(q, k, v, out, d_out, d_q, d_k, d_v),
-            *(lse.data_ptr(), address(d_lse), problem, address(scratch), size, repeatable),
+            *(lse.data_ptr(), native.address(d_lse), problem, scratch.data_ptr(), size, repeatable),
             *options.functor(),
         )
     return d_q, d_k, d_v

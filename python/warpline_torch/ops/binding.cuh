@@ -2,7 +2,8 @@
 // and one build serves every version of PyTorch.
 //
 // Python reads each function's parameters from its `BINDING` line. It compiles one variant of a
-// file at a time, by defining BINDING_DTYPE and BINDING_HEAD_SIZE. Without them, all are compiled.
+// file at a time, by defining BINDING_DTYPE, and BINDING_HEAD_SIZE or BINDING_FORM. Without them,
+// all are compiled.
 #pragma once
 
 #include <string>
@@ -34,6 +35,18 @@ inline constexpr bool has_head_size = Size == BINDING_HEAD_SIZE;
 #else
 template <int Size>
 inline constexpr bool has_head_size = true;
+#endif
+
+#ifdef BINDING_FORM
+template <class Forms>
+constexpr bool has_form(Forms form) {
+  return form == Forms::BINDING_FORM;
+}
+#else
+template <class Forms>
+constexpr bool has_form(Forms /*form*/) {
+  return true;
+}
 #endif
 
 /// Calls `body` with a `T` if that is part of this variant, and otherwise does not compile it.
@@ -90,6 +103,20 @@ void with_number_type(int code, Body body) {
       return with_type<int64, int64_t>(body);
     default:
       return with_float_type(code, body);
+  }
+}
+
+/// Calls `body` with a `std::integral_constant` of enumerator number `code` of `Forms`, whose last
+/// enumerator is `count`.
+template <class Forms, int First = 0, class Body>
+void with_form(int code, Body body) {
+  constexpr auto form = static_cast<Forms>(First);
+  if constexpr (form == Forms::count) {
+    wl::require(false, "the form's code is ", code, ", which this operator does not take");
+  } else if (code == First) {
+    in_variant<has_form(form), std::integral_constant<Forms, form>>(body, "the form's code", code);
+  } else {
+    with_form<Forms, First + 1>(code, body);
   }
 }
 

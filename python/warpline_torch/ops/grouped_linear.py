@@ -23,6 +23,7 @@ def _strides(name: str, x: Tensor) -> list[int]:
     return strides[:-1]
 
 
+@rules.once_sizes_are_known
 def check(x: Tensor, weight: Tensor, ends: Tensor) -> list[int]:
     rules.tensors(_DTYPES, x=x, weight=weight)
     rules.tensors((torch.int32,), ends=ends)
@@ -42,12 +43,12 @@ def check(x: Tensor, weight: Tensor, ends: Tensor) -> list[int]:
 
 @registration.operator
 def _grouped_linear(launch: bool, x: Tensor, weight: Tensor, ends: Tensor) -> Tensor:
-    pitch, *strides = check(x, weight, ends)
+    strides = check(x, weight, ends)
     m, (groups, n, k) = x.shape[0], weight.shape
     out = x.new_empty((m, n))
     if launch and out.numel():
         run = _binding.function("grouped_linear", x.get_device(), x.dtype)
-        inputs = x.data_ptr(), pitch, weight.data_ptr(), *strides, ends.data_ptr()
+        inputs = x.data_ptr(), strides[0], weight.data_ptr(), *strides[1:], ends.data_ptr()
         run(*inputs, out.data_ptr(), groups, m, n, k)
     return out
 
@@ -57,5 +58,4 @@ def grouped_linear(x: Tensor, weight: Tensor, ends: Tensor) -> Tensor:
 
     The host never reads `ends`. Rows after the last end hold no defined values.
     """
-    out: Tensor = torch.ops.warpline.grouped_linear.default(x, weight, ends)
-    return out
+    return _grouped_linear(*rules.autocast(x, weight), ends)

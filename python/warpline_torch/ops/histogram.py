@@ -1,7 +1,5 @@
 """The histogram of 32-bit keys."""
 
-import ctypes
-
 import torch
 from torch import Tensor
 
@@ -10,6 +8,7 @@ from .. import native, registration, rules
 _binding = native.Binding("histogram")
 
 
+@rules.once_sizes_are_known
 def check(keys: Tensor, bins: int) -> None:
     rules.tensors((torch.int32,), keys=keys)
     rules.contiguous("keys", keys)
@@ -23,15 +22,14 @@ def _histogram(launch: bool, keys: Tensor, bins: int) -> Tensor:
     check(keys, bins)
     counts = keys.new_empty(bins)
     if launch:
-        device, count, size = keys.get_device(), keys.numel(), ctypes.c_size_t()
-        _binding.function("histogram_scratch", device)(count, bins, size)
-        # Freed on return, which is safe: the allocator reuses it only later on this same stream.
-        scratch = keys.new_empty(size.value, dtype=torch.uint8)
+        device, count = keys.get_device(), keys.numel()
+        size_of = _binding.function("histogram_scratch", device)
+        scratch, size = native.scratch(size_of, keys, count, bins)
         run = _binding.function("histogram", device)
-        run(keys.data_ptr(), count, counts.data_ptr(), bins, scratch.data_ptr(), size.value)
+        run(keys.data_ptr(), count, counts.data_ptr(), bins, scratch.data_ptr(), size)
     return counts
 
 
 def histogram(keys: Tensor, bins: int) -> Tensor:
     """How often each of 0 to `bins` - 1 is among the keys, as int32. Other keys are ignored."""
-    return torch.ops.warpline.histogram.default(keys, bins)
+    return _histogram(keys, bins)

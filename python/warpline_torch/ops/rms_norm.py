@@ -1,29 +1,23 @@
 """RMSNorm over the last dimension."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 
 from .. import native, registration, rules
+from . import norms
 
 _binding = native.Binding("rms_norm", rules.FLOATS)
 
 
-def check(x: Tensor, weight: Tensor, eps: float) -> int:
-    rules.tensors(rules.FLOATS, x=x, weight=weight)
-    pitch = rules.row_pitch(x)
-    if weight.shape != x.shape[-1:]:
-        raise ValueError(
-            f"warpline: weight has shape {tuple(weight.shape)}; it must have ({x.shape[-1]},)"
-        )
-    rules.contiguous("weight", weight)
-    if not eps >= 0:
-        raise ValueError(f"warpline: eps is {eps}; it must be 0 or more")
-    return pitch
+def _derivative(x: Tensor, weight: Tensor, eps: float) -> Tensor:
+    return norms.Derivative.apply(_rms_norm, x, None, weight, None, eps)
 
 
-@registration.operator
+@partial(registration.operator, derivative=_derivative)
 def _rms_norm(launch: bool, x: Tensor, weight: Tensor, eps: float) -> Tensor:
-    pitch = check(x, weight, eps)
+    pitch = norms.check(x, weight, eps)
     out = torch.empty_like(x, memory_format=torch.contiguous_format)
     if launch and (count := x.numel()):
         columns = x.shape[-1]
@@ -34,4 +28,11 @@ def _rms_norm(launch: bool, x: Tensor, weight: Tensor, eps: float) -> Tensor:
 
 def rms_norm(x: Tensor, weight: Tensor, eps: float = 1e-6) -> Tensor:
     """`torch.nn.functional.rms_norm` over the last dimension."""
-    return torch.ops.warpline.rms_norm.default(x, weight, eps)
+    return _rms_norm(*rules.promoted(x, weight), eps)
+
+
+def add_rms_norm(
+    x: Tensor, residual: Tensor, weight: Tensor, eps: float = 1e-6
+) -> tuple[Tensor, Tensor]:
+    """The `rms_norm` of `x + residual`, and that sum."""
+    return norms.add_norm(*rules.promoted(x, residual, weight), None, eps)

@@ -1,4 +1,7 @@
-"""Softmax over the last dimension."""
+"""Softmax over the last dimension, and its derivative."""
+
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -6,14 +9,35 @@ from torch import Tensor
 from .. import native, registration, rules
 
 _binding = native.Binding("softmax", rules.FLOATS)
+_backward = native.Binding("softmax_backward", rules.FLOATS)
 
 
+@rules.once_sizes_are_known
 def check(x: Tensor) -> int:
     rules.tensors(rules.FLOATS, x=x)
     return rules.row_pitch(x)
 
 
-@registration.operator
+@rules.once_sizes_are_known
+def _check_backward(d_out: Tensor, out: Tensor) -> None:
+    rules.tensors(rules.FLOATS, out=out, d_out=d_out)
+    rules.shape("d_out", d_out, out.shape)
+
+
+class _Derivative(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        out = _softmax(x)
+        ctx.save_for_backward(out)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Tensor) -> Tensor:
+        rules.no_second_derivative("softmax")
+        return _softmax_backward(d_out, *ctx.saved_tensors)
+
+
+@partial(registration.operator, derivative=_Derivative.apply)
 def _softmax(launch: bool, x: Tensor) -> Tensor:
     pitch = check(x)
     out = torch.empty_like(x, memory_format=torch.contiguous_format)
@@ -24,6 +48,18 @@ def _softmax(launch: bool, x: Tensor) -> Tensor:
     return out
 
 
+@registration.operator
+def _softmax_backward(launch: bool, d_out: Tensor, out: Tensor) -> Tensor:
+    _check_backward(d_out, out)
+    d_x = out.new_empty(out.shape)
+    if launch and (count := out.numel()):
+        # Autograd may hand over any view, such as one number expanded.
+        d_out, out, columns = d_out.contiguous(), out.contiguous(), out.shape[-1]
+        run = _backward.function("softmax_backward", out.get_device(), out.dtype)
+        run(out.data_ptr(), d_out.data_ptr(), d_x.data_ptr(), count // columns, columns)
+    return d_x
+
+
 def softmax(x: Tensor) -> Tensor:
     """`torch.softmax(x, -1)`, except that a row of -inf gives zeros."""
-    return torch.ops.warpline.softmax.default(x)
+    return _softmax(x)

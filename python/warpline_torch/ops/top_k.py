@@ -1,7 +1,5 @@
 """The k largest or smallest along the last dimension."""
 
-import ctypes
-
 import torch
 from torch import Tensor
 
@@ -13,6 +11,7 @@ _DTYPES = (*rules.FLOATS, torch.float64, torch.int32, torch.int64)
 _binding = native.Binding("top_k", _DTYPES)
 
 
+@rules.once_sizes_are_known
 def check(x: Tensor, k: int) -> int:
     rules.tensors(_DTYPES, x=x)
     pitch = rules.row_pitch(x)
@@ -32,11 +31,10 @@ def _top_k(launch: bool, x: Tensor, k: int, largest: bool) -> tuple[Tensor, Tens
     shape = (*x.shape[:-1], k)
     values, indices = x.new_empty(shape), x.new_empty(shape, dtype=torch.int64)
     if launch and (count := values.numel()):
-        device, rows, columns, size = x.get_device(), count // k, x.shape[-1], ctypes.c_size_t()
-        _binding.function("top_k_scratch", device, x.dtype)(rows, columns, k, size)
-        # Freed on return, which is safe: the allocator reuses it only later on this same stream.
-        scratch = x.new_empty(size.value, dtype=torch.uint8)
-        outputs = values.data_ptr(), indices.data_ptr(), scratch.data_ptr(), size.value
+        device, rows, columns = x.get_device(), count // k, x.shape[-1]
+        size_of = _binding.function("top_k_scratch", device, x.dtype)
+        scratch, size = native.scratch(size_of, x, rows, columns, k)
+        outputs = values.data_ptr(), indices.data_ptr(), scratch.data_ptr(), size
         run = _binding.function("top_k", device, x.dtype)
         run(x.data_ptr(), rows, columns, pitch, k, largest, *outputs)
     return values, indices
@@ -47,5 +45,5 @@ def top_k(x: Tensor, k: int, *, largest: bool = True) -> tuple[Tensor, Tensor]:
 
     The lowest index wins a tie, and -0 is below +0.
     """
-    values, indices = torch.ops.warpline.top_k.default(x, k, largest)
+    values, indices = _top_k(x, k, largest)
     return values, indices
