@@ -9,7 +9,7 @@ from torch import Tensor
 
 import warpline_torch
 
-from . import attention_cases
+from . import attention_cases, llama_cases
 from .data import Skipped, normal, rows_agree
 from .sampler import Trial
 
@@ -48,6 +48,46 @@ def rms_norm(columns: int, mode: str) -> Trial:
         normal(ELEMENTS // columns, columns),
         normal(columns),
     )
+
+
+def rms_norm_backward(columns: int, mode: str) -> Trial:
+    """Both gradients, through autograd. What each forward pass saves is not timed."""
+    x, d_out = (normal(ELEMENTS // 4 // columns, columns) for _ in range(2))
+    inputs = x.requires_grad_(), normal(columns).requires_grad_()
+
+    def eager(x: Tensor, weight: Tensor) -> Tensor:
+        return F.rms_norm(x, weight.shape, weight, EPS)
+
+    def backward_of(forward: Callable[..., Tensor]) -> Callable[[], Tensor]:
+        # Otherwise torch.compile would reuse the saved tensors' memory, and could run only once.
+        with torch._functorch.config.patch(donated_buffer=False):
+            out = forward(*inputs)
+            torch.autograd.grad(out, inputs, d_out, retain_graph=True)
+        return partial(torch.autograd.grad, out, inputs, d_out, retain_graph=True)
+
+    exact = [each.detach().float().requires_grad_() for each in inputs]
+    wanted = torch.autograd.grad(eager(*exact), exact, d_out.float())
+    forwards: dict[str, Callable[..., Tensor]] = {
+        "warpline": partial(warpline_torch.rms_norm, eps=EPS),
+        "eager": eager,
+        "compile": compiled(eager, mode),
+    }
+    return Trial(
+        {name: backward_of(forward) for name, forward in forwards.items()},
+        lambda got: all(map(rows_agree, got, wanted)),
+        "copy",
+        3 * x.nbytes,
+    )
+
+
+def call_of_rms_norm() -> Trial:
+    x, weight = normal(8, 4096), normal(4096)
+    wanted = F.rms_norm(x.float(), (4096,), weight.float(), EPS)
+    contenders = {
+        "warpline": partial(warpline_torch.rms_norm, x, weight, EPS),
+        "eager": partial(F.rms_norm, x, (4096,), weight, EPS),
+    }
+    return Trial(dict(contenders), lambda out: rows_agree(out, wanted), "copy", 0, on_host=True)
 
 
 def histogram(bins: int, mode: str) -> Trial:
@@ -115,6 +155,10 @@ def all_cases(compile_mode: str, seed: int = 1) -> dict[str, Callable[[], Trial]
         for columns in (1024, 4096, 32768):
             name = f"torch_{make.__name__}_bf16/{columns}_columns"
             cases[name] = partial(make, columns, compile_mode)
+    for columns in (128, 1024, 4096, 16384):
+        name = f"torch_rms_norm_backward_bf16/{columns}_columns"
+        cases[name] = partial(rms_norm_backward, columns, compile_mode)
+    cases["torch_call/rms_norm"] = call_of_rms_norm
     for label, bins in (("256", 256), ("50000", 50000), ("5Mi", 5 * 2**20)):
         cases[f"torch_histogram/{label}_bins"] = partial(histogram, bins, compile_mode)
     for label, dtype, rows, columns, k in [
@@ -132,4 +176,4 @@ def all_cases(compile_mode: str, seed: int = 1) -> dict[str, Callable[[], Trial]
         (64, 512, 1536, 2048),
     ]:
         cases[f"torch_grouped_bf16/{groups}_groups_{m}x{n}x{k}"] = partial(grouped, groups, m, n, k)
-    return cases
+    return cases | llama_cases.all_cases()

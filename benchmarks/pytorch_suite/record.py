@@ -45,7 +45,7 @@ class Record:
                         "real_time": value,
                         "time_unit": "ns",
                         f"{trial.ceiling}_work": work,
-                        "label": "L2 cold",
+                        "label": "host time" if trial.on_host else "L2 cold",
                     }
                 )
         ours = medians.pop("warpline")

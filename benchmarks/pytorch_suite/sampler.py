@@ -1,6 +1,7 @@
 """Checks and times the contenders of one case, by the method of the C++ suite."""
 
 import random
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -10,6 +11,9 @@ from torch import Tensor
 # About a millisecond, in which Python queues the timed work, so that no launch gap is timed.
 HOLD_CYCLES = 2_000_000
 
+# Few enough that the queue of launches never fills.
+HOST_CALLS = 200
+
 
 @dataclass
 class Trial:
@@ -17,6 +21,7 @@ class Trial:
     is_right: Callable[[Tensor], bool]
     ceiling: str  # "read" or "copy", with `work` in bytes; or "tensor", with `work` in FLOP.
     work: float
+    on_host: bool = False  # Time the host's share of a call, and not the GPU's.
 
 
 class Sampler:
@@ -35,15 +40,24 @@ class Sampler:
         self._stop.synchronize()
         return float(self._start.elapsed_time(self._stop)) / 1e3
 
+    @staticmethod
+    def _sample_host(run: Callable[[], Tensor]) -> float:
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(HOST_CALLS):
+            run()
+        return (time.perf_counter() - start) / HOST_CALLS
+
     def measure(self, trial: Trial) -> dict[str, list[float]]:
         """Each contender's times in seconds, taken in rounds of random order."""
         for name, run in trial.contenders.items():
             if not trial.is_right(run()):
                 raise RuntimeError(f"{name} gave a wrong result")
-        slowest = max(self._sample(run) for run in trial.contenders.values())
+        sample = self._sample_host if trial.on_host else self._sample
+        slowest = max(sample(run) for run in trial.contenders.values())
         names = list(trial.contenders)
         times: dict[str, list[float]] = {name: [] for name in names}
         for _ in range(min(max(int(0.2 / slowest), 7), 31)):
             for name in random.sample(names, len(names)):
-                times[name].append(self._sample(trial.contenders[name]))
+                times[name].append(sample(trial.contenders[name]))
         return times
