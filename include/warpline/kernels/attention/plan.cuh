@@ -51,10 +51,17 @@ struct plan {
 
 namespace detail {
 
+#if defined(WARPLINE_CHECKED) || defined(WARPLINE_TRACED)
+constexpr bool has_static_shared = true;
+#else
+constexpr bool has_static_shared = false;
+#endif
+
 /// A plan in which K and V take turns in one ring. Up to a head size of 128 it has one team, and
 /// several blocks share an SM, which suits short sequences. At 256 it has two, whose results leave
-/// straight from registers, since shared memory is full.
-template <class T, int HeadSize, int Keys>
+/// straight from registers, since shared memory is full. With `Spare` that plan gives up a stage,
+/// to leave room for the static shared memory of a checked or traced build.
+template <class T, int HeadSize, int Keys, bool Spare = HeadSize == 256 && has_static_shared>
 struct lean_plan {
   static constexpr int head_size = HeadSize;
   static constexpr bool ping_pong = false;
@@ -76,7 +83,9 @@ struct lean_plan {
   static constexpr int q_stages = q_in_registers || teams == 2 ? 1 : 2;
   // An SM has 228 KB. Each block loses 4 to the driver, to alignment and to the rings' barriers.
   static constexpr int stages =
-      ((((228 / blocks) - 4) * 1024) - ((q_stages + 2 - teams) * sizeof(q_tile))) / sizeof(kv_tile);
+      (((((228 / blocks) - 4) * 1024) - ((q_stages + 2 - teams) * sizeof(q_tile))) /
+       sizeof(kv_tile)) -
+      (Spare ? 1 : 0);
   using kv_ring = wl::pipeline<stages, roles, kv_tile>;
 
   struct rings {
@@ -93,8 +102,8 @@ struct lean_plan {
 
 template <class P>
 inline constexpr bool is_lean = false;
-template <class T, int HeadSize, int Keys>
-inline constexpr bool is_lean<lean_plan<T, HeadSize, Keys>> = true;
+template <class T, int HeadSize, int Keys, bool Spare>
+inline constexpr bool is_lean<lean_plan<T, HeadSize, Keys, Spare>> = true;
 
 template <class P>
 inline constexpr bool stores_directly = is_lean<P> && P::head_size == 256;
