@@ -84,7 +84,7 @@ def operator(
 
     _library.impl(name, check_derivatives, "Autograd", with_keyset=True)
 
-    # The two trips through the dispatcher cost more than all the rest of a call. They are left out
+    # The two trips through the dispatcher are a third of a call's time in Python. They are left out
     # where they could make no difference.
     def call(*arguments: Any) -> Any:
         if (
