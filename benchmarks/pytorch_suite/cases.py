@@ -87,7 +87,8 @@ def call_of_rms_norm() -> Trial:
         "warpline": partial(warpline_torch.rms_norm, x, weight, EPS),
         "eager": partial(F.rms_norm, x, (4096,), weight, EPS),
     }
-    return Trial(dict(contenders), lambda out: rows_agree(out, wanted), "copy", 0, on_host=True)
+    is_right = partial(rows_agree, wanted=wanted)
+    return Trial(dict(contenders), is_right, "copy", 2 * x.nbytes, on_host=True)
 
 
 def histogram(bins: int, mode: str) -> Trial:

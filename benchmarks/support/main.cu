@@ -188,7 +188,7 @@ int main(int argc, char** argv) try {
   if (const cudaError_t code = cudaGetDeviceCount(&devices); code != cudaSuccess || devices == 0) {
     std::cout << "No GPU can be used (" << cudaGetErrorString(code)
               << "), so nothing was measured.\n"
-              << "Recorded results are in benchmarks/results/h200.json and docs/benchmarks.md.\n";
+              << "Recorded results are in benchmarks/results/h100.json and docs/benchmarks.md.\n";
     return 0;
   }
   bench::use_gpu(chosen.gpu, devices);

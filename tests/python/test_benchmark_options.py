@@ -26,7 +26,7 @@ def listed(*arguments: str) -> list[str]:
 
 
 def test_the_default_cases_are_the_recorded_ones_without_the_sweeps() -> None:
-    recorded = files.read(ROOT / "benchmarks/results/h200.json").cases.values()
+    recorded = files.read(ROOT / "benchmarks/results/h100.json").cases.values()
     names = listed()
     assert {case.name for case in recorded if not case.sweep} <= set(names)
     assert not [name for name in names if files.Case(name).sweep]
