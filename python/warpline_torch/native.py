@@ -94,14 +94,14 @@ def address(x: torch.Tensor | None) -> int | None:
 
 def scratch(
     size_of: Callable[..., None], like: torch.Tensor, *arguments: object
-) -> tuple[torch.Tensor, int]:
+) -> tuple[torch.Tensor | None, int]:
     """As many bytes as the C function `size_of` asks for, on the GPU of `like`, and their number.
 
     They may be freed once the kernel is queued: PyTorch reuses them only later on the same stream.
     """
     size = ctypes.c_size_t()
     size_of(*arguments, size)
-    return like.new_empty(size.value, dtype=torch.uint8), size.value
+    return like.new_empty(size.value, dtype=torch.uint8) if size.value else None, size.value
 
 
 def binding_of(name: str) -> Binding:

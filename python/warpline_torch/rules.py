@@ -104,6 +104,16 @@ def shape(name: str, x: Tensor, wanted: tuple[int, ...]) -> None:
         )
 
 
+@once_sizes_are_known
+def alike(dtypes: Collection[torch.dtype], **named: Tensor | None) -> None:
+    """As `tensors`, and all have the first one's shape. Those that are None are left out."""
+    given = {name: x for name, x in named.items() if x is not None}
+    tensors(dtypes, **given)
+    wanted = next(iter(given.values())).shape
+    for name, x in given.items():
+        shape(name, x, wanted)
+
+
 def row_pitch(x: Tensor, name: str = "x") -> int:
     """The elements from one row of `x` to the next, which must be the same throughout."""
     if x.dim() == 0:

@@ -20,15 +20,6 @@ def check_name(activation: str) -> None:
         raise ValueError(f"warpline: activation is {activation!r}; it must be one of {NAMES}")
 
 
-@rules.once_sizes_are_known
-def _check(activation: str, x: Tensor, **others: Tensor | None) -> None:
-    check_name(activation)
-    given = {name: other for name, other in others.items() if other is not None}
-    rules.tensors(DTYPES, x=x, **given)
-    for name, other in given.items():
-        rules.shape(name, other, x.shape)
-
-
 def _run(activation: str, x: Tensor, *others: Tensor | None) -> None:
     """The others are `up`, `d_out` and the two outputs."""
     if x.numel():
@@ -55,7 +46,8 @@ class _Derivative(torch.autograd.Function):  # type: ignore[misc]
 @partial(registration.operator, derivative=_Derivative.apply)
 def activate(launch: bool, x: Tensor, up: Tensor | None, activation: str) -> Tensor:
     """The activation of `x`, times `up` if there is one."""
-    _check(activation, x, up=up)
+    check_name(activation)
+    rules.alike(DTYPES, x=x, up=up)
     out = x.new_empty(x.shape)
     if launch:
         _run(activation, x, up, None, out, None)
@@ -66,7 +58,8 @@ def activate(launch: bool, x: Tensor, up: Tensor | None, activation: str) -> Ten
 def _activate_backward(
     launch: bool, d_out: Tensor, x: Tensor, up: Tensor | None, activation: str
 ) -> tuple[Tensor, Tensor]:
-    _check(activation, x, up=up, d_out=d_out)
+    check_name(activation)
+    rules.alike(DTYPES, x=x, up=up, d_out=d_out)
     d_x, d_up = x.new_empty(x.shape), x.new_empty(0 if up is None else x.shape)
     if launch:
         _run(activation, x, up, d_out, d_x, None if up is None else d_up)

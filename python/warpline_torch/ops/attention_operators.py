@@ -21,7 +21,7 @@ def _function(bindings: dict[str, native.Binding], name: str, q: Tensor, options
     return bindings[suffix].function(name + suffix, q.get_device(), q.dtype, size)
 
 
-def _scratch_for(name: str, q: Tensor, *arguments: object) -> tuple[Tensor, int]:
+def _scratch_for(name: str, q: Tensor, *arguments: object) -> tuple[Tensor | None, int]:
     return native.scratch(_scratch.function(f"{name}_scratch", q.get_device()), q, *arguments)
 
 
@@ -82,7 +82,7 @@ def attend(
         _function(_forward, "attend", q, options)(
             strided(q, k, v, out),
             lse.data_ptr() if with_lse else None,
-            *(problem, scratch.data_ptr(), size, *options.functor()),
+            *(problem, native.address(scratch), size, *options.functor()),
         )
     return out, lse
 
@@ -135,7 +135,14 @@ def _attend_backward(
         scratch, size = _scratch_for("attend_backward", q, problem, repeatable)
         _function(_backward, "attend_backward", q, options)(
             strided(q, k, v, out, d_out, d_q, d_k, d_v),
-            *(lse.data_ptr(), native.address(d_lse), problem, scratch.data_ptr(), size, repeatable),
+            *(
+                lse.data_ptr(),
+                native.address(d_lse),
+                problem,
+                native.address(scratch),
+                size,
+                repeatable,
+            ),
             *options.functor(),
         )
     return d_q, d_k, d_v

@@ -4,11 +4,9 @@ import torch
 from torch import Tensor
 
 from .. import native, registration, rules
+from .products import DTYPES, MAX_SIZE
 
-MAX_SIZE = 2**31 - 2**16
-
-_DTYPES = (torch.float16, torch.bfloat16)
-_binding = native.Binding("grouped_linear", _DTYPES)
+_binding = native.Binding("grouped_linear", DTYPES)
 
 
 def _strides(name: str, x: Tensor) -> list[int]:
@@ -25,7 +23,7 @@ def _strides(name: str, x: Tensor) -> list[int]:
 
 @rules.once_sizes_are_known
 def check(x: Tensor, weight: Tensor, ends: Tensor) -> list[int]:
-    rules.tensors(_DTYPES, x=x, weight=weight)
+    rules.tensors(DTYPES, x=x, weight=weight)
     rules.tensors((torch.int32,), ends=ends)
     if ends.device != x.device:
         raise ValueError(f"warpline: ends is on {ends.device}, but x on {x.device}")

@@ -26,7 +26,7 @@ def _histogram(launch: bool, keys: Tensor, bins: int) -> Tensor:
         size_of = _binding.function("histogram_scratch", device)
         scratch, size = native.scratch(size_of, keys, count, bins)
         run = _binding.function("histogram", device)
-        run(keys.data_ptr(), count, counts.data_ptr(), bins, scratch.data_ptr(), size)
+        run(keys.data_ptr(), count, counts.data_ptr(), bins, native.address(scratch), size)
     return counts
 
 

@@ -31,13 +31,6 @@ def check(x: Tensor, weight: Tensor, eps: float, bias: Tensor | None = None) -> 
     return pitch
 
 
-@rules.once_sizes_are_known
-def _check_like(x: Tensor, name: str, other: Tensor | None) -> None:
-    if other is not None:
-        rules.tensors(rules.FLOATS, x=x, **{name: other})
-        rules.shape(name, other, x.shape)
-
-
 class Derivative(torch.autograd.Function):  # type: ignore[misc]
     """Of `run(x, weight, bias, eps)`, or with a residual of `add_norm`."""
 
@@ -77,7 +70,7 @@ def add_norm(
     launch: bool, x: Tensor, residual: Tensor, weight: Tensor, bias: Tensor | None, eps: float
 ) -> tuple[Tensor, Tensor]:
     pitch = check(x, weight, eps, bias)
-    _check_like(x, "residual", residual)
+    rules.alike(rules.FLOATS, x=x, residual=residual)
     out, total = x.new_empty(x.shape), x.new_empty(x.shape)
     if launch and (count := x.numel()):
         columns = x.shape[-1]
@@ -100,8 +93,7 @@ def _norm_backward(
     centred: bool,
 ) -> tuple[Tensor, Tensor, Tensor]:
     pitch = check(x, weight, eps)
-    _check_like(x, "d_out", d_out)
-    _check_like(x, "d_sum", d_sum)
+    rules.alike(rules.FLOATS, x=x, d_out=d_out, d_sum=d_sum)
     columns = x.shape[-1]
     d_x, d_weight = x.new_empty(x.shape), x.new_empty(columns)
     d_bias = x.new_empty(columns if centred else 0)
@@ -114,6 +106,6 @@ def _norm_backward(
         _backward.function("norm_backward", device, x.dtype)(
             *(x.data_ptr(), pitch, d_out.data_ptr(), native.address(d_sum), d_x.data_ptr()),
             *(rows, columns, weight.data_ptr(), eps, d_weight.data_ptr()),
-            *(d_bias.data_ptr() if centred else None, scratch.data_ptr(), size),
+            *(d_bias.data_ptr() if centred else None, native.address(scratch), size),
         )
     return d_x, d_weight, d_bias

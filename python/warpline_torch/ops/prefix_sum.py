@@ -25,7 +25,7 @@ def _prefix_sum(launch: bool, x: Tensor, exclusive: bool) -> Tensor:
         size_of = _binding.function("prefix_sum_scratch", x.get_device(), x.dtype)
         scratch, size = native.scratch(size_of, x, count)
         run = _binding.function("prefix_sum", x.get_device(), x.dtype)
-        run(x.data_ptr(), out.data_ptr(), count, exclusive, scratch.data_ptr(), size)
+        run(x.data_ptr(), out.data_ptr(), count, exclusive, native.address(scratch), size)
     return out
 
 

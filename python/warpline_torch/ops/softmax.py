@@ -18,12 +18,6 @@ def check(x: Tensor) -> int:
     return rules.row_pitch(x)
 
 
-@rules.once_sizes_are_known
-def _check_backward(d_out: Tensor, out: Tensor) -> None:
-    rules.tensors(rules.FLOATS, out=out, d_out=d_out)
-    rules.shape("d_out", d_out, out.shape)
-
-
 class _Derivative(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> Tensor:
@@ -50,7 +44,7 @@ def _softmax(launch: bool, x: Tensor) -> Tensor:
 
 @registration.operator
 def _softmax_backward(launch: bool, d_out: Tensor, out: Tensor) -> Tensor:
-    _check_backward(d_out, out)
+    rules.alike(rules.FLOATS, out=out, d_out=d_out)
     d_x = out.new_empty(out.shape)
     if launch and (count := out.numel()):
         # Autograd may hand over any view, such as one number expanded.

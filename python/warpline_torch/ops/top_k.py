@@ -34,7 +34,7 @@ def _top_k(launch: bool, x: Tensor, k: int, largest: bool) -> tuple[Tensor, Tens
         device, rows, columns = x.get_device(), count // k, x.shape[-1]
         size_of = _binding.function("top_k_scratch", device, x.dtype)
         scratch, size = native.scratch(size_of, x, rows, columns, k)
-        outputs = values.data_ptr(), indices.data_ptr(), scratch.data_ptr(), size
+        outputs = values.data_ptr(), indices.data_ptr(), native.address(scratch), size
         run = _binding.function("top_k", device, x.dtype)
         run(x.data_ptr(), rows, columns, pitch, k, largest, *outputs)
     return values, indices
