@@ -4,20 +4,15 @@ import itertools
 
 import pytest
 
-torch = pytest.importorskip("torch")
+from torch_support import needs_ampere, torch
 
-import torch.nn.functional as F  # noqa: E402
-from torch.nn.attention import SDPBackend, sdpa_kernel  # noqa: E402
+# isort: split
+import torch.nn.functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
-import warpline_torch as wt  # noqa: E402
+import warpline_torch as wt
 
-AMPERE = torch.cuda.is_available() and torch.cuda.get_device_capability() >= (8, 0)
-pytestmark = pytest.mark.skipif(not AMPERE, reason="needs a GPU from sm_80")
-
-
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
+pytestmark = needs_ampere
 
 
 def normal(*shape, dtype=torch.bfloat16):

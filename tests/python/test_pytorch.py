@@ -9,15 +9,14 @@ from pathlib import Path
 
 import pytest
 
-torch = pytest.importorskip("torch")
+from torch_support import needs_ampere, needs_gpu, normal, torch
 
-import torch.nn.functional as F  # noqa: E402
+# isort: split
+import torch.nn.functional as F
 
-import warpline_torch as wt  # noqa: E402
+import warpline_torch as wt
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-AMPERE = torch.cuda.is_available() and torch.cuda.get_device_capability() >= (8, 0)
-needs_ampere = pytest.mark.skipif(not AMPERE, reason="needs a GPU from sm_80")
+pytestmark = needs_gpu
 
 HALVES = [torch.float16, torch.bfloat16]
 RTOL = {torch.float16: 2e-3, torch.bfloat16: 1.6e-2, torch.float32: 1e-4}
@@ -26,15 +25,6 @@ RTOL = {torch.float16: 2e-3, torch.bfloat16: 1.6e-2, torch.float32: 1e-4}
 @pytest.fixture(autouse=True, scope="module")
 def built():
     wt.build()
-
-
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
-def normal(*shape, dtype=torch.bfloat16):
-    return torch.randn(shape, device="cuda").to(dtype)
 
 
 def random_keys(count, low, high):
