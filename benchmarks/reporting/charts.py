@@ -2,6 +2,7 @@
 
 import io
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import matplotlib
@@ -28,6 +29,14 @@ class Bar:
     value: float
     remark: str = ""
     verdict: str = ""  # Where it does not follow from the value alone.
+    worst: float | None = None  # Of a sweep, whose value is its mean.
+
+
+@dataclass
+class Heading:
+    """A line of a chart that names the bars below it."""
+
+    label: str
 
 
 def _short(text: str, most: int = 52) -> str:
@@ -35,7 +44,7 @@ def _short(text: str, most: int = 52) -> str:
 
 
 def _bar_axes(
-    bars: list[Bar], figures: list[str], axis_label: str, pitch: float
+    bars: Sequence[Bar | Heading], figure_of: Callable[[float], str], axis_label: str, pitch: float
 ) -> tuple[Figure, Axes]:
     """With the labels in a column on the left, and the figures in one on the right."""
     figure = Figure((8, 0.65 + pitch * len(bars)), layout="constrained")
@@ -48,40 +57,50 @@ def _bar_axes(
     axes.grid(color="#e8e8e8")
     axes.set_axisbelow(True)
     right = axes.get_yaxis_transform()
-    for y, (bar, text) in enumerate(zip(bars, figures, strict=True)):
-        for words, offset, align in ((text, 32, "right"), (_short(bar.remark, 28), 38, "left")):
+    for y, bar in enumerate(bars):
+        if isinstance(bar, Heading):
+            axes.get_yticklabels()[y].set_fontweight("bold")
+            continue
+        text, remark = figure_of(bar.value), _short(bar.remark, 32)
+        for words, offset, align in ((text, 32, "right"), (remark, 38, "left")):
             axes.annotate(
                 words, (1, y), (offset, 0), right, "offset points", ha=align, va="center_baseline"
             )
     return figure, axes
 
 
-def ratios(bars: list[Bar], axis_label: str, compact: bool = False) -> Figure:
+def _length(ratio: float) -> float:
+    return max(-_OCTAVES, min(math.log2(ratio), _OCTAVES))
+
+
+def ratios(lines: Sequence[Bar | Heading], axis_label: str, compact: bool = False) -> Figure:
     """On a logarithmic axis, where half the speed is as long a bar as twice. A compact chart
-    starts at 1/2 if no bar is shorter."""
-    figures = [f"{ratio_text(bar.value)}x" for bar in bars]
-    figure, axes = _bar_axes(bars, figures, axis_label, 0.25 if compact else 0.2)
-    for y, bar in enumerate(bars):
-        octaves = math.log2(bar.value)
-        length = max(-_OCTAVES, min(octaves, _OCTAVES))
+    starts at 1/2 if nothing is slower. A sweep's worst shape is a diamond on its bar's line."""
+    pitch = 0.22 if compact else 0.2
+    figure, axes = _bar_axes(lines, lambda ratio: f"{ratio_text(ratio)}x", axis_label, pitch)
+    bars = {y: line for y, line in enumerate(lines) if isinstance(line, Bar)}
+    for y, bar in bars.items():
+        length = _length(bar.value)
         kind = bar.verdict or verdict(bar.value)
         colour = COLOURS[kind]
         axes.barh(y, length, 0.7, color=colour)
-        if length != octaves:
+        if length != math.log2(bar.value):
             axes.plot(length, y, ">" if length > 0 else "<", color=colour, markersize=10)
         elif kind == "level":
             axes.plot(length, y, "o", color=colour, markersize=5, zorder=3)
+        if bar.worst:
+            at, colour = _length(bar.worst), COLOURS[verdict(bar.worst)]
+            axes.plot(at, y, "D", color=colour, markeredgecolor="white", markersize=6, zorder=4)
     axes.axvline(0, color="black", linewidth=0.8)
     axes.set_xticks(range(-2, 3), ["≤ 0.25x", "0.5x", "1x", "2x", "≥ 4x"])
-    least = -1 if compact and all(bar.value >= 0.5 for bar in bars) else -_OCTAVES
+    fits = all((bar.worst or bar.value) >= 0.5 for bar in bars.values())
+    least = -1 if compact and fits else -_OCTAVES
     axes.set_xlim(least - 0.15, _OCTAVES + 0.15)
     return figure
 
 
 def shares(bars: list[Bar]) -> Figure:
-    figure, axes = _bar_axes(
-        bars, [percent_text(b.value) for b in bars], "share of the ceiling", 0.2
-    )
+    figure, axes = _bar_axes(bars, percent_text, "share of the ceiling", 0.2)
     axes.barh(range(len(bars)), [bar.value for bar in bars], 0.7, color=COLOURS["win"])
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_xticks([0, 0.25, 0.5, 0.75, 1], ["0%", "25%", "50%", "75%", "100%"])

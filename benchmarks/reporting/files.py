@@ -45,9 +45,9 @@ class Case:
 
     @property
     def sweep(self) -> str:
-        """The sweep that it belongs to, if any: a family with `_sweep` in its name is one."""
+        """The sweep that it belongs to, if any: a family named `_sweep` or `_seeded` is one."""
         family = self.name.partition("/")[0]
-        return family if "_sweep" in family else ""
+        return family if "_sweep" in family or "_seeded" in family else ""
 
     @property
     def counts_flop(self) -> bool:

@@ -6,8 +6,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from . import charts, tables
+from .charts import Bar, Heading
 from .files import ReportError
-from .results import Results, Row
+from .peers import in_words
+from .results import Results, Row, Sweep
 
 _START = "<!-- report "
 _END = "<!-- report end -->"
@@ -33,15 +35,20 @@ def _table(table: tables.Table) -> str:
     return "\n".join([line(table.headings), rule, *map(line, table.lines)])
 
 
-def _choose(rows: list[Row], lines: str, wanted: str) -> dict[str, tuple[Row, str]]:
+def _lines(marker: str) -> list[tuple[list[str], str]]:
+    """The patterns and the caption of each."""
+    parts = (line.partition("=") for line in marker.splitlines())
+    return [(patterns.split(), caption.strip()) for patterns, _, caption in parts]
+
+
+def _choose(rows: list[Row], marker: str) -> dict[str, tuple[Row, str]]:
     """The rows that the lines of a marker name, each with its caption."""
     chosen: dict[str, tuple[Row, str]] = {}
-    for line in lines.splitlines():
-        patterns, _, caption = (part.strip() for part in line.partition("="))
-        for pattern in patterns.split():
+    for patterns, caption in _lines(marker):
+        for pattern in patterns:
             found = [row for row in rows if fnmatchcase(row.case.name, pattern)]
             if not found:
-                raise ReportError(f"'{pattern}' matches no {wanted}")
+                raise ReportError(f"'{pattern}' matches no measured case")
             for row in found:
                 label = row.name.replace(row.case.name, caption, 1) if caption else row.name
                 chosen.setdefault(row.name, (row, label))
@@ -63,17 +70,54 @@ def _sweeps(results: Results, patterns: str) -> tables.Table:
     return tables.of_sweeps([sweeps[name] for name in dict.fromkeys(names)])
 
 
-def _headline(results: Results, lines: str, kind: str) -> tuple[bytes, str]:
-    """The image, and its figures in words."""
-    rows = [row for row in results.rows if row.peer and not row.variant]
-    bars = [
-        charts.Bar(label, row.ratio, row.peer)
-        for row, label in _choose(rows, lines, "measured case with a peer").values()
+def _sweep_bar(sweep: Sweep, caption: str) -> Bar:
+    mean, worst = sweep.mean, sweep.worst
+    if not mean or not worst:
+        raise ReportError(f"the sweep {sweep.name} has no measured shape with a peer")
+    label = f"{caption or sweep.name}, {tables.shapes_text(sweep)} shapes"
+    remark = f"worst {tables.ratio_text(worst.ratio)}x {in_words(worst.peer or '')}"
+    return Bar(label, mean, remark, worst=worst.ratio)
+
+
+def _bars(results: Results, pattern: str, caption: str) -> dict[str, Bar]:
+    """By name: the cases that the pattern matches or, if there are none, the sweeps."""
+    rows = [row for row in results.rows if not row.variant and fnmatchcase(row.name, pattern)]
+    bars = {
+        row.name: Bar(caption or row.name, row.ratio, in_words(row.peer))
+        for row in rows
         if row.ratio and row.peer
-    ]
-    figure = charts.ratios(bars, f"speed against the best peer, on {results.gpu}", compact=True)
-    words = "; ".join(f"{b.label}: {tables.ratio_text(b.value)}x {b.remark}" for b in bars)
-    return charts.render(figure, kind), words
+    } or {
+        sweep.name: _sweep_bar(sweep, caption)
+        for sweep in results.sweeps()
+        if fnmatchcase(sweep.name, pattern)
+    }
+    if not bars:
+        raise ReportError(f"'{pattern}' matches no measured case with a peer, and no sweep")
+    return bars
+
+
+def _bar_in_words(bar: Bar) -> str:
+    ratio = f"{tables.ratio_text(bar.value)}x"
+    return f"{bar.label}: {f'mean {ratio},' if bar.worst else ratio} {bar.remark}"
+
+
+def _headline(results: Results, marker: str, kind: str) -> tuple[bytes, str]:
+    """The image, and its figures in words."""
+    lines: dict[str | int, Bar | Heading] = {}  # A bar by its name, so that it is drawn once.
+    for number, (patterns, caption) in enumerate(_lines(marker)):
+        if caption and not patterns:
+            lines[number] = Heading(caption)
+        for pattern in patterns:
+            for name, bar in _bars(results, pattern, caption).items():
+                lines.setdefault(name, bar)
+    bars = [line for line in lines.values() if isinstance(line, Bar)]
+    if not bars:
+        raise ReportError("a marker names no case")
+    axis = f"speed against the best peer, on {results.gpu}"
+    if any(bar.worst for bar in bars):
+        axis += "\nA sweep's bar is its geometric mean, and \N{BLACK DIAMOND} its worst shape."
+    figure = charts.ratios(list(lines.values()), axis, compact=True)
+    return charts.render(figure, kind), "; ".join(map(_bar_in_words, bars))
 
 
 def refresh(path: Path, results: Results) -> dict[Path, bytes]:
@@ -88,7 +132,7 @@ def refresh(path: Path, results: Results) -> dict[Path, bytes]:
         elif block["kind"] == "sweeps":
             body = _table(_sweeps(results, block["cases"]))
         else:
-            chosen = _choose(results.rows, block["cases"], "measured case")
+            chosen = _choose(results.rows, block["cases"])
             rows = [row for row, _ in chosen.values()]
             body = _table(tables.of_rows(rows, lambda row: chosen[row.name][1]))
         return block["marker"] + f"\n\n{body}\n\n{_END}".replace("\n", block["line_end"])

@@ -91,6 +91,10 @@ class Sweep:
     def mean(self) -> float | None:
         return statistics.geometric_mean(r for r, _ in self.ratios) if self.ratios else None
 
+    @property
+    def worst(self) -> Row | None:
+        return self.ratios[0][1] if self.ratios else None
+
 
 class Results:
     """Files from one model of GPU. They share their ceilings, and a later file's row replaces an

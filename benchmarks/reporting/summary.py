@@ -43,9 +43,9 @@ def _ceilings(rows: list[Row]) -> list[str]:
 
 def _sweep(sweep: Sweep) -> str:
     line = f"Sweep {sweep.name}, {len(sweep.ratios)} of {sweep.shapes} shapes measured"
-    if not sweep.ratios:
+    if not sweep.worst:
         return f"{line}."
-    worst = _against(sweep.ratios[0][1])
+    worst = _against(sweep.worst)
     return f"{line}: a geometric mean of {ratio_text(sweep.mean)}. The worst is {worst}."
 
 

@@ -36,6 +36,11 @@ def error_text(error: float | None) -> str:
     return "" if error is None else f"{error:.1e}" if error else "0"
 
 
+def shapes_text(sweep: Sweep) -> str:
+    measured = len(sweep.ratios)
+    return str(measured) if measured == sweep.shapes else f"{measured} of {sweep.shapes}"
+
+
 def _verdicts(ratios: list[float | None]) -> list[str]:
     return [verdict(ratio) if ratio else "" for ratio in ratios]
 
@@ -88,15 +93,11 @@ def of_distances(rows: list[Row]) -> Table:
 
 
 def of_sweeps(sweeps: list[Sweep]) -> Table:
-    def shapes(sweep: Sweep) -> str:
-        measured = len(sweep.ratios)
-        return str(measured) if measured == sweep.shapes else f"{measured} of {sweep.shapes}"
-
-    worst = [sweep.ratios[0][1] if sweep.ratios else None for sweep in sweeps]
+    worst = [sweep.worst for sweep in sweeps]
     return _table(
         [
             ("Sweep", False, [sweep.name for sweep in sweeps]),
-            ("Shapes", True, [shapes(sweep) for sweep in sweeps]),
+            ("Shapes", True, [shapes_text(sweep) for sweep in sweeps]),
             ("Geometric mean", True, [ratio_text(sweep.mean) for sweep in sweeps]),
             ("Worst", True, [ratio_text(row.ratio) if row else "" for row in worst]),
             ("Worst shape", False, [row.name.partition("/")[2] if row else "" for row in worst]),

@@ -154,6 +154,59 @@ def test_a_sweep_is_judged_by_its_geometric_mean_and_worst_shape() -> None:
     assert "\n| g_sweep | 2 of 3 | 2.00 | 0.50 | thin |\n" in Path("a.md").read_text()
 
 
+def swept() -> str:
+    times = {"g_sweep/big/warpline": 1, "g_sweep/big/cublas": 8, "g_sweep/big/warpline_step": 99}
+    times |= {"g_sweep/thin/warpline": 2, "g_sweep/thin/cublas": 3, "g_sweep/thin/cudnn": 1}
+    times |= {"g_seeded/a/warpline": 1, "g_seeded/a/cub": 2, "g_seeded/b/warpline": 2}
+    times |= {"g_seeded/b/cub": 9, "lone_sweep/a/warpline": 1}
+    entries = [median(name, time) for name, time in times.items()]
+    return write("a.json", *entries, error("g_sweep/huge", "skipped: it does not fit"))
+
+
+def refresh_chart(lines: str) -> int:
+    Path("a.md").write_text(f"<!-- report chart a.svg\n{lines}\n-->\n<!-- report end -->\n")
+    return report.main([swept(), "--refresh", "a.md"])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_chart_gives_a_sweep_the_figures_of_its_table() -> None:
+    assert refresh_chart("= Sweeps\ng_sweep = GEMM\n*_seeded g_sweep\n= Shapes\ng_sweep/big") == 0
+    assert (
+        "![GEMM, 2 of 3 shapes: mean 2.00x, worst 0.50x cuDNN; "
+        "g_seeded, 2 shapes: mean 3.00x, worst 2.00x CUB; g_sweep/big: 8.00x cuBLAS](a.svg)"
+    ) in Path("a.md").read_text()
+    assert all(f"<!-- {text} -->" in Path("a.svg").read_text() for text in ("Sweeps", "Shapes"))
+    table = section(page_of("a.json"), "Sweeps")
+    assert "g_sweep 2 of 3 2.00 0.50 thin g_seeded 2 3.00 2.00 a" in table
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        ("lone_sweep", "the sweep lone_sweep has no measured shape with a peer"),
+        ("gone_sweep", "'gone_sweep' matches no measured case with a peer, and no sweep"),
+        ("= Only a heading", "names no case"),
+    ],
+)
+def test_refuses_a_chart_of_nothing(
+    lines: str, cause: str, capsys: pytest.CaptureFixture[str]
+) -> None:
+    assert refresh_chart(lines) == 1
+    assert cause in capsys.readouterr().err
+    assert not Path("a.svg").exists()
+
+
+@pytest.mark.parametrize(("worst", "at"), [(0.5, -1), (0.25, -2), (0.01, -2)])
+def test_a_winning_sweep_still_shows_its_worst_loss(worst: float, at: int) -> None:
+    lines = [charts.Heading("Sweeps"), charts.Bar("a", 2, worst=worst)]
+    axes = charts.ratios(lines, "", compact=True).axes[0]
+    assert [bar.get_width() for bar in axes.patches] == [1]
+    (diamond,) = (line for line in axes.lines if line.get_marker() == "D")
+    assert diamond.get_xydata().tolist() == [[at, 1]]
+    assert diamond.get_color() == charts.COLOURS["loss"]
+    assert axes.get_xlim()[0] < at
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
 def test_the_encoding_makes_no_difference(encoding: str) -> None:
     Path(STORED.name).write_bytes(STORED.read_text().replace("\n", "\r\n").encode(encoding))
@@ -292,7 +345,7 @@ Between.
 mutex/8448_threads = A mutex
 -->
 
-![A mutex: 27x binary_semaphore](top.svg)
+![A mutex: 27x cuda::binary_semaphore](top.svg)
 
 <!-- report end -->
 After.
