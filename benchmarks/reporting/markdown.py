@@ -16,7 +16,8 @@ _END = "<!-- report end -->"
 # The body stops at any marker, so that a lost end cannot swallow the text up to the next one.
 _BLOCK = re.compile(
     rf"(?<![^\r\n\ufeff])(?P<marker>{_START}"
-    r"(?:(?P<kind>table|sweeps)|chart (?P<image>\S+\.(?:svg|png)))\s(?P<cases>[^>]*?)-->)"
+    r"(?:(?P<kind>table|sweeps|variants|ceilings)|chart (?P<image>\S+\.(?:svg|png)))"
+    r"\s(?P<cases>[^>]*?)-->)"
     rf"(?P<line_end>\r\n|\r|\n)(?:(?!{_START}).)*{_END}",
     re.DOTALL,
 )
@@ -57,11 +58,12 @@ def _choose(rows: list[Row], marker: str) -> dict[str, tuple[Row, str]]:
     return chosen
 
 
-def _sweeps(results: Results, patterns: str) -> tables.Table:
-    sweeps = {sweep.name: sweep for sweep in results.sweeps()}
+def _sweeps(offered: list[Sweep], patterns: str) -> tables.Table:
+    """A pattern is for a sweep's name without its variant."""
+    sweeps = {sweep.name: sweep for sweep in offered}
     names: list[str] = []
     for pattern in patterns.split():
-        found = [name for name in sweeps if fnmatchcase(name, pattern)]
+        found = [name for name in sweeps if fnmatchcase(name.partition(",")[0], pattern)]
         if not found:
             raise ReportError(f"'{pattern}' matches no sweep")
         names += found
@@ -75,8 +77,8 @@ def _sweep_bar(sweep: Sweep, caption: str) -> Bar:
     if not mean or not worst:
         raise ReportError(f"the sweep {sweep.name} has no measured shape with a peer")
     label = f"{caption or sweep.name}, {tables.shapes_text(sweep)} shapes"
-    remark = f"worst {tables.ratio_text(worst.ratio)}x {in_words(worst.peer or '')}"
-    return Bar(label, mean, remark, worst=worst.ratio)
+    remark = f"worst {tables.ratio_text(sweep.least)}x {in_words(worst.peer or '')}"
+    return Bar(label, mean, remark, worst=sweep.least)
 
 
 def _bars(results: Results, pattern: str, caption: str) -> dict[str, Bar]:
@@ -130,7 +132,13 @@ def refresh(path: Path, results: Results) -> dict[Path, bytes]:
             outputs[folder / image], words = _headline(results, block["cases"], image[-3:])
             body = f"![{_escape(words)}]({image})"
         elif block["kind"] == "sweeps":
-            body = _table(_sweeps(results, block["cases"]))
+            body = _table(_sweeps(results.sweeps(), block["cases"]))
+        elif block["kind"] == "variants":
+            body = _table(_sweeps(results.variants(), block["cases"]))
+        elif block["kind"] == "ceilings":
+            if not results.ceilings:
+                raise ReportError("the results have no ceiling")
+            body = _table(tables.of_ceilings(results.ceilings))
         else:
             chosen = _choose(results.rows, block["cases"])
             rows = [row for row, _ in chosen.values()]
@@ -143,7 +151,7 @@ def refresh(path: Path, results: Results) -> dict[Path, bytes]:
             raise ReportError(f"a marker is malformed, or lacks its {_END}")
         text, count = _BLOCK.subn(fill, text)
         if count == 0:
-            raise ReportError(f"it has no {_START}table, sweeps or chart marker")
+            raise ReportError(f"it has no {_START}... --> marker")
     except UnicodeDecodeError:
         raise ReportError(f"cannot refresh {path}: it is not UTF-8 text") from None
     except (OSError, ReportError) as error:

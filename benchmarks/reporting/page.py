@@ -77,12 +77,7 @@ def _distances(rows: list[Row], ceilings: dict[str, float]) -> str:
         for row in rows
         if row.reach
     ]
-    rates = [
-        f"{name}: {rate / 1e12:.0f} TFLOP/s"
-        if name == "tensor"
-        else f"{name}: {rate / 1e12:.2f} TB/s"
-        for name, rate in ceilings.items()
-    ]
+    rates = [f"{name}: {tables.rate_text(name, rate)}" for name, rate in ceilings.items()]
     return _explained(
         "A ceiling is the rate at which this GPU only reads, only copies or only multiplies. "
         "Falling short of it is no loss to a peer, and some jobs cannot reach it.",

@@ -92,6 +92,10 @@ class Sweep:
         return statistics.geometric_mean(r for r, _ in self.ratios) if self.ratios else None
 
     @property
+    def least(self) -> float | None:
+        return self.ratios[0][0] if self.ratios else None
+
+    @property
     def worst(self) -> Row | None:
         return self.ratios[0][1] if self.ratios else None
 
@@ -137,6 +141,19 @@ class Results:
             ratios = sorted(((row.ratio, row) for row in rows if row.ratio), key=lambda x: x[0])
             found.append(Sweep(name, len({c.name for c in cases if c.sweep == name}), ratios))
         return found
+
+    def variants(self) -> list[Sweep]:
+        """Each variant within a sweep, with its ratios to what the library ships."""
+        shapes = {sweep.name: sweep.shapes for sweep in self.sweeps()}
+        found: dict[str, Sweep] = {}
+        for row in self.rows:
+            if row.variant and row.case.sweep and "warpline" in row.case.seconds:
+                name = f"{row.case.sweep}, {row.variant}"
+                sweep = found.setdefault(name, Sweep(name, shapes[row.case.sweep], []))
+                sweep.ratios.append((row.case.seconds["warpline"] / row.seconds, row))
+        for sweep in found.values():
+            sweep.ratios.sort(key=lambda x: x[0])
+        return list(found.values())
 
     def series(self) -> dict[str, list[tuple[int, Case]]]:
         """Three or more cases whose names differ only in their last number, by that number."""

@@ -78,6 +78,20 @@ def of_rows(
     )
 
 
+def rate_text(ceiling: str, rate: float) -> str:
+    return f"{rate / 1e12:.0f} TFLOP/s" if ceiling == "tensor" else f"{rate / 1e12:.2f} TB/s"
+
+
+def of_ceilings(rates: dict[str, float]) -> Table:
+    return _table(
+        [
+            ("Ceiling", False, [f"ceiling/{name}" for name in rates]),
+            ("Rate", True, [rate_text(name, rate) for name, rate in rates.items()]),
+        ],
+        [""] * len(rates),
+    )
+
+
 def of_distances(rows: list[Row]) -> Table:
     ceilings = {"read": "reading memory", "copy": "copying memory", "tensor": "tensor cores"}
     return _table(
@@ -93,14 +107,14 @@ def of_distances(rows: list[Row]) -> Table:
 
 
 def of_sweeps(sweeps: list[Sweep]) -> Table:
-    worst = [sweep.worst for sweep in sweeps]
+    worst = [sweep.worst.case.name if sweep.worst else "" for sweep in sweeps]
     return _table(
         [
             ("Sweep", False, [sweep.name for sweep in sweeps]),
             ("Shapes", True, [shapes_text(sweep) for sweep in sweeps]),
             ("Geometric mean", True, [ratio_text(sweep.mean) for sweep in sweeps]),
-            ("Worst", True, [ratio_text(row.ratio) if row else "" for row in worst]),
-            ("Worst shape", False, [row.name.partition("/")[2] if row else "" for row in worst]),
+            ("Worst", True, [ratio_text(sweep.least) for sweep in sweeps]),
+            ("Worst shape", False, [name.partition("/")[2] for name in worst]),
         ],
         _verdicts([sweep.mean for sweep in sweeps]),
     )

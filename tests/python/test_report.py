@@ -196,6 +196,26 @@ def test_refuses_a_chart_of_nothing(
     assert not Path("a.svg").exists()
 
 
+def test_a_sweeps_variant_is_held_against_what_ships() -> None:
+    times = {"a/warpline": 1, "a/warpline_same": 2, "b/warpline": 1, "b/warpline_same": 8}
+    times |= {"c/warpline": 1, "a/cub": 100, "b/cub": 100}
+    path = write("a.json", *(median(f"g_sweep/{name}", time) for name, time in times.items()))
+    Path("a.md").write_text("<!-- report variants g_sweep -->\n<!-- report end -->\n")
+    assert report.main([path, "--refresh", "a.md"]) == 0
+    assert "\n| g_sweep, same | 2 of 3 | 0.25 | 0.12 | b |\n" in Path("a.md").read_text()
+
+
+def test_refreshes_the_ceilings(capsys: pytest.CaptureFixture[str]) -> None:
+    Path("a.md").write_text("<!-- report ceilings -->\n<!-- report end -->\n")
+    assert report.main([swept(), "--refresh", "a.md"]) == 1
+    assert "the results have no ceiling" in capsys.readouterr().err
+    read = median("ceiling/read/loads", 2, read_work=6e6)
+    tensor = median("ceiling/tensor/wgmma", 1, tensor_work=8e8)
+    assert report.main([write("a.json", read, tensor), "--refresh", "a.md"]) == 0
+    table = Path("a.md").read_text()
+    assert "| ceiling/read | 3.00 TB/s |\n| ceiling/tensor | 800 TFLOP/s |" in table
+
+
 @pytest.mark.parametrize(("worst", "at"), [(0.5, -1), (0.25, -2), (0.01, -2)])
 def test_a_winning_sweep_still_shows_its_worst_loss(worst: float, at: int) -> None:
     lines = [charts.Heading("Sweeps"), charts.Bar("a", 2, worst=worst)]
