@@ -13,6 +13,9 @@
 #include <warpline/kernels/top_k.cuh>
 #include <warpline/kernels/transpose.cuh>
 
+#include "kernel_signatures.cuh"
+#include "kernel_types.cuh"
+
 namespace wl = warpline;
 using stream = cudaStream_t;
 using problem = wl::kernels::gemm::problem<__half>;

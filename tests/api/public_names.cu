@@ -6,6 +6,9 @@
 
 #include <warpline/warpline.cuh>
 
+#include "primitive_signatures.cuh"
+#include "primitive_types.cuh"
+
 namespace wl = warpline;
 namespace cg = cooperative_groups;
 

@@ -3,6 +3,8 @@
 #include <warpline/host/tracer.cuh>
 #include <warpline/pipeline/traced.cuh>
 
+#include "tracing_types.cuh"
+
 namespace wl = warpline;
 
 __global__ void spans(int* out) {
