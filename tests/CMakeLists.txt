@@ -14,7 +14,8 @@ target_include_directories(warpline_test_support INTERFACE . ${PROJECT_SOURCE_DI
 target_link_libraries(warpline_test_support INTERFACE warpline::warpline GTest::gtest_main)
 
 file(GLOB sources CONFIGURE_DEPENDS
-  builds/*.cu collective/*.cu examples/*.cu host/*.cu kernels/*.cu memory/*.cu mma/*.cu pipeline/*.cu sync/*.cu)
+  builds/*.cu collective/*.cu examples/*.cu host/*.cu kernels/*.cu memory/*.cu mma/*.cu newcomer/*.cu
+  pipeline/*.cu sync/*.cu)
 add_executable(warpline_tests ${sources})
 target_link_libraries(warpline_tests PRIVATE warpline_test_support)
 # Together these need more memory than a GPU has, so they take turns.
