@@ -28,6 +28,21 @@ DTYPES = {
 _bindings: list["Binding"] = []
 
 
+class Function:
+    """A C function, to run on the current stream of a GPU."""
+
+    def __init__(self, raw: Callable[..., bytes | None], device: int, *more: int) -> None:
+        self.raw = raw
+        self.leading = (device, *more)  # Its first arguments, but for the stream, which is second.
+
+    def __call__(self, *arguments: object) -> None:
+        device, *more = self.leading
+        # As torch.compile's own code gets it: `current_stream` would make a Python object.
+        failure = self.raw(device, torch._C._cuda_getCurrentRawStream(device), *more, *arguments)
+        if failure is not None:
+            raise RuntimeError(failure.decode())
+
+
 class Binding:
     """An operator's .cu file, with one variant for each of its dtypes and head sizes or forms."""
 
@@ -66,26 +81,18 @@ class Binding:
         device: int,
         dtype: torch.dtype | None = None,
         part: int | str | None = None,
-    ) -> Callable[..., None]:
+    ) -> Function:
         """A variant's function. It takes what follows the device, the stream and any dtype."""
         capability = torch.cuda.get_device_capability(device)
         library = compile_variant(self.variants[dtype, part], capability)
         return self.load(library, name, device, *([] if dtype is None else [DTYPES[dtype]]))
 
-    def load(self, library: Path, name: str, device: int, *leading: int) -> Callable[..., None]:
+    def load(self, library: Path, name: str, device: int, *leading: int) -> Function:
         """Function `name` of `library`, to run on the current stream of GPU number `device`."""
         function = ctypes.CDLL(str(library))[f"warpline_{name}"]
         function.argtypes = self.signatures[name]
         function.restype = ctypes.c_char_p
-
-        def run(*arguments: object) -> None:
-            # As torch.compile's own code gets it: `current_stream` would make a Python object.
-            stream = torch._C._cuda_getCurrentRawStream(device)
-            failure = function(device, stream, *leading, *arguments)
-            if failure is not None:
-                raise RuntimeError(failure.decode())
-
-        return run
+        return Function(function, device, *leading)
 
 
 def address(x: torch.Tensor | None) -> int | None:

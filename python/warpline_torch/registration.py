@@ -11,7 +11,7 @@ from torch import Tensor
 from torch._C import _has_storage
 from torch.autograd import forward_ad
 
-from . import rules
+from . import repeats, rules
 
 # `torch.library.custom_op` would wrap every call in something costlier than `check_derivatives`.
 _library = torch.library.Library("warpline", "DEF")
@@ -45,6 +45,8 @@ def _is_watched() -> bool:
 
 def _define(body: Callable[..., object]) -> tuple[str, Any]:
     name = body.__name__.removeprefix("_")
+    if "launch" in body.__annotations__:
+        body.__annotations__["launch"] = bool  # Any type that a schema can have: it is cut out.
     schema = torch.library.infer_schema(body, mutates_args=()).replace("(bool launch, ", "(")
     _library.define(name + schema, tags=(torch.Tag.pt2_compliant_tag,))
     return name, getattr(torch.ops.warpline, name).default
@@ -53,15 +55,15 @@ def _define(body: Callable[..., object]) -> tuple[str, Any]:
 def operator(
     body: Callable[..., object], derivative: Callable[..., object] | None = None
 ) -> Callable[..., Any]:
-    """Registers `_NAME(launch: bool, ...)` as NAME, and returns the function that calls it.
+    """Registers `_NAME(launch: Launch, ...)` as NAME, and returns the function that calls it.
 
-    `body` checks the arguments and makes the outputs. It fills them only if `launch` is true, which
-    it is not while PyTorch traces. A call that needs a gradient goes to `derivative` instead.
+    `body` checks the arguments and makes the outputs. It fills them only if it gets a `launch`,
+    which it does not while PyTorch traces. A call that needs a gradient goes to `derivative`.
     """
     name, overload = _define(body)
     # For every device, so that a tensor on the wrong one meets our message.
-    _library.impl(name, partial(body, True), "CompositeExplicitAutograd")
-    torch.library.register_fake(f"warpline::{name}", partial(body, False), lib=_library)
+    _library.impl(name, partial(body, repeats.launch_once), "CompositeExplicitAutograd")
+    torch.library.register_fake(f"warpline::{name}", partial(body, None), lib=_library)
     parameters = [argument.name for argument in overload._schema.arguments]
     plain = [_plain_types(str(argument.type)) for argument in overload._schema.arguments]
     is_tensor = [Tensor in types for types in plain]
@@ -84,14 +86,19 @@ def operator(
 
     _library.impl(name, check_derivatives, "Autograd", with_keyset=True)
 
+    records = repeats.Records(body)
+    by_types = records.by_types
+
     # The two trips through the dispatcher are a third of a call's time in Python. They are left out
     # where they could make no difference.
     def call(*arguments: Any) -> Any:
-        if (
-            torch.compiler.is_compiling()
-            or _is_watched()
-            or not all(map(frozenset.__contains__, plain, map(type, arguments)))
-        ):
+        if torch.compiler.is_compiling() or _is_watched():
+            return overload(*arguments)
+        types = tuple(map(type, arguments))
+        for repeat in by_types.get(types, ()):
+            if (result := repeat(arguments)) is not None:
+                return result
+        if not all(map(frozenset.__contains__, plain, types)):
             return overload(*arguments)
         wanted = False
         for x in itertools.compress(arguments, is_tensor):
@@ -102,7 +109,7 @@ def operator(
                 wanted = wanted or x.requires_grad
         if wanted and torch.is_grad_enabled():
             return (derivative or overload)(*arguments)
-        return body(True, *arguments)
+        return records.run(types, arguments)
 
     return call
 

@@ -226,5 +226,5 @@ def test_a_compiled_training_step():
 
 def test_the_operator_passes_pytorchs_own_checks():
     inputs = [normal(2, 2, 70, 128) for _ in range(3)]
-    options = (None, None, ints([70, 9]), None, None, True, None, False, 30, -1, None, True)
+    options = (None, None, ints([70, 9]), None, None, True, None, False, 30, -1, None, True, True)
     torch.library.opcheck(torch.ops.warpline.attend.default, (*inputs, True, *options))

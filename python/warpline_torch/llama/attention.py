@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from transformers.masking_utils import causal_mask_function
 
 from .. import operators, rules
+from ..ops.attention import attention_by_rows
 from ..ops.attention_arguments import is_head_size
 
 
@@ -132,7 +133,7 @@ def attend(
     keywords: Any = {"causal": queries > 1, "align_to_last_key": True, "scale": scaling}
     if attention_mask is None or attention_mask.shape[2] == 1:
         lengths = None if attention_mask is None else attention_mask[0, 0, 0]
-        return operators.attention(q, k, v, key_lengths=lengths, **keywords).transpose(1, 2), None
+        return attention_by_rows(q, k, v, lengths, **keywords), None
     query_starts, key_starts, lengths = attention_mask[0, 0]
     if queries == 1 and len(lengths) - 1 == batches * k.shape[1]:
         q = q.reshape(batches * k.shape[1], -1, size)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .. import native, registration, rules
+from ..repeats import Launch
 from .products import DTYPES
 
 # In the order of `activation` in activation.cu.
@@ -44,7 +45,7 @@ class _Derivative(torch.autograd.Function):  # type: ignore[misc]
 
 
 @partial(registration.operator, derivative=_Derivative.apply)
-def activate(launch: bool, x: Tensor, up: Tensor | None, activation: str) -> Tensor:
+def activate(launch: Launch, x: Tensor, up: Tensor | None, activation: str) -> Tensor:
     """The activation of `x`, times `up` if there is one."""
     check_name(activation)
     rules.alike(DTYPES, x=x, up=up)
@@ -56,7 +57,7 @@ def activate(launch: bool, x: Tensor, up: Tensor | None, activation: str) -> Ten
 
 @registration.operator
 def _activate_backward(
-    launch: bool, d_out: Tensor, x: Tensor, up: Tensor | None, activation: str
+    launch: Launch, d_out: Tensor, x: Tensor, up: Tensor | None, activation: str
 ) -> tuple[Tensor, Tensor]:
     check_name(activation)
     rules.alike(DTYPES, x=x, up=up, d_out=d_out)

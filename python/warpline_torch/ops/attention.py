@@ -28,6 +28,8 @@ def _attend(
     v: Tensor,
     with_lse: bool,
     layout: tuple[Tensor | None, Tensor | None, Tensor | None, Tensor | None],
+    rows_first: bool = False,
+    /,
     *,
     causal: bool = False,
     scale: float | None = None,
@@ -42,12 +44,13 @@ def _attend(
             f"warpline: window is {window}; it must be (before, after), with -1 for all"
         )
     before, after = window
+    # Unlike a linear layer, it leaves alone three inputs of one 16-bit dtype, as release 0.1 did.
     if torch.is_autocast_enabled("cuda") and not q.dtype == k.dtype == v.dtype != torch.float32:
         q, k, v = (x.to(torch.get_autocast_dtype("cuda")) for x in (q, k, v))
     to_last = layout[3] is not None if align_to_last_key is None else align_to_last_key
     out, lse = attend(
         q, k, v, with_lse, *layout, alibi_slopes, causal, scale, to_last, before, after, soft_cap,
-        repeatable,
+        repeatable, rows_first or layout[0] is not None,
     )  # fmt: skip
     return out, lse
 
@@ -71,6 +74,14 @@ def attention(
 ) -> Tensor:
     """`scaled_dot_product_attention` of [batch, head, row, head size], with `enable_gqa`."""
     return _attend(q, k, v, False, (None, None, key_lengths, None), **keywords)[0]
+
+
+def attention_by_rows(
+    q: Tensor, k: Tensor, v: Tensor, key_lengths: Tensor | None, **keywords: Unpack[Keywords]
+) -> Tensor:
+    """`attention` as a contiguous [batch, row, head, head size], which a model needs next."""
+    layout = (None, None, key_lengths, None)
+    return _attend(q, k, v, False, layout, True, **keywords)[0].transpose(1, 2)
 
 
 def attention_with_lse(

@@ -95,6 +95,7 @@ class Options(NamedTuple):
     window_after: int
     soft_cap: float | None
     repeatable: bool
+    rows_first: bool  # Whether the results lie as [batch, row, head, size].
 
     def sequences(self, q: Tensor) -> int:
         return q.shape[0] if self.query_starts is None else max(self.query_starts.numel() - 1, 0)
@@ -151,8 +152,8 @@ class Options(NamedTuple):
         return self.soft_cap or 0.0, address(self.alibi_slopes)
 
     def new_like(self, x: Tensor, *, partly_written: bool) -> Tensor:
-        """Rows that belong to no sequence are zeros. Packed rows lie one after another."""
+        """Rows that belong to no sequence are zeros."""
         make = x.new_zeros if partly_written else x.new_empty
-        if self.query_starts is None:
+        if not self.rows_first:
             return make(x.shape)
         return make((x.shape[0], x.shape[2], x.shape[1], x.shape[3])).transpose(1, 2)

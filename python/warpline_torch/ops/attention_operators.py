@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .. import native, registration, rules
+from ..repeats import Launch
 from .attention_arguments import DTYPES, Options, has_usable_strides, strided
 
 _scratch = native.Binding("attention_scratch")
@@ -49,7 +50,7 @@ class _Derivative(torch.autograd.Function):  # type: ignore[misc]
 
 @partial(registration.operator, derivative=_Derivative.apply)
 def attend(
-    launch: bool,
+    launch: Launch,
     q: Tensor,
     k: Tensor,
     v: Tensor,
@@ -66,10 +67,11 @@ def attend(
     window_after: int,
     soft_cap: float | None,
     repeatable: bool,
+    rows_first: bool,
 ) -> tuple[Tensor, Tensor]:
     options = Options(
         *(query_starts, key_starts, key_lengths, page_table, alibi_slopes, causal, scale),
-        *(align_to_last_key, window_before, window_after, soft_cap, repeatable),
+        *(align_to_last_key, window_before, window_after, soft_cap, repeatable, rows_first),
     )
     options.check(q, k, v)
     out = options.new_like(q, partly_written=query_starts is not None)
@@ -89,7 +91,7 @@ def attend(
 
 @registration.operator
 def _attend_backward(
-    launch: bool,
+    launch: Launch,
     d_out: Tensor,
     d_lse: Tensor | None,
     q: Tensor,
@@ -109,10 +111,11 @@ def _attend_backward(
     window_after: int,
     soft_cap: float | None,
     repeatable: bool,
+    rows_first: bool,
 ) -> tuple[Tensor, Tensor, Tensor]:
     options = Options(
         *(query_starts, key_starts, key_lengths, page_table, alibi_slopes, causal, scale),
-        *(align_to_last_key, window_before, window_after, soft_cap, repeatable),
+        *(align_to_last_key, window_before, window_after, soft_cap, repeatable, rows_first),
     )
     options.check(q, k, v)
     options.check_derivative(q)
@@ -152,6 +155,8 @@ def _attend_backward(
 def _attention(
     q: Tensor, k: Tensor, v: Tensor, causal: bool, scale: float | None, with_lse: bool
 ) -> tuple[Tensor, Tensor]:
-    options = Options(None, None, None, None, None, causal, scale, False, -1, -1, None, False)
+    options = Options(
+        None, None, None, None, None, causal, scale, False, -1, -1, None, False, False
+    )
     out, lse = torch.ops.warpline.attend.default(q, k, v, with_lse, *options)
     return out, lse

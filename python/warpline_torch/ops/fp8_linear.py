@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from .. import native, registration, rules
+from ..repeats import Launch
 from . import products
 
 FP8 = torch.float8_e4m3fn
@@ -49,7 +50,12 @@ def _new_scales(like: Tensor, m: int, k: int) -> Tensor:
 
 @registration.operator
 def _fp8_linear(
-    launch: bool, x: Tensor, weight: Tensor, x_scales: Tensor, weight_scales: Tensor, as_half: bool
+    launch: Launch,
+    x: Tensor,
+    weight: Tensor,
+    x_scales: Tensor,
+    weight_scales: Tensor,
+    as_half: bool,
 ) -> Tensor:
     _check(x, weight, x_scales, weight_scales)
     m, (n, k) = x.shape[0], weight.shape
@@ -85,7 +91,7 @@ def _check_rounding(x: Tensor) -> None:
 
 
 @registration.operator
-def _quantize(launch: bool, x: Tensor, as_weights: bool) -> tuple[Tensor, Tensor]:
+def _quantize(launch: Launch, x: Tensor, as_weights: bool) -> tuple[Tensor, Tensor]:
     _check_rounding(x)
     rows, k = x.shape
     out = x.new_empty(x.shape, dtype=FP8)

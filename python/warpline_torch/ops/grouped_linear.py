@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from .. import native, registration, rules
+from ..repeats import Launch
 from .products import DTYPES, MAX_SIZE
 
 _binding = native.Binding("grouped_linear", DTYPES)
@@ -40,7 +41,7 @@ def check(x: Tensor, weight: Tensor, ends: Tensor) -> list[int]:
 
 
 @registration.operator
-def _grouped_linear(launch: bool, x: Tensor, weight: Tensor, ends: Tensor) -> Tensor:
+def _grouped_linear(launch: Launch, x: Tensor, weight: Tensor, ends: Tensor) -> Tensor:
     strides = check(x, weight, ends)
     m, (groups, n, k) = x.shape[0], weight.shape
     out = x.new_empty((m, n))

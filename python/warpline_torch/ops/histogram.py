@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from .. import native, registration, rules
+from ..repeats import Launch
 
 _binding = native.Binding("histogram")
 
@@ -18,7 +19,7 @@ def check(keys: Tensor, bins: int) -> None:
 
 
 @registration.operator
-def _histogram(launch: bool, keys: Tensor, bins: int) -> Tensor:
+def _histogram(launch: Launch, keys: Tensor, bins: int) -> Tensor:
     check(keys, bins)
     counts = keys.new_empty(bins)
     if launch:

@@ -5,6 +5,7 @@ from functools import partial
 from torch import Tensor
 
 from .. import native, registration, rules
+from ..repeats import Launch
 from . import norms
 
 _binding = native.Binding("layer_norm", rules.FLOATS)
@@ -15,14 +16,13 @@ def _derivative(x: Tensor, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
 
 
 @partial(registration.operator, derivative=_derivative)
-def _layer_norm(launch: bool, x: Tensor, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
+def _layer_norm(launch: Launch, x: Tensor, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
     pitch = norms.check(x, weight, eps, bias)
     out = x.new_empty(x.shape)
     if launch and (count := x.numel()):
         columns = x.shape[-1]
         run = _binding.function("layer_norm", x.get_device(), x.dtype)
-        rows = x.data_ptr(), pitch, out.data_ptr(), count // columns, columns
-        run(*rows, weight.data_ptr(), bias.data_ptr(), eps)
+        launch(run, x, pitch, out, count // columns, columns, weight, bias, eps)
     return out
 
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .. import registration, rules
+from ..repeats import Launch, launch_once
 from . import products
 from .activation import activate, check_name
 
@@ -68,7 +69,7 @@ def _in_steps(
 
 @partial(registration.operator, derivative=_in_steps)
 def _linear(
-    launch: bool,
+    launch: Launch,
     x: Tensor,
     weight: Tensor,
     bias: Tensor | None,
@@ -79,10 +80,12 @@ def _linear(
     out = x.new_empty((*x.shape[:-1], weight.shape[0]))
     if launch and activation is None:
         form = products.FORMS[(bias is not None) + 2 * (residual is not None)]
-        products.multiply(form, out, x, weight, bias, residual)
+        products.multiply(launch, form, out, x, weight, bias, residual)
     elif launch and activation is not None:
         bias = x.new_zeros(weight.shape[0]) if bias is None else bias
-        products.multiply(activation, out, x, weight, bias)
+        products.multiply(
+            launch if residual is None else launch_once, activation, out, x, weight, bias
+        )
         if residual is not None:
             out += residual
     return out
@@ -94,11 +97,11 @@ def _gated_in_steps(x: Tensor, weight: Tensor, up: Tensor, activation: str) -> T
 
 
 @partial(registration.operator, derivative=_gated_in_steps)
-def _gated_linear(launch: bool, x: Tensor, weight: Tensor, up: Tensor, activation: str) -> Tensor:
+def _gated_linear(launch: Launch, x: Tensor, weight: Tensor, up: Tensor, activation: str) -> Tensor:
     _check(x, weight, activation, up=up)
     out = x.new_empty((*x.shape[:-1], weight.shape[0]))
     if launch:
-        products.multiply(f"gated_{activation}", out, x, weight, up)
+        products.multiply(launch, f"gated_{activation}", out, x, weight, up)
     return out
 
 

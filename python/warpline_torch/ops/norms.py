@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from .. import native, registration, rules
+from ..repeats import Launch
 
 _forward = native.Binding("add_norm", rules.FLOATS)
 _backward = native.Binding("norm_backward", rules.FLOATS)
@@ -67,24 +68,22 @@ class Derivative(torch.autograd.Function):  # type: ignore[misc]
 
 @partial(registration.operator, derivative=partial(Derivative.apply, None))
 def add_norm(
-    launch: bool, x: Tensor, residual: Tensor, weight: Tensor, bias: Tensor | None, eps: float
+    launch: Launch, x: Tensor, residual: Tensor, weight: Tensor, bias: Tensor | None, eps: float
 ) -> tuple[Tensor, Tensor]:
     pitch = check(x, weight, eps, bias)
     rules.alike(rules.FLOATS, x=x, residual=residual)
     out, total = x.new_empty(x.shape), x.new_empty(x.shape)
     if launch and (count := x.numel()):
         columns = x.shape[-1]
-        _forward.function("add_norm", x.get_device(), x.dtype)(
-            *(x.data_ptr(), pitch, residual.data_ptr(), rules.row_pitch(residual, "residual")),
-            *(out.data_ptr(), total.data_ptr(), count // columns, columns),
-            *(weight.data_ptr(), native.address(bias), eps),
-        )
+        run = _forward.function("add_norm", x.get_device(), x.dtype)
+        inputs = x, pitch, residual, rules.row_pitch(residual, "residual")
+        launch(run, *inputs, out, total, count // columns, columns, weight, bias, eps)
     return out, total
 
 
 @registration.operator
 def _norm_backward(
-    launch: bool,
+    launch: Launch,
     d_out: Tensor,
     d_sum: Tensor | None,
     x: Tensor,

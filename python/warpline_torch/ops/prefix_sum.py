@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from .. import native, registration, rules
+from ..repeats import Launch
 
 _DTYPES = (torch.float32, torch.float64, torch.int32, torch.int64)
 _binding = native.Binding("prefix_sum", _DTYPES)
@@ -18,7 +19,7 @@ def _check(x: Tensor) -> None:
 
 
 @registration.operator
-def _prefix_sum(launch: bool, x: Tensor, exclusive: bool) -> Tensor:
+def _prefix_sum(launch: Launch, x: Tensor, exclusive: bool) -> Tensor:
     _check(x)
     out = x.new_empty(x.shape)
     if launch and (count := x.numel()):

@@ -2,11 +2,13 @@
 
 import functools
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
 from .. import native, registration, rules
+from ..repeats import Launch
 
 DTYPES = (torch.float16, torch.bfloat16)
 MAX_SIZE = 2**31 - 2**16
@@ -37,8 +39,10 @@ def _padded(like: Tensor, rows: int, columns: int) -> tuple[Tensor, int]:
 
 
 def as_matrix(x: Tensor) -> tuple[Tensor, int]:
-    """The rows of `x` and their pitch. They are copied unless each starts on 16 bytes."""
+    """The rows of `x`, and their pitch. They are copied unless each starts on 16 bytes."""
     columns = x.shape[-1]
+    if x.is_contiguous() and (columns * x.element_size() | x.data_ptr()) % 16 == 0:
+        return x, columns
     if x.dim() != 2:
         x = x.reshape(math.prod(x.shape[:-1]), columns)
     pitch = x.stride(0) if x.shape[0] > 1 else columns
@@ -67,6 +71,7 @@ def _scratch_bytes(device: int) -> int:
 
 
 def multiply(
+    launch: Callable[..., None],
     form: str,
     out: Tensor,
     a: Tensor,
@@ -91,11 +96,10 @@ def multiply(
     device, n = out.get_device(), out.shape[-1]
     size = _scratch_bytes(device)
     scratch = out.new_empty(size, dtype=torch.uint8) if size else None
-    _binding.function("product", device, out.dtype, form)(
-        *(FORMS.index(form), out.numel() // n, n, a.shape[0 if form == "both_transposed" else 1]),
-        *(a.data_ptr(), a_pitch, b.data_ptr(), b_pitch, c.data_ptr(), c_pitch),
-        *(native.address(extra), native.address(residual), residual_pitch),
-        *(native.address(scratch), size),
+    launch(
+        _binding.function("product", device, out.dtype, form),
+        *(FORMS.index(form), out.numel() // n, n, a.shape[0 if form == "both_transposed" else -1]),
+        *(a, a_pitch, b, b_pitch, c, c_pitch, extra, residual, residual_pitch, scratch, size),
     )
     fill(out, c)
 
@@ -109,10 +113,10 @@ def _check(a: Tensor, b: Tensor, transpose_a: bool) -> None:
 
 
 @registration.operator
-def matmul(launch: bool, a: Tensor, b: Tensor, transpose_a: bool) -> Tensor:
+def matmul(launch: Launch, a: Tensor, b: Tensor, transpose_a: bool) -> Tensor:
     """`a @ b`, or `a.T @ b`."""
     _check(a, b, transpose_a)
     out = a.new_empty((a.shape[1 if transpose_a else 0], b.shape[1]))
     if launch:
-        multiply("both_transposed" if transpose_a else "b_transposed", out, a, b)
+        multiply(launch, "both_transposed" if transpose_a else "b_transposed", out, a, b)
     return out

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .. import native, registration, rules
+from ..repeats import Launch
 from . import norms
 
 _binding = native.Binding("rms_norm", rules.FLOATS)
@@ -16,13 +17,13 @@ def _derivative(x: Tensor, weight: Tensor, eps: float) -> Tensor:
 
 
 @partial(registration.operator, derivative=_derivative)
-def _rms_norm(launch: bool, x: Tensor, weight: Tensor, eps: float) -> Tensor:
+def _rms_norm(launch: Launch, x: Tensor, weight: Tensor, eps: float) -> Tensor:
     pitch = norms.check(x, weight, eps)
     out = torch.empty_like(x, memory_format=torch.contiguous_format)
     if launch and (count := x.numel()):
         columns = x.shape[-1]
         run = _binding.function("rms_norm", x.get_device(), x.dtype)
-        run(x.data_ptr(), pitch, out.data_ptr(), count // columns, columns, weight.data_ptr(), eps)
+        launch(run, x, pitch, out, count // columns, columns, weight, eps)
     return out
 
 

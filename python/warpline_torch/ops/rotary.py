@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from .. import native, registration, rules
-from .attention_arguments import DTYPES, has_usable_strides, strided
+from ..repeats import Launch
+from .attention_arguments import DTYPES, has_usable_strides
 
 _binding = native.Binding("rotary", DTYPES)
 
@@ -39,7 +40,7 @@ class _Derivative(torch.autograd.Function):  # type: ignore[misc]
 
 
 @partial(registration.operator, derivative=_Derivative.apply)
-def rotary(launch: bool, x: Tensor, cos: Tensor, sin: Tensor, transposed: bool) -> Tensor:
+def rotary(launch: Launch, x: Tensor, cos: Tensor, sin: Tensor, transposed: bool) -> Tensor:
     """`x * cos + rotate_half(x) * sin`, or the transposed map. A row's heads come out together."""
     _check(x, cos, sin)
     batches, heads, rows, size = x.shape
@@ -48,7 +49,7 @@ def rotary(launch: bool, x: Tensor, cos: Tensor, sin: Tensor, transposed: bool) 
         if not has_usable_strides(x) or x.data_ptr() % 16:
             x = x.clone(memory_format=torch.contiguous_format)
         cos, sin = cos.contiguous(), sin.contiguous()
-        angles = cos.data_ptr(), sin.data_ptr(), 0 if len(cos) == 1 else rows * size
+        angles = cos, sin, 0 if len(cos) == 1 else rows * size
         run = _binding.function("rotary", x.get_device(), x.dtype)
-        run(strided(x), *angles, out.data_ptr(), batches, heads, rows, size, transposed)
+        launch(run, x, *x.stride()[:3], *angles, out, batches, heads, rows, size, transposed)
     return out

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .. import native, registration, rules
+from ..repeats import Launch
 
 _binding = native.Binding("softmax", rules.FLOATS)
 _backward = native.Binding("softmax_backward", rules.FLOATS)
@@ -32,18 +33,18 @@ class _Derivative(torch.autograd.Function):  # type: ignore[misc]
 
 
 @partial(registration.operator, derivative=_Derivative.apply)
-def _softmax(launch: bool, x: Tensor) -> Tensor:
+def _softmax(launch: Launch, x: Tensor) -> Tensor:
     pitch = check(x)
     out = torch.empty_like(x, memory_format=torch.contiguous_format)
     if launch and (count := x.numel()):
         columns = x.shape[-1]
         run = _binding.function("softmax", x.get_device(), x.dtype)
-        run(x.data_ptr(), pitch, out.data_ptr(), count // columns, columns)
+        launch(run, x, pitch, out, count // columns, columns)
     return out
 
 
 @registration.operator
-def _softmax_backward(launch: bool, d_out: Tensor, out: Tensor) -> Tensor:
+def _softmax_backward(launch: Launch, d_out: Tensor, out: Tensor) -> Tensor:
     rules.alike(rules.FLOATS, out=out, d_out=d_out)
     d_x = out.new_empty(out.shape)
     if launch and (count := out.numel()):

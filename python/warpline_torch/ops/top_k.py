@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from .. import native, registration, rules
+from ..repeats import Launch
 
 MAX_K = 2048
 
@@ -26,7 +27,7 @@ def check(x: Tensor, k: int) -> int:
 
 
 @registration.operator
-def _top_k(launch: bool, x: Tensor, k: int, largest: bool) -> tuple[Tensor, Tensor]:
+def _top_k(launch: Launch, x: Tensor, k: int, largest: bool) -> tuple[Tensor, Tensor]:
     pitch = check(x, k)
     shape = (*x.shape[:-1], k)
     values, indices = x.new_empty(shape), x.new_empty(shape, dtype=torch.int64)
