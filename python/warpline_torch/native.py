@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -14,7 +15,7 @@ from . import sources
 from .compiler import BINDINGS, Variant, compile_variant, shared_library
 from .sources import Strided
 
-__all__ = ["DTYPES", "Binding", "Strided", "build", "call", "shared_library"]
+__all__ = ["DTYPES", "Strided", "build", "call", "shared_library"]
 
 DTYPES = {
     torch.float16: 0,
@@ -31,7 +32,7 @@ _bindings: list["Binding"] = []
 class Function:
     """A C function, to run on the current stream of a GPU."""
 
-    def __init__(self, raw: Callable[..., bytes | None], device: int, *more: int) -> None:
+    def __init__(self, raw: Any, device: int, *more: int) -> None:
         self.raw = raw
         self.leading = (device, *more)  # Its first arguments, but for the stream, which is second.
 

@@ -8,8 +8,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C import _has_storage
-from torch.autograd import forward_ad
+from torch._C import _has_storage, _is_torch_function_mode_enabled
+from torch.autograd import _profiler_enabled, forward_ad
+from torch.compiler import is_compiling
 
 from . import repeats, rules
 
@@ -21,6 +22,7 @@ _PLAIN: dict[str, tuple[type, ...]] = {
     "Tensor": (Tensor, torch.nn.Parameter),
     "bool": (bool,),
     "int": (int,),
+    "ScalarType": (torch.dtype,),
     "float": (float, int),
     "str": (str,),
 }
@@ -31,15 +33,12 @@ def _plain_types(schema_type: str) -> frozenset[type]:
     return frozenset((*_PLAIN[inner], *([] if inner == schema_type else [NoneType])))
 
 
-def _is_watched() -> bool:
-    """Whether a mode, a transform, a tracer or the profiler must see the operators that run."""
+def _is_intercepted() -> bool:
+    """Whether a dispatch mode, a transform or a tracer is on. A record's guard sees that too."""
     return (
         torch._C._len_torch_dispatch_stack() > 0
-        or torch._C._is_torch_function_mode_enabled()
         or torch._C._are_functorch_transforms_active()
-        or forward_ad._current_level >= 0
         or torch._C._is_tracing()
-        or torch.autograd._profiler_enabled()
     )
 
 
@@ -65,7 +64,7 @@ def operator(
     _library.impl(name, partial(body, repeats.launch_once), "CompositeExplicitAutograd")
     torch.library.register_fake(f"warpline::{name}", partial(body, None), lib=_library)
     parameters = [argument.name for argument in overload._schema.arguments]
-    plain = [_plain_types(str(argument.type)) for argument in overload._schema.arguments]
+    plain = [_plain_types(str(argument.real_type)) for argument in overload._schema.arguments]
     is_tensor = [Tensor in types for types in plain]
 
     # Only this layer sees what `torch.func` and dual tensors ask for. Without it they get zeros.
@@ -92,13 +91,18 @@ def operator(
     # The two trips through the dispatcher are a third of a call's time in Python. They are left out
     # where they could make no difference.
     def call(*arguments: Any) -> Any:
-        if torch.compiler.is_compiling() or _is_watched():
+        if (
+            is_compiling()
+            or _is_torch_function_mode_enabled()
+            or forward_ad._current_level >= 0
+            or _profiler_enabled()
+        ):
             return overload(*arguments)
-        types = tuple(map(type, arguments))
+        types = (*map(type, arguments),)
         for repeat in by_types.get(types, ()):
             if (result := repeat(arguments)) is not None:
                 return result
-        if not all(map(frozenset.__contains__, plain, types)):
+        if _is_intercepted() or not all(map(frozenset.__contains__, plain, types)):
             return overload(*arguments)
         wanted = False
         for x in itertools.compress(arguments, is_tensor):

@@ -6,6 +6,7 @@ C function's arguments. The guard and the allocator are those that torch.compile
 """
 
 from collections.abc import Callable, Sequence
+from itertools import starmap
 from operator import itemgetter
 from typing import Any
 
@@ -53,17 +54,17 @@ def _record(
     if any(isinstance(x, Tensor) and id(x) not in places for x in passed):
         return None
 
-    # These pick the C function's arguments from the addresses, the constants and the stream.
-    constants = (*function.leading, *(None if isinstance(x, Tensor) else x for x in passed))
-    order = [
-        places[id(x)] if isinstance(x, Tensor) else len(places) + i
-        for i, x in enumerate((*function.leading, *passed))
-    ]
-    arrange = itemgetter(order[0], -1, *order[1:])
+    # `arrange` picks the arguments from the addresses, the converted constants and the stream.
+    device, *more = function.leading
+    run, order = function.raw, []
+    constants: list[object] = []
+    for kind, x in zip(run.argtypes, (device, None, *more, *passed), strict=True):
+        order.append(places[id(x)] if isinstance(x, Tensor) else len(places) + len(constants))
+        constants.append(None if isinstance(x, Tensor) else kind(x))
+    arrange = itemgetter(order[0], -1, *order[2:])
     is_like = TensorGuards(*inputs, dynamic_dims_sizes=None, dynamic_dims_strides=None).check
     layouts = [(tuple(x.shape), x.stride(), x.dtype) for x in outputs]
     wants_gradient = any(x.requires_grad for x in inputs)
-    device, run = function.leading[0], function.raw
     current_device, current_stream = torch._C._cuda_getDevice, torch._C._cuda_getCurrentRawStream
 
     def repeat(given: tuple[Any, ...]) -> Any:
@@ -76,7 +77,7 @@ def _record(
             made = _empty_strided_cuda(*layouts[0])
             addresses = map(_address, (*tensors, made))
         else:
-            made = tuple([_empty_strided_cuda(*layout) for layout in layouts])
+            made = (*starmap(_empty_strided_cuda, layouts),)
             addresses = map(_address, tensors + made)
         # A refusal queues nothing. The body then mends the cause, such as alignment, or reports it.
         return None if run(*arrange((*addresses, *constants, current_stream(device)))) else made

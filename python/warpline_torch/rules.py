@@ -43,7 +43,7 @@ def autocast(*given: Any) -> tuple[Any, ...]:
 
 def promoted(*given: Any) -> tuple[Any, ...]:
     """The operands of a norm. Under autocast, mixed float dtypes become float32."""
-    if not torch.is_autocast_enabled("cuda") or all(x.dtype == given[0].dtype for x in given):
+    if not torch.is_autocast_enabled() or all(x.dtype == given[0].dtype for x in given):
         return given
     return _converted(given, torch.float32)
 

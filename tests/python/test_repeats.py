@@ -8,6 +8,7 @@ from torch_support import as_tuple, assert_near, needs_ampere, normal, torch
 
 # isort: split
 import torch.nn.functional as F
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import warpline_torch as wt
 
@@ -94,6 +95,25 @@ def test_a_call_without_gradients_does_not_stand_for_one_with_them():
             out = wt.rms_norm(x, weight)
         assert (out.requires_grad, out.is_inference()) == (False, mode is torch.inference_mode)
         assert wt.rms_norm(x, weight).grad_fn is not None
+
+
+def test_modes_and_tracers_see_a_call_that_has_a_record():
+    x, _, w = inputs()
+    weight = w[0]
+    seen = []
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, arguments, keywords):
+            seen.append(str(operator))
+            return operator(*arguments, **keywords)
+
+    wanted = wt.rms_norm(x, weight)
+    with Watch():
+        wt.rms_norm(x, weight)
+    assert seen == ["warpline.rms_norm.default"]
+    assert "warpline::rms_norm" in str(torch.jit.trace(wt.rms_norm, (x, weight)).graph)
+    batched = torch.vmap(wt.rms_norm, (0, None))(torch.stack([x, x]), weight)
+    assert torch.equal(batched, torch.stack([wanted, wanted]))
 
 
 def test_more_shapes_than_records_from_several_threads():
