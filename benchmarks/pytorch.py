@@ -46,7 +46,7 @@ def main() -> int:
     except OSError as error:
         parser.error(f"cannot write to {args.out}: {error.strerror}")
 
-    sampler, record, failures = Sampler(), Record(args.compile_mode), 0
+    sampler, record, failures = Sampler(), Record(args.compile_mode, args.seed), 0
     for name, make in cases:
         torch.manual_seed(0)
         try:

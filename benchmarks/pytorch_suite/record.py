@@ -10,7 +10,7 @@ from .sampler import Trial
 
 
 class Record:
-    def __init__(self, compile_mode: str) -> None:
+    def __init__(self, compile_mode: str, seed: int) -> None:
         major, minor = torch.cuda.get_device_capability()
         self._context = {
             "date": datetime.now(timezone.utc).isoformat(timespec="seconds"),
@@ -21,6 +21,7 @@ class Record:
             "pytorch_cuda": str(torch.version.cuda),
             "cudnn": str(torch.backends.cudnn.version()),
             "compile_mode": compile_mode,
+            "seed": str(seed),
         }
         self._runs: list[dict[str, object]] = []
 
