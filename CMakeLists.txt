@@ -1,5 +1,11 @@
 cmake_minimum_required(VERSION 3.25)
-project(warpline VERSION 0.1.0 LANGUAGES CXX)
+
+set(warpline_config ${CMAKE_CURRENT_LIST_DIR}/include/warpline/core/config.cuh)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${warpline_config})
+file(STRINGS ${warpline_config} warpline_version REGEX "^#define WARPLINE_VERSION_")
+list(TRANSFORM warpline_version REPLACE "^#define [A-Z_]+ ([0-9]+).*" "\\1")
+list(JOIN warpline_version . warpline_version)
+project(warpline VERSION ${warpline_version} LANGUAGES CXX)
 
 option(WARPLINE_BUILD_TESTS "Build the tests and examples" OFF)
 option(WARPLINE_BUILD_BENCHMARKS "Build the benchmarks" OFF)

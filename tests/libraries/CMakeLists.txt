@@ -15,7 +15,7 @@ target_compile_definitions(library_checked PRIVATE WARPLINE_CHECKED)
 set(config ${PROJECT_SOURCE_DIR}/include/warpline/core/config.cuh)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${config})
 file(READ ${config} text)
-string(REGEX REPLACE "inline namespace v[0-9_]+" "inline namespace v999" text "${text}")
+string(REGEX REPLACE "(#define WARPLINE_VERSION_MAJOR) [0-9]+" "\\1 999" text "${text}")
 file(GENERATE OUTPUT other_version/warpline/core/config.cuh CONTENT "${text}")
 target_include_directories(library_other_version BEFORE PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/other_version)
 

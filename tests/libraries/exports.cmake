@@ -9,7 +9,7 @@ function(exports_of library result)
 endfunction()
 
 exports_of(${OTHER_VERSION} symbols)
-string(REPLACE "warpline::v999::" "" symbols "${symbols}")
+string(REGEX REPLACE "warpline::v999_[0-9]+::" "" symbols "${symbols}")
 if(symbols MATCHES "[^\n]*warpline::[^\n]*")
   message(SEND_ERROR "this has no version: ${CMAKE_MATCH_0}")
 endif()

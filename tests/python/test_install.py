@@ -103,7 +103,10 @@ def test_holds_the_headers_and_the_operators(site):
     assert files_in(include) == files_in(ROOT / "include")
     assert files_in(Path(operators).parent) == files_in(ROOT / "python/warpline_torch")
     assert version == installed
-    assert f"project(warpline VERSION {version} " in (ROOT / "CMakeLists.txt").read_text()
+    major, minor, _ = version.split(".")
+    config = (ROOT / "include/warpline/core/config.cuh").read_text()
+    assert f"VERSION_MAJOR {major} " in config
+    assert f"VERSION_MINOR {minor} " in config
     assert not has_torch
 
 

@@ -5,8 +5,9 @@
 #include <cuda/std/cstdint>
 #include <cuda/std/type_traits>
 
+// CMake and the Python package read the version from here.
 #define WARPLINE_VERSION_MAJOR 0  ///< The x of version x.y.z.
-#define WARPLINE_VERSION_MINOR 1  ///< The y.
+#define WARPLINE_VERSION_MINOR 2  ///< The y.
 #define WARPLINE_VERSION_PATCH 0  ///< The z.
 
 // Two GCC warnings are off inside the library. -Wshadow fires for any global of the user's that has
@@ -22,10 +23,12 @@
 #endif
 
 // The inline namespace lets libraries built on different versions share a process.
+#define WARPLINE_JOINED(x, y) v##x##_##y
+#define WARPLINE_NAMESPACE(x, y) WARPLINE_JOINED(x, y)
 #define WARPLINE_BEGIN    \
   WARPLINE_QUIET_WARNINGS \
   namespace warpline {    \
-  inline namespace v0_1 {
+  inline namespace WARPLINE_NAMESPACE(WARPLINE_VERSION_MAJOR, WARPLINE_VERSION_MINOR) {
 #define WARPLINE_END \
   }                  \
   }                  \
