@@ -174,7 +174,7 @@ void sparse(int side) {
   const inputs<bfloat> in(side, side, side, true);
   const wl::buffer<bfloat> values(in.b.size() / 2);
   const wl::buffer<unsigned> pattern(wl::pattern_words(side, side));
-  wl::kernels::sparsity::compress<bfloat>(
+  wl::kernels::sparsity::compress_and_wait<bfloat>(
       {side, side, in.p.b, side, values.data(), side / 2, pattern.data()}, nullptr);
   auto halved = in.p;
   halved.b = values.data();

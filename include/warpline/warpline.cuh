@@ -20,6 +20,7 @@
 #include <warpline/collective/statistics.cuh>
 #include <warpline/collective/top_k.cuh>
 #include <warpline/collective/vote.cuh>
+#include <warpline/core/build.cuh>
 #include <warpline/group/for_each.cuh>
 #include <warpline/memory/cache.cuh>
 #include <warpline/memory/copy.cuh>

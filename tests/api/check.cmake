@@ -27,6 +27,8 @@ foreach(header IN LISTS headers)
       continue()
     elseif(hidden OR line MATCHES "^(template <|WARPLINE_(BEGIN|END)|using ::cuda::std::|struct __nv_)|operator<<")
       continue()
+    elseif(line MATCHES "^using [a-z_:]+::${name}$")  # Another namespace's name.
+      list(APPEND own ${prefix}${CMAKE_MATCH_1})
     elseif(line MATCHES "^(class|struct|enum class|using) (alignas\\(.*\\) )?${name}")
       list(APPEND own ${prefix}${CMAKE_MATCH_3})
     elseif(line MATCHES "^[^=(]* ${name}(\\(|{}| =)")

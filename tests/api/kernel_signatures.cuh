@@ -50,7 +50,7 @@ static_assert(same<decltype(gemm::per_tensor(nullptr)), decltype(gemm::per_row(n
 
 template <class Value, class... Epilogue>
 constexpr bool keep =
-    (same<decltype(std::declval<const Epilogue&>()(Value{}, gemm::position{})), Value> && ...);
+    (same<decltype(std::declval<const Epilogue&>()(Value{}, gemm::place{})), Value> && ...);
 static_assert(keep<float, gemm::silu, gemm::gelu, gemm::gelu_tanh, gemm::bias<__half>>);
 static_assert(keep<double, gemm::silu, gemm::gelu, gemm::gelu_tanh, gemm::residual<double>>);
 static_assert(keep<int, gemm::bias<int>, gemm::residual<int>>);
@@ -61,9 +61,10 @@ SIGNATURE(void(const quantize::problem<float, int8_t>&, float*, int64_t, cudaStr
           quantize::activations<float, int8_t>);
 SIGNATURE(void(const quantize::problem<float, int8_t>&, float*, cudaStream_t),
           quantize::weights<float, int8_t>);
-SIGNATURE(void(const sparsity::problem<int8_t>&, cudaStream_t), sparsity::compress<int8_t>);
+SIGNATURE(void(const sparsity::problem<int8_t>&, cudaStream_t),
+          sparsity::compress_and_wait<int8_t>);
 SIGNATURE(void(const sparsity::problem<int8_t>&, int64_t*, cudaStream_t),
-          sparsity::compress_async<int8_t>);
+          sparsity::compress<int8_t>);
 
 // Rows
 

@@ -90,7 +90,7 @@ static_assert(starts_with<gemm::block_scales>(FIELD(a, const float*), FIELD(a_pi
                                               FIELD(b, const float*), FIELD(up, const float*)));
 static_assert(starts_with<gemm::sparse>(FIELD(pattern, const unsigned*),
                                         FIELD(up, const unsigned*)));
-static_assert(starts_with<gemm::position>(FIELD(row, int), FIELD(column, int), FIELD(matrix, int)));
+static_assert(starts_with<gemm::place>(FIELD(row, int), FIELD(column, int), FIELD(matrix, int)));
 static_assert(starts_with<gemm::bias<float>>(FIELD(values, const float*), FIELD(stride, int64_t)));
 static_assert(starts_with<gemm::residual<float>>(FIELD(values, const float*), FIELD(pitch, int64_t),
                                                  FIELD(stride, int64_t)));

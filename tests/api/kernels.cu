@@ -72,7 +72,7 @@ void best_of_rows() {
 }
 
 struct own_epilogue {
-  __device__ float operator()(float x, wl::kernels::gemm::position at) const {
+  __device__ float operator()(float x, wl::kernels::gemm::place at) const {
     return x * static_cast<float>(at.row + at.column + at.matrix);
   }
 };
@@ -112,8 +112,8 @@ void formats(const float* in, int8_t* bytes, float* scales, unsigned* pattern, i
   wl::kernels::quantize::activations(rounded, scales, 4, s);
   wl::kernels::quantize::weights(rounded, scales, s);
   const wl::kernels::sparsity::problem<int8_t> halved{1, 16, bytes, 16, bytes, 16, pattern};
-  wl::kernels::sparsity::compress(halved, s);
-  wl::kernels::sparsity::compress_async(halved, fault, s);
+  wl::kernels::sparsity::compress_and_wait(halved, s);
+  wl::kernels::sparsity::compress(halved, fault, s);
   *fault = wl::kernels::sparsity::no_fault;
 
   const wl::kernels::gemm::among<wl::kernels::gemm::tile<wl::kernels::gemm::kind::split, 16, 64>>
@@ -147,6 +147,9 @@ void attention_options(wl::kernels::attention::problem p,
   p.window_before = p.window_after = 1;
   p.query_starts = p.key_starts = p.key_lengths = list;
   p.pages = wl::kernels::attention::page_table{list, 1, 16, 1};
+  const wl::named_range range("a launcher");
+  static_assert(std::is_same_v<decltype(wl::instrumented_build), const bool>);
+  static_assert(std::is_same_v<wl::kernels::scratch, wl::kernels::gemm::scratch>);
   const wl::kernels::attention::scratch room{floats, wl::kernels::attention::scratch_bytes(p)};
   wl::kernels::attention::forward<__half, 256>(in, in, in, out, floats, p, s, room,
                                                wl::kernels::attention::alibi{floats});

@@ -116,6 +116,8 @@ void products(const gemm::problem<half_t>& g, const attention::problem& p,
   [[maybe_unused]] const in same{t.data, t.batch_stride, t.head_stride, t.row_stride};
   attention::require_valid(
       {p.batches, p.heads, p.kv_heads, p.queries, p.keys, p.head_size, p.causal, p.scale});
+  [[maybe_unused]] const auto [batches, heads, kv_heads, queries, keys, size, causal, scale] = p;
+  static_assert(std::is_same_v<decltype(scale), const float>);
 }
 
 void launchers_on_items() {

@@ -678,7 +678,7 @@ __global__ void items_of_a_group(const float* in, int64_t count, float* out, int
   x.keep_first(count);
   for (float& each : x) each += x[0] + x.elements[1];
   is<int>(x.count(block), floats::position(block, 1));
-  is<bool>(x.has(block, 1));
+  is<bool>(x.holds(block, 1));
   is<floats>(wl::load_items<4>(block, in), wl::load_items<4>(block, in, count),
              wl::load_items<4>(block, in, count, 1), wl::inclusive_scan(block, x, wl::plus{}),
              wl::exclusive_scan(block, x, 0, wl::plus{}));
@@ -733,7 +733,7 @@ __global__ void parts_of_a_product(const __grid_constant__ wl::source<matrix_par
       [&](auto& producer) {
         wl::cursor next(in, {steps.first, 64 * steps.count});
         wl::prefetch(producer.team(), in, {0, 0});
-        if (next.is_shared()) producer.acquire().load(next, wl::cache_hint::evict_unchanged());
+        if (next.is_multicast()) producer.acquire().load(next, wl::cache_hint::evict_unchanged());
       },
       [&](auto& consumer) {
         const auto team = consumer.team();
@@ -747,12 +747,12 @@ __global__ void parts_of_a_product(const __grid_constant__ wl::source<matrix_par
         wl::store_transposed(shared.floats, 0, 0, f);
         wl::store_fragment(out, 64, 64, 64, wl::load_fragment<sums_of_a_team>(team, shared.floats));
         wl::store_transposed(out, 64, 64, 64, f);
-        shared.stores.open(team).leave();
+        shared.stores.open(team).close();
       });
   const wl::warp_fragment<64, 64> own(wl::block_team<1>());
   const split_tile::meeting meeting = split.meet(shared.sums, 64);
-  meeting.put(own, 0, 0);
-  meeting.put_transposed(own, 0, 0);
+  meeting.put(0, 0, own);
+  meeting.put_transposed(0, 0, own);
   meeting.finish(
       [&](int row, int column, wl::vec<float> totals) { out[row + column] = totals[0]; });
   meeting.finish_in_pairs(

@@ -275,7 +275,7 @@ extern "C" __global__ void split_sums(const __grid_constant__ wl::source<matrix>
   const auto warp = wl::block_team<1>();
   wl::prefetch(warp, in, {0, 0});
   const auto meeting = split.meet(memory, 16);
-  meeting.put(wl::warp_fragment<16, 8>(warp, 1), 0, 0);
+  meeting.put(0, 0, wl::warp_fragment<16, 8>(warp, 1));
   meeting.finish([&](int row, int column, wl::vec<float> totals) { out[row + column] = totals; });
 }
 

@@ -225,7 +225,7 @@ __global__ void ragged(int count, int* out, int* misuses) {
   const auto total = wl::segmented_reduce(team, x, starts, add);
   const auto before = wl::segmented_exclusive_scan(team, x, starts, checked_sum(0), add);
   for (int i = 0; i < 2; ++i) {
-    if (total.has(team, i)) out[at + i] = total[i].value - before[i].value;
+    if (total.holds(team, i)) out[at + i] = total[i].value - before[i].value;
   }
 }
 

@@ -18,7 +18,7 @@ using of_blocks = among<tile<kind::persistent, 128, 256>, small, tile<kind::spli
 using swapped = among<tile<kind::split, 64, 128>, tile<kind::multistage, 32, 64>>;
 
 struct as_it_is {
-  __device__ float operator()(float x, library::position) const { return x; }
+  __device__ float operator()(float x, library::place) const { return x; }
 };
 
 std::vector<sizes> grouped() {
@@ -45,7 +45,7 @@ TEST_F(GemmFormats, IntegersWithABias) {
     dressed_trial<uint8_t, int, int8_t> t(size);
     const auto bias = random_ints(size.n, -(1 << 30), 1 << 30);  // More bits than a float has.
     const wl::buffer<int> on_gpu(bias);
-    t.expect([&](double x, library::position at) { return x + bias[at.column]; });
+    t.expect([&](double x, library::place at) { return x + bias[at.column]; });
     t.check_every_method(usual{}, library::bias{on_gpu.data()});
   }
 }
@@ -54,7 +54,7 @@ TEST_F(GemmFormats, IntegersScaledBackToEightBits) {
   for (const sizes& size : shapes(3, 3)) {
     dressed_trial<int8_t, int8_t> t(size);
     const auto scales = t.scales(true, true);
-    t.expect([](double x, library::position) { return std::clamp(std::rint(x), -128.0, 127.0); });
+    t.expect([](double x, library::place) { return std::clamp(std::rint(x), -128.0, 127.0); });
     t.check_every_method(usual{}, scales);
   }
 }

@@ -7,7 +7,7 @@ using bfloat = __nv_bfloat16;
 namespace library = wl::kernels::gemm;
 using library::kind;
 using library::order;
-using library::position;
+using library::place;
 using library::tile;
 using GemmOptions = tensor_test;
 
@@ -18,15 +18,15 @@ using these = library::among<tile<kind::persistent, 128, 256>, tile<kind::split,
 using those = library::among<tile<kind::persistent, 128, 160>, tile<kind::split, 128, 128>,
                              tile<kind::multistage, 16, 64>>;
 
-/// Depends on all of its position, and counts its calls.
+/// Depends on all of its place, and counts its calls.
 struct stamp {
   unsigned long long* calls;
-  __device__ float operator()(float x, position at) const {
+  __device__ float operator()(float x, place at) const {
     atomicAdd(calls, 1ULL);
     return of(x, at);
   }
   template <class Number>
-  __host__ __device__ static Number of(Number x, position at) {
+  __host__ __device__ static Number of(Number x, place at) {
     return (x / 2) + static_cast<Number>((at.row % 5) - (at.column % 11) + (3 * at.matrix));
   }
 };
@@ -45,7 +45,7 @@ TEST_F(GemmOptions, BatchesOfATransposedAWithBiasGeluAndAResidual) {
     products::trial<bfloat, __half, order::mn_major> t(size);
     const products::matrices<float> bias(3, 1, size.n, order::k_major, 5);
     const products::matrices<bfloat> more(3, size.m, size.n, order::k_major, 6);
-    t.expect([&](double x, position at) {
+    t.expect([&](double x, place at) {
       x += bias.values[(at.matrix * size.n) + at.column];
       return (x * (1 + std::erf(x / std::sqrt(2.0))) / 2) +
              more.values[(((at.matrix * size.m) + at.row) * size.n) + at.column];
@@ -59,8 +59,8 @@ TEST_F(GemmOptions, GatedWithAResidualInPlace) {
   for (products::sizes size : products::shapes(3, 4)) {
     size.beta = 1;
     products::trial<bfloat> t(size);
-    t.expect([&](double x, position at) { return x + t.old.values[(at.row * size.n) + at.column]; },
-             [](double x, position) {
+    t.expect([&](double x, place at) { return x + t.old.values[(at.row * size.n) + at.column]; },
+             [](double x, place) {
                return x * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + (0.044715 * x * x * x)))) / 2;
              });
     t.check_every_method(those{}, library::gated{t.up.data(), library::gelu_tanh{}},

@@ -119,7 +119,7 @@ void check_expands_again(int rows, int columns) {
   auto dense = whole_numbers<T>(static_cast<size_t>(rows) * columns, rows);
   prune(dense, columns, columns);
   const compression<T> c(dense, rows, columns);
-  sparsity::compress(c.p, stream());
+  sparsity::compress_and_wait(c.p, stream());
   const auto values = converted<float>(c.values.to_host());
   const auto pattern = c.pattern.to_host();
   std::vector<int> again(dense.size());
@@ -150,14 +150,15 @@ TEST_F(Sparsity, ThreeOfFourAreRefusedWithTheirPlace) {
   std::vector<int> dense(size_t{40} * columns);
   for (const int at : {(21 * columns) + 200, 39 * columns}) std::fill_n(dense.begin() + at, 3, 1);
   const compression<__half> c(dense, 40, columns);
-  EXPECT_TRUE(refuses([&] { sparsity::compress(c.p, nullptr); }, {"row 21", "from 200"}));
+  EXPECT_TRUE(refuses([&] { sparsity::compress_and_wait(c.p, nullptr); }, {"row 21", "from 200"}));
   for (const __half x : c.values.to_host()) ASSERT_TRUE(same_bits(x, guarded<__half>::pattern()));
   for (const unsigned word : c.pattern.to_host()) ASSERT_EQ(word, ~0U);
 
   const wl::buffer<int64_t> fault(1);
   graph([&](cudaStream_t s) {
-    EXPECT_TRUE(refuses([&] { sparsity::compress(c.p, s); }, {"compress_async"}));
-    sparsity::compress_async(c.p, fault.data(), s);
+    EXPECT_TRUE(
+        refuses([&] { sparsity::compress_and_wait(c.p, s); }, {"in a capture, call compress"}));
+    sparsity::compress(c.p, fault.data(), s);
   }).replay();
   EXPECT_EQ(fault.to_host()[0], (21 * columns) + 200);
 }

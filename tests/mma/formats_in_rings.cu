@@ -95,7 +95,7 @@ void check() {
     const guarded<T> right(converted<T>(b), offset);
     const wl::buffer<unsigned> pattern(wl::pattern_words(m, k));
     if constexpr (Sparse)
-      wl::kernels::sparsity::compress<T>(
+      wl::kernels::sparsity::compress_and_wait<T>(
           {m, k, dense.data(), k, values.data(), k / 2, pattern.data()}, nullptr);
     const int stored = Sparse ? k / 2 : k;
     const int64_t words = wl::pattern_words(1, k);

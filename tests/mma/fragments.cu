@@ -199,8 +199,8 @@ __global__ void sums_in_parts(const float* in, int steps, int rows, split parts,
   jitter(steps);
   const auto meeting = parts.meet(poisoned(memory), rows);
   jitter(rows);
-  if (warp.meta_group_rank() == 0) meeting.put(left, 0, 0);
-  if (warp.meta_group_rank() == 2) meeting.put_transposed(right, 0, 32);
+  if (warp.meta_group_rank() == 0) meeting.put(0, 0, left);
+  if (warp.meta_group_rank() == 2) meeting.put_transposed(0, 32, right);
   meeting.finish([&](int row, int column, wl::vec<float> totals) {
     for (int i = 0; i < 4; ++i) atomicAdd(&out[(((tile * 32) + row) * 48) + column + i], totals[i]);
   });

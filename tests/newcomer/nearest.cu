@@ -74,7 +74,7 @@ __global__ void __launch_bounds__(roles::threads, 1)
             wl::items<neighbour, 3> candidates{};
             candidates.keep_first(kept + min(side, count - first));
             for (int i = 0; i < 3; ++i) {
-              if (!candidates.has(warp, i)) continue;
+              if (!candidates.holds(warp, i)) continue;
               const int at = candidates.position(warp, i) - kept;
               candidates[i] =
                   at < 0 ? shared.best[row][at + kept]

@@ -40,7 +40,7 @@ __global__ void multiply(csr a, const float* x, float* y) {
   wl::items<int, each> rows{};
   rows.limit = products.limit;
   for (int i = 0; i < each; ++i) {
-    if (!products.has(team, i)) continue;
+    if (!products.holds(team, i)) continue;
     products[i] *= x[columns[i]];
     rows[i] = row_of(a, first + products.position(team, i));
   }

@@ -93,7 +93,7 @@ __global__ void stores_first_rows(const __grid_constant__ wl::sink<tile, wl::sli
                  [&](int i) { own(0, i / 32, i % 32) = (i / 32 * 100) + column + (i % 32); });
     writer.store(out, {0, 5, column});
   }
-  writer.leave();
+  writer.close();
 }
 
 TEST_F(Sliced, ASinkStoresOnlyTheFirstRows) {

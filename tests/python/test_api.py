@@ -19,7 +19,7 @@ FUNCTIONS = {
         "attention(q, k, v, *, key_lengths=None, **keywords)",
         "attention_with_lse(q, k, v, *, key_lengths=None, **keywords)",
         "build()",
-        "fp8_linear(x, weight, x_scales, weight_scales, *, dtype=torch.bfloat16)",
+        "fp8_linear(x, weight, x_scales, weight_scales, *, out_dtype=torch.bfloat16)",
         "gated_linear(x, weight, up, *, activation='silu')",
         "grouped_linear(x, weight, ends)",
         "histogram(keys, bins)",
@@ -46,8 +46,8 @@ ATTENTION_KEYWORDS = (
 SCHEMAS = [
     "attention(Tensor q, Tensor k, Tensor v, bool causal, float? scale, bool with_lse)"
     " -> (Tensor, Tensor)",
-    "fp8_linear(Tensor x, Tensor weight, Tensor x_scales, Tensor weight_scales, bool as_half)"
-    " -> Tensor",
+    "fp8_linear(Tensor x, Tensor weight, Tensor x_scales, Tensor weight_scales, "
+    "ScalarType out_dtype) -> Tensor",
     "gated_linear(Tensor x, Tensor weight, Tensor up, str activation) -> Tensor",
     "grouped_linear(Tensor x, Tensor weight, Tensor ends) -> Tensor",
     "histogram(Tensor keys, SymInt bins) -> Tensor",

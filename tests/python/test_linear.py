@@ -127,8 +127,10 @@ def test_fp8(m, n, k, dtype):
     exact_b = b.double() * b_scales.repeat_interleave(128, 0).repeat_interleave(128, 1)[:n, :k]
     assert max(distance(exact_a, x), distance(exact_b, weight)) < 0.04
     for scales in (a_scales, a_scales.contiguous()):
-        assert_near(wt.fp8_linear(a, b, scales, b_scales, dtype=dtype), exact_a @ exact_b.T, dtype)
+        assert_near(
+            wt.fp8_linear(a, b, scales, b_scales, out_dtype=dtype), exact_a @ exact_b.T, dtype
+        )
     for a_shape, b_shape in (((), ()), ((m,), ()), ((), (n,)), ((m,), (n,))):
         one, other = ((torch.rand(shape, device="cuda") + 1) / 400 for shape in (a_shape, b_shape))
         wanted = (a.double() * one[..., None]) @ (b.double() * other[..., None]).T
-        assert_near(wt.fp8_linear(a, b, one, other, dtype=dtype), wanted, dtype)
+        assert_near(wt.fp8_linear(a, b, one, other, out_dtype=dtype), wanted, dtype)

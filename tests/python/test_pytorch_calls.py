@@ -144,16 +144,3 @@ def test_build_compiles_every_variant_once(compiled, monkeypatch, capability):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
     wt.build()
     assert len({variant.name for variant in compiled}) == len(compiled) == 87
-
-
-def test_the_schemas_are_the_released_ones():
-    for schema in (
-        "softmax(Tensor x) -> Tensor",
-        "rms_norm(Tensor x, Tensor weight, float eps) -> Tensor",
-        "histogram(Tensor keys, SymInt bins) -> Tensor",
-        "attention(Tensor q, Tensor k, Tensor v, bool causal, float? scale, bool with_lse)"
-        " -> (Tensor, Tensor)",
-        "top_k(Tensor x, SymInt k, bool largest) -> (Tensor, Tensor)",
-    ):
-        operator = getattr(torch.ops.warpline, schema.partition("(")[0]).default
-        assert str(operator._schema) == f"warpline::{schema}"

@@ -44,7 +44,7 @@ REFUSED = [
     (wt.quantize_activations, [meta(4, 16).requires_grad_()], "no backward pass"),
     (wt.fp8_linear, [ROWS, ROWS, SCALE, SCALE], "x has dtype torch.bfloat16"),
     (wt.fp8_linear, [FP8, FP8, SCALE, SCALE.expand(3)], "the scales have shapes"),
-    (partial(wt.fp8_linear, dtype=torch.float32), [FP8, FP8, SCALE, SCALE], "dtype is"),
+    (partial(wt.fp8_linear, out_dtype=torch.float32), [FP8, FP8, SCALE, SCALE], "dtype is"),
     (wt.rms_norm, [ROWS, torch.zeros(8)], "weight is on cpu"),
     (wt.rms_norm, [ROWS, WEIGHT.float()], "weight has dtype torch.float32, but x torch.bfloat16"),
     (wt.rms_norm, [ROWS, meta(7)], r"weight has shape \(7,\); it must have \(8,\)"),

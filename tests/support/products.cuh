@@ -89,9 +89,9 @@ __global__ void find_wrong(const Out* c, const Out* before, const double* want, 
 }
 
 /// What an epilogue makes of a value, in double precision.
-using reference = std::function<double(double, library::position)>;
-inline double unchanged(double x, library::position) { return x; }
-inline double silu(double x, library::position) { return x / (1 + std::exp(-x)); }
+using reference = std::function<double(double, library::place)>;
+inline double unchanged(double x, library::place) { return x; }
+inline double silu(double x, library::place) { return x / (1 + std::exp(-x)); }
 
 template <class T, class Out = T, order AOrder = order::k_major, order BOrder = order::k_major,
           class B = T>
@@ -142,7 +142,7 @@ struct trial {
     std::vector<double> values(old.laid_out.size(), NAN);
     for (size_t i = 0; i < sums.size(); ++i) {
       const auto row = static_cast<int>(i / size.n);
-      const library::position at{row % size.m, static_cast<int>(i % size.n), matrix_of[row]};
+      const library::place at{row % size.m, static_cast<int>(i % size.n), matrix_of[row]};
       if (at.matrix < 0) continue;
       double x = size.alpha * sums[i];
       if (gate) x = gate(x, at) * size.alpha * ups[i];

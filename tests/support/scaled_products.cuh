@@ -70,7 +70,7 @@ struct dressed_trial : trial<T, Out, AOrder, order::k_major, B> {
     unsigned* const pattern = patterns_.emplace_back(this->count() * words, 0).data();
     wl::check(cudaMemset(dense.on_gpu.data(), 0xff, dense.on_gpu.bytes()));
     for (int64_t i = 0; i < this->count(); ++i) {
-      wl::kernels::sparsity::compress<B>(
+      wl::kernels::sparsity::compress_and_wait<B>(
           {n, k, pruned.data() + (i * n * k), k, dense.on_gpu.data() + (i * dense.stride),
            dense.pitch, pattern + (i * words)},
           nullptr);

@@ -44,11 +44,11 @@ WARPLINE_DEVICE Group all_members(const first_n_group<Group>& some) {
 /// Whether the caller's item `i` is part of the sequence.
 template <class Group, class Items>
 WARPLINE_DEVICE bool takes_part(const Group& group, const Items& x, int i) {
-  return x.has(group, i);
+  return x.holds(group, i);
 }
 template <class Group, class Items>
 WARPLINE_DEVICE bool takes_part(const first_n_group<Group>& some, const Items& x, int i) {
-  return static_cast<int64_t>(some.group.thread_rank()) < some.count && x.has(some.group, i);
+  return static_cast<int64_t>(some.group.thread_rank()) < some.count && x.holds(some.group, i);
 }
 
 enum class segment_result : unsigned char { total, inclusive, exclusive };

@@ -13,17 +13,14 @@
 #endif
 
 WARPLINE_BEGIN
-namespace kernels {
-namespace detail {
 
-/// An NVTX range that lasts to the end of the scope.
+/// An NVTX range that lasts to the end of the scope. With `WARPLINE_NO_NVTX` it does nothing.
 struct named_range {
-  explicit named_range([[maybe_unused]] const char* name) { WARPLINE_NVTX(nvtxRangePushA(name)); }
-  ~named_range() { WARPLINE_NVTX(nvtxRangePop()); }  // NOLINT(modernize-use-equals-default)
+  /// Nsight shows the kernels that are queued meanwhile under `name`.
+  explicit named_range([[maybe_unused]] const char* name) { WARPLINE_NVTX(::nvtxRangePushA(name)); }
+  ~named_range() { WARPLINE_NVTX(::nvtxRangePop()); }  // NOLINT(modernize-use-equals-default)
   named_range(const named_range&) = delete;
   named_range& operator=(const named_range&) = delete;
 };
 
-}  // namespace detail
-}  // namespace kernels
 WARPLINE_END

@@ -18,7 +18,7 @@ void forward(tensor<const T> q, tensor<const T> k, tensor<const T> v, tensor<T> 
              float* log_sum_exp, const problem& p, cudaStream_t stream, const Options&... options) {
   static_assert(HeadSize == 0 || HeadSize == 64 || HeadSize == 128 || HeadSize == 256,
                 "warpline: attention is compiled for a head size of 64, 128 or 256");
-  const kernels::detail::named_range range("warpline::attention::forward");
+  const wl::named_range range("warpline::attention::forward");
   attention::require_valid(p);
   if (HeadSize != 0) detail::require_head_size(p, HeadSize);
   const detail::call<T> c(q, k, v, out, log_sum_exp, p, stream);
@@ -48,7 +48,7 @@ inline size_t scratch_bytes(const problem& p) {
 template <class P, class T>
 void forward_by(tensor<const T> q, tensor<const T> k, tensor<const T> v, tensor<T> out,
                 float* log_sum_exp, const problem& p, cudaStream_t stream) {
-  const kernels::detail::named_range range("warpline::attention::forward_by");
+  const wl::named_range range("warpline::attention::forward_by");
   attention::require_valid(p);
   detail::require_head_size(p, P::head_size);
   wl::require(p.pages.table == nullptr, "the keys are paged; use forward, not forward_by");
@@ -65,26 +65,26 @@ size_t backward_scratch_bytes(const problem& p, const Options&...) {
 }
 
 /// Queues the gradients of `q`, `k` and `v`, from the `out` and `log_sum_exp` that `forward` gave
-/// for the same problem and functor. Rows that belong to no sequence are left alone. `memory` has
-/// `bytes`, at least `backward_scratch_bytes`, with any contents.
+/// for the same problem and functor. Rows that belong to no sequence are left alone. `scratch` has
+/// `scratch_size` bytes, at least `backward_scratch_bytes`, with any contents.
 ///
 /// The options are `repeatable` and a functor on scores. `HeadSize` is as for `forward`, up to 128.
 template <class T, int HeadSize = 0, class... Options>
 void backward(tensor<const T> q, tensor<const T> k, tensor<const T> v, tensor<const T> out,
-              const float* log_sum_exp, const gradients<T>& d, const problem& p, void* memory,
-              size_t bytes, cudaStream_t stream, const Options&... options) {
+              const float* log_sum_exp, const gradients<T>& d, const problem& p, void* scratch,
+              size_t scratch_size, cudaStream_t stream, const Options&... options) {
   static_assert(HeadSize == 0 || HeadSize == 64 || HeadSize == 128,
                 "warpline: attention's backward pass is compiled for a head size of 64 or 128");
-  static_assert(!detail::has_option<scratch, Options...>,
+  static_assert(!detail::has_option<kernels::scratch, Options...>,
                 "warpline: the backward pass takes its scratch as an argument, not as an option");
-  const kernels::detail::named_range range("warpline::attention::backward");
+  const wl::named_range range("warpline::attention::backward");
   constexpr bool in_order = detail::has_option<repeatable, Options...>;
   const auto score = detail::functor_among(options...);
   static_assert(detail::has_slope<::std::remove_const_t<decltype(score)>>,
                 "warpline: the backward pass needs the functor's derivative, as float slope(float "
                 "score, place at) const");
-  const auto c =
-      detail::checked_backward(q, k, v, out, log_sum_exp, d, p, memory, bytes, stream, in_order);
+  const auto c = detail::checked_backward(q, k, v, out, log_sum_exp, d, p, scratch, scratch_size,
+                                          stream, in_order);
   if constexpr (HeadSize != 0) {
     detail::require_head_size(p, HeadSize);
     detail::backward_for_build<HeadSize, in_order>(c, score);

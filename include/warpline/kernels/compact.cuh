@@ -32,7 +32,7 @@ size_t scratch_bytes(int64_t count) {
 template <class T, class Keep>
 void copy_if(const T* in, int64_t count, Keep keep, T* out, int64_t* out_count, void* scratch,
              size_t scratch_size, cudaStream_t stream) {
-  const kernels::detail::named_range range("warpline::compact::copy_if");
+  const wl::named_range range("warpline::compact::copy_if");
   const auto input = wl::require_array("in", in, count);
   const auto pass = detail::pass_over<T>(count);
   wl::require_apart(input, wl::require_array("out", out, count),

@@ -13,7 +13,7 @@ namespace detail {
 
 template <class Job, class Tiles>
 static void run(const request<Job, Tiles>& r, cudaStream_t stream) {
-  const kernels::detail::named_range range("warpline::gemm::multiply");
+  const wl::named_range range("warpline::gemm::multiply");
   const bool has_work = detail::accept(r.job, r.wished.room) > 0;
   const candidate<Job> best = detail::best_candidate(r, stream);
   if (has_work) best.tile->launch(r.job, best.way, r.wished.room, stream);

@@ -20,7 +20,7 @@ inline size_t scratch_bytes(int64_t count, int64_t bins) { return plan(count, bi
 /// keys are ignored.
 inline void count(const unsigned* keys, int64_t count, unsigned* counts, int64_t bins,
                   void* scratch, size_t scratch_size, cudaStream_t stream) {
-  const kernels::detail::named_range range("warpline::histogram::count");
+  const wl::named_range range("warpline::histogram::count");
   const plan chosen(count, bins);
   wl::require_apart(wl::require_array("keys", keys, count),
                     wl::require_array("counts", counts, bins),

@@ -48,7 +48,7 @@ size_t scratch_bytes(int64_t count) {
 template <class T>
 void inclusive(const T* in, T* out, int64_t count, void* scratch, size_t scratch_size,
                cudaStream_t stream) {
-  const kernels::detail::named_range range("warpline::prefix_sum::inclusive");
+  const wl::named_range range("warpline::prefix_sum::inclusive");
   detail::scan(in, out, count, true, scratch, scratch_size, stream);
 }
 
@@ -56,7 +56,7 @@ void inclusive(const T* in, T* out, int64_t count, void* scratch, size_t scratch
 template <class T>
 void exclusive(const T* in, T* out, int64_t count, void* scratch, size_t scratch_size,
                cudaStream_t stream) {
-  const kernels::detail::named_range range("warpline::prefix_sum::exclusive");
+  const wl::named_range range("warpline::prefix_sum::exclusive");
   detail::scan(in, out, count, false, scratch, scratch_size, stream);
 }
 

@@ -105,7 +105,7 @@ static void run(const problem<In, Out>& p, float* scales, int64_t pitch, cudaStr
 template <class In, class Out>
 static void activations(const problem<In, Out>& p, float* scales, int64_t scales_pitch,
                         cudaStream_t stream) {
-  const kernels::detail::named_range range("warpline::quantize::activations");
+  const wl::named_range range("warpline::quantize::activations");
   detail::run<1>(p, scales, scales_pitch, stream);
 }
 
@@ -113,7 +113,7 @@ static void activations(const problem<In, Out>& p, float* scales, int64_t scales
 /// every 128 columns, and no gaps.
 template <class In, class Out>
 static void weights(const problem<In, Out>& p, float* scales, cudaStream_t stream) {
-  const kernels::detail::named_range range("warpline::quantize::weights");
+  const wl::named_range range("warpline::quantize::weights");
   detail::run<detail::side / detail::rows_at_once>(p, scales, 0, stream);
 }
 

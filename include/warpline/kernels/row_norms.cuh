@@ -15,14 +15,14 @@ namespace kernels::row_norms {
 /// Queues `out = exp(in) / sum(exp(in))` along each row. A row of -inf gives zeros.
 template <class T>
 void softmax(const matrices<T>& m, cudaStream_t stream) {
-  const kernels::detail::named_range range("warpline::row_norms::softmax");
+  const wl::named_range range("warpline::row_norms::softmax");
   detail::run(m, detail::softmax_op<T>{}, stream);
 }
 
 /// `out = in / sqrt(mean(in^2) + epsilon) * weight`, with one weight for each column.
 template <class T>
 void rms_norm(const matrices<T>& m, const T* weight, float epsilon, cudaStream_t stream) {
-  const kernels::detail::named_range range("warpline::row_norms::rms_norm");
+  const wl::named_range range("warpline::row_norms::rms_norm");
   wl::require(epsilon >= 0, "epsilon is ", epsilon, "; it must be 0 or more");
   detail::run(m, detail::rms_norm_op<T>{{weight}, epsilon}, stream,
               wl::require_array("weight", weight, m.columns));
@@ -32,7 +32,7 @@ void rms_norm(const matrices<T>& m, const T* weight, float epsilon, cudaStream_t
 template <class T>
 void layer_norm(const matrices<T>& m, const T* weight, const T* bias, float epsilon,
                 cudaStream_t stream) {
-  const kernels::detail::named_range range("warpline::row_norms::layer_norm");
+  const wl::named_range range("warpline::row_norms::layer_norm");
   wl::require(epsilon >= 0, "epsilon is ", epsilon, "; it must be 0 or more");
   detail::run(m, detail::layer_norm_op<T>{{weight, bias}, epsilon}, stream,
               wl::require_array("weight", weight, m.columns),
@@ -43,7 +43,7 @@ void layer_norm(const matrices<T>& m, const T* weight, const T* bias, float epsi
 template <class T>
 void add_rms_norm(const matrices<T>& m, const residual<T>& r, const T* weight, float epsilon,
                   cudaStream_t stream) {
-  const kernels::detail::named_range range("warpline::row_norms::add_rms_norm");
+  const wl::named_range range("warpline::row_norms::add_rms_norm");
   detail::add_and_norm<false, T>(m, r, weight, nullptr, epsilon, stream);
 }
 
@@ -51,14 +51,14 @@ void add_rms_norm(const matrices<T>& m, const residual<T>& r, const T* weight, f
 template <class T>
 void add_layer_norm(const matrices<T>& m, const residual<T>& r, const T* weight, const T* bias,
                     float epsilon, cudaStream_t stream) {
-  const kernels::detail::named_range range("warpline::row_norms::add_layer_norm");
+  const wl::named_range range("warpline::row_norms::add_layer_norm");
   detail::add_and_norm<true, T>(m, r, weight, bias, epsilon, stream);
 }
 
 /// Queues the backward pass of `softmax`, whose output is `d.saved`.
 template <class T>
 void softmax_backward(const gradients<T>& d, cudaStream_t stream) {
-  const kernels::detail::named_range range("warpline::row_norms::softmax_backward");
+  const wl::named_range range("warpline::row_norms::softmax_backward");
   detail::run_pairs<detail::pair_op<detail::task::softmax_gradient, false>>(
       detail::job_of(d), {"saved", "d_out", "d_in"}, stream);
 }
@@ -74,7 +74,7 @@ size_t backward_scratch_bytes(int64_t rows, int64_t columns) {
 template <class T>
 void rms_norm_backward(const gradients<T>& d, const T* weight, float epsilon, T* d_weight,
                        void* scratch, size_t scratch_size, cudaStream_t stream) {
-  const kernels::detail::named_range range("warpline::row_norms::rms_norm_backward");
+  const wl::named_range range("warpline::row_norms::rms_norm_backward");
   detail::norm_gradient<false, T>(d, weight, epsilon, d_weight, nullptr, scratch, scratch_size,
                                   stream);
 }
@@ -83,7 +83,7 @@ void rms_norm_backward(const gradients<T>& d, const T* weight, float epsilon, T*
 template <class T>
 void layer_norm_backward(const gradients<T>& d, const T* weight, float epsilon, T* d_weight,
                          T* d_bias, void* scratch, size_t scratch_size, cudaStream_t stream) {
-  const kernels::detail::named_range range("warpline::row_norms::layer_norm_backward");
+  const wl::named_range range("warpline::row_norms::layer_norm_backward");
   detail::norm_gradient<true, T>(d, weight, epsilon, d_weight, d_bias, scratch, scratch_size,
                                  stream);
 }

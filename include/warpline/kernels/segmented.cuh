@@ -101,7 +101,7 @@ void reduce(const T* in, int64_t count, const Offset* offsets, int64_t segments,
             cudaStream_t stream) {
   static_assert(::cuda::std::is_integral_v<Offset> && (sizeof(Offset) == 4 || sizeof(Offset) == 8),
                 "warpline: offsets are integers of 32 or 64 bits");
-  const kernels::detail::named_range range("warpline::segmented::reduce");
+  const wl::named_range range("warpline::segmented::reduce");
   using problem = detail::problem<T, Offset, Op>;
   const detail::plan<T> plan(count, segments);
   const auto values = wl::require_array("in", in, count);

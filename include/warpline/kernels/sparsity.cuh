@@ -18,7 +18,7 @@ struct problem {
   unsigned* pattern;
 };
 
-/// What `compress_async` reports for a matrix that has the pattern.
+/// What `compress` reports for a matrix that has the pattern.
 inline constexpr int64_t no_fault = -1;
 
 namespace detail {
@@ -68,7 +68,7 @@ static __global__ void __launch_bounds__(256)
 
 template <bool Writes, class T>
 static void run(const problem<T>& p, int64_t* fault, cudaStream_t stream) {
-  const kernels::detail::named_range range("warpline::sparsity::compress");
+  const wl::named_range range("warpline::sparsity::compress");
   const auto dense = wl::require_matrix("dense", p.dense, p.rows, p.columns, p.dense_pitch);
   const bool empty = dense.begin == dense.end;
   wl::require_apart(
@@ -89,18 +89,18 @@ static void run(const problem<T>& p, int64_t* fault, cudaStream_t stream) {
 /// four elements are not zero, it keeps the first two, and `*fault` is row * columns + column for
 /// the first such four.
 template <class T>
-static void compress_async(const problem<T>& p, int64_t* fault, cudaStream_t stream) {
+static void compress(const problem<T>& p, int64_t* fault, cudaStream_t stream) {
   detail::run<true>(p, fault, stream);
 }
 
 /// The same, but such four elements make it throw `wl::error` with their place, and write nothing.
 /// It allocates and synchronises.
 template <class T>
-static void compress(const problem<T>& p, cudaStream_t stream) {
+static void compress_and_wait(const problem<T>& p, cudaStream_t stream) {
   cudaStreamCaptureStatus status{};
   wl::check(cudaStreamIsCapturing(stream, &status), "inspecting the stream");
   wl::require(status == cudaStreamCaptureStatusNone,
-              "sparsity::compress synchronises; in a capture, call compress_async");
+              "sparsity::compress_and_wait synchronises; in a capture, call compress");
   const wl::buffer<int64_t> fault(1);
   detail::run<false>(p, fault.data(), stream);
   wl::synchronize(stream);

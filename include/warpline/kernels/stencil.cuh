@@ -61,7 +61,7 @@ static __global__ void __launch_bounds__(32 * warps)
 /// which are zero outside the grid. A pitch counts the elements from one row to the next.
 inline void step(const float* in, int64_t in_pitch, float* out, int64_t out_pitch, int64_t rows,
                  int64_t columns, weights w, cudaStream_t stream) {
-  const kernels::detail::named_range range("warpline::stencil::step");
+  const wl::named_range range("warpline::stencil::step");
   const auto input = wl::require_matrix("in", in, rows, columns, in_pitch);
   wl::require_apart(input, wl::require_matrix("out", out, rows, columns, out_pitch));
   if (rows == 0 || columns == 0) return;

@@ -65,7 +65,7 @@ size_t scratch_bytes(int64_t rows, int64_t columns, int64_t k) {
 template <class T, class Index>
 void largest(const T* in, int64_t rows, int64_t columns, int64_t pitch, int64_t k, T* values,
              Index* indices, void* scratch, size_t scratch_size, cudaStream_t stream) {
-  const kernels::detail::named_range range("warpline::top_k::largest");
+  const wl::named_range range("warpline::top_k::largest");
   detail::run<true>(in, rows, columns, pitch, k, values, indices, scratch, scratch_size, stream);
 }
 
@@ -74,7 +74,7 @@ void largest(const T* in, int64_t rows, int64_t columns, int64_t pitch, int64_t 
 template <class T, class Index>
 void smallest(const T* in, int64_t rows, int64_t columns, int64_t pitch, int64_t k, T* values,
               Index* indices, void* scratch, size_t scratch_size, cudaStream_t stream) {
-  const kernels::detail::named_range range("warpline::top_k::smallest");
+  const wl::named_range range("warpline::top_k::smallest");
   detail::run<false>(in, rows, columns, pitch, k, values, indices, scratch, scratch_size, stream);
 }
 

@@ -40,7 +40,7 @@ void transpose(const T* in, int64_t in_pitch, T* out, int64_t out_pitch, int64_t
                int64_t columns, cudaStream_t stream) {
   static_assert(8 % sizeof(T) == 0 && alignof(T) == sizeof(T),
                 "warpline: an element has 1, 2, 4 or 8 bytes, and is aligned to that");
-  const kernels::detail::named_range range("warpline::transpose::transpose");
+  const wl::named_range range("warpline::transpose::transpose");
   const auto input = wl::require_matrix("in", in, rows, columns, in_pitch);
   wl::require_apart(input, wl::require_matrix("out", out, columns, rows, out_pitch));
   if (rows == 0 || columns == 0) return;

@@ -111,7 +111,7 @@ struct items {
 
   /// Whether the caller's item `i` lies within the sequence.
   template <class Group>
-  WARPLINE_DEVICE bool has(const Group& group, int i) const {
+  WARPLINE_DEVICE bool holds(const Group& group, int i) const {
     const auto own = detail::placing_of<N, Arrangement>(group);
     return !limit.is_set() || i * own.step < limit.end() - own.first;
   }
@@ -179,7 +179,7 @@ WARPLINE_DEVICE items<T, N, Arrangement> padded(const Group& group, items<T, N, 
   if (detail::is_ragged(group, x)) {
 #pragma unroll
     for (int i = 0; i < N; ++i) {
-      if (!x.has(group, i)) x[i] = filler;
+      if (!x.holds(group, i)) x[i] = filler;
     }
   }
   return x;

@@ -24,7 +24,7 @@ template <class Group, class T, int N, class Arrangement>
 WARPLINE_DEVICE bool moves_as_units(const Group& group, const T* sequence,
                                     const items<T, N, Arrangement>& x) {
   constexpr size_t width = item_units<T, N>::width;
-  return (width <= alignof(T) || detail::is_aligned(sequence, width)) && x.has(group, N - 1);
+  return (width <= alignof(T) || detail::is_aligned(sequence, width)) && x.holds(group, N - 1);
 }
 
 template <int N, class Arrangement, class Group, class T>
@@ -49,7 +49,7 @@ WARPLINE_DEVICE auto load_up_to(const Group& group, const T* from, position_limi
   }
 #pragma unroll
   for (int i = 0; i < N; ++i) {
-    if (x.has(group, i)) x[i] = first[i * own.step];
+    if (x.holds(group, i)) x[i] = first[i * own.step];
   }
   return x;
 }
@@ -99,7 +99,7 @@ WARPLINE_DEVICE void store_items(const Group& group, To* to, const items<T, N, A
   }
 #pragma unroll
   for (int i = 0; i < N; ++i) {
-    if (x.has(group, i)) first[i * own.step] = x[i];
+    if (x.holds(group, i)) first[i * own.step] = x[i];
   }
 }
 

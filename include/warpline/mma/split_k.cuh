@@ -82,7 +82,7 @@ class [[nodiscard]] split_k<Rows, Columns, T>::meeting {
   /// The threads that hold `f` call it: these are the block's sums from (row, column) of the tile
   /// on. `column` is even.
   template <class Fragment>
-  WARPLINE_DEVICE void put(const Fragment& f, int row, int column, WARPLINE_SITE) const {
+  WARPLINE_DEVICE void put(int row, int column, const Fragment& f, WARPLINE_SITE) const {
     expect_within<Fragment, Fragment::rows, Fragment::columns>(row, column, site);
     detail::each_pair(f, [&](T x, T y, int down, int across) {
       *reinterpret_cast<vec<T, 2>*>(&memory_.values_[row + down][column + across]) = {{x, y}};
@@ -91,7 +91,7 @@ class [[nodiscard]] split_k<Rows, Columns, T>::meeting {
 
   /// `put` of the transpose of `f`.
   template <class Fragment>
-  WARPLINE_DEVICE void put_transposed(const Fragment& f, int row, int column, WARPLINE_SITE) const {
+  WARPLINE_DEVICE void put_transposed(int row, int column, const Fragment& f, WARPLINE_SITE) const {
     expect_within<Fragment, Fragment::columns, Fragment::rows>(row, column, site);
     f.each([&](T x, cell at) { memory_.values_[row + at.column][column + at.row] = x; });
   }

@@ -22,7 +22,7 @@ class cursor {
 
   /// Whether its source is `sliced` among several blocks. Each load tests that, unless it lies in a
   /// branch that has.
-  WARPLINE_DEVICE bool is_shared() const { return place_.slice().is_shared; }
+  WARPLINE_DEVICE bool is_multicast() const { return place_.slice().is_shared; }
 
  private:
   template <class, class, class...>

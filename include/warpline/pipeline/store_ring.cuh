@@ -19,14 +19,14 @@ class store_ring {
     writer& operator=(const writer&) = delete;
     /// Collective. A `wait_stores`: afterwards the stores are done, and visible to the group.
     WARPLINE_DEVICE ~writer() {
-      if (!left_) warpline::wait_stores(group_, site_);
+      if (!closed_) warpline::wait_stores(group_, site_);
     }
 
     /// The last call, in place of the destructor's wait, if nothing in this kernel touches the
     /// stored elements again. It is a `wait_stores_read`, which ends a short kernel sooner.
-    WARPLINE_DEVICE void leave(WARPLINE_SITE) {
+    WARPLINE_DEVICE void close(WARPLINE_SITE) {
       warpline::wait_stores_read(group_, site);
-      left_ = true;
+      closed_ = true;
     }
 
     /// Returns the next tile, once its previous store has finished reading it. It holds stale data.
@@ -79,7 +79,7 @@ class store_ring {
     detail::call_site site_;
     unsigned index_ = 0;
     bool acquired_ = false;
-    bool left_ = false;
+    bool closed_ = false;
     kind last_ = kind::none;
   };
 

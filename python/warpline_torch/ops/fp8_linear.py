@@ -55,11 +55,13 @@ def _fp8_linear(
     weight: Tensor,
     x_scales: Tensor,
     weight_scales: Tensor,
-    as_half: bool,
+    out_dtype: torch.dtype,
 ) -> Tensor:
     _check(x, weight, x_scales, weight_scales)
     m, (n, k) = x.shape[0], weight.shape
-    out = x.new_empty((m, n), dtype=torch.float16 if as_half else torch.bfloat16)
+    if out_dtype not in products.DTYPES:
+        raise TypeError(f"warpline: out_dtype is {out_dtype}; it must be float16 or bfloat16")
+    out = x.new_empty((m, n), dtype=out_dtype)
     if launch and out.numel():
         by_blocks, pitch = x_scales.dim() == 2, (m + 3) // 4 * 4
         if not by_blocks:
@@ -123,12 +125,10 @@ def fp8_linear(
     x_scales: Tensor,
     weight_scales: Tensor,
     *,
-    dtype: torch.dtype = torch.bfloat16,
+    out_dtype: torch.dtype = torch.bfloat16,
 ) -> Tensor:
-    """`(x * x_scales) @ (weight * weight_scales).T`, in `dtype`.
+    """`(x * x_scales) @ (weight * weight_scales).T`, in `out_dtype`.
 
     The scales come from the `quantize` functions, or each is one number, or one for each row.
     """
-    if dtype not in products.DTYPES:
-        raise TypeError(f"warpline: dtype is {dtype}; it must be torch.float16 or torch.bfloat16")
-    return _fp8_linear(x, weight, x_scales, weight_scales, dtype == torch.float16)
+    return _fp8_linear(x, weight, x_scales, weight_scales, out_dtype)

@@ -82,8 +82,8 @@ void rows() {
   expect("quantize", bytes, size - 1, 127);
   const wl::buffer<int8_t> values(size);
   const wl::buffer<unsigned> pattern(wl::pattern_words(n, 2));
-  kernels::sparsity::compress<int8_t>({n, 2, bytes.data(), n, values.data(), n, pattern.data()},
-                                      nullptr);
+  kernels::sparsity::compress_and_wait<int8_t>(
+      {n, 2, bytes.data(), n, values.data(), n, pattern.data()}, nullptr);
   expect("sparsity", values, n + 1, 127);
 }
 

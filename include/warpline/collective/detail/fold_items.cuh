@@ -39,7 +39,7 @@ WARPLINE_DEVICE auto with_item_words(const Group& group, const items<T, N, Arran
     if (within_block<Group> && !x.limit.is_set()) return use(x.map(pack), whole::op(op), whole{});
     using some = contribution<first_n_group<Group>, T, Op>;
     return use(detail::items_of<N, Arrangement>(
-                   x.limit, [&](int i) { return some::pack(x[i], x.has(holder, i)); }),
+                   x.limit, [&](int i) { return some::pack(x[i], x.holds(holder, i)); }),
                some::op(op), some{});
   }
 }

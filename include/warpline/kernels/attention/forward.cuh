@@ -154,7 +154,7 @@ __device__ __forceinline__ void attend_by_teams(const Queries& q, const Keys& k,
         wl::pack<T>(sums).store(writer.acquire());
         writer.store(out, own.at(head, row), own.limit_within(p.queries));
       });
-      writer.leave();
+      writer.close();
     }
   };
 

@@ -9,6 +9,7 @@
 #pragma once
 
 #include <warpline/kernels/detail/primitives.cuh>
+#include <warpline/kernels/scratch.cuh>
 
 WARPLINE_BEGIN
 namespace kernels::attention {
@@ -54,12 +55,7 @@ struct alibi {
   __device__ static float slope(float, place) { return 1; }
 };
 
-/// Option of `forward`: `bytes` of device memory at `data`, with any contents, which lets more SMs
-/// share the keys of a few queries. It belongs to one call at a time.
-struct scratch {
-  void* data;
-  size_t bytes;
-};
+using kernels::scratch;
 
 /// Option of `backward`: the gradient of Q has the same bits in every run, as the others always do.
 struct repeatable {};

@@ -51,17 +51,11 @@ struct plan {
 
 namespace detail {
 
-#if defined(WARPLINE_CHECKED) || defined(WARPLINE_TRACED)
-constexpr bool has_static_shared = true;
-#else
-constexpr bool has_static_shared = false;
-#endif
-
 /// A plan in which K and V take turns in one ring. Up to a head size of 128 it has one team, and
 /// several blocks share an SM, which suits short sequences. At 256 it has two, whose results leave
 /// straight from registers, since shared memory is full. With `Spare` that plan gives up a stage,
 /// to leave room for the static shared memory of a checked or traced build.
-template <class T, int HeadSize, int Keys, bool Spare = HeadSize == 256 && has_static_shared>
+template <class T, int HeadSize, int Keys, bool Spare = HeadSize == 256 && wl::instrumented_build>
 struct lean_plan {
   static constexpr int head_size = HeadSize;
   static constexpr bool ping_pong = false;

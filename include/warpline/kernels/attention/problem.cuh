@@ -5,6 +5,8 @@
 #include <climits>
 #include <cmath>
 
+#include <cuda/std/tuple>
+
 #include <warpline/kernels/detail/primitives.cuh>
 
 WARPLINE_BEGIN
@@ -53,6 +55,27 @@ struct problem {
   const int* key_starts = nullptr;   ///< The same for K and V.
   const int* key_lengths = nullptr;  ///< How many of its keys each sequence uses. Null for all.
   page_table pages = {};             ///< For paged keys.
+
+  /// A structured binding names the first eight fields, which every problem gives.
+  template <size_t Field>
+  __host__ __device__ constexpr auto& get() & {
+    return field_of<Field>(*this);
+  }
+  template <size_t Field>
+  __host__ __device__ constexpr const auto& get() const& {
+    return field_of<Field>(*this);
+  }
+  template <size_t Field>
+  __host__ __device__ constexpr auto&& get() && {
+    return ::cuda::std::move(field_of<Field>(*this));
+  }
+
+ private:
+  template <size_t Field, class Problem>
+  __host__ __device__ static constexpr auto& field_of(Problem& p) {
+    return ::cuda::std::get<Field>(::cuda::std::tie(p.batches, p.heads, p.kv_heads, p.queries,
+                                                    p.keys, p.head_size, p.causal, p.scale));
+  }
 };
 
 /// Throws `wl::error` for a problem that `forward` cannot take.
@@ -172,3 +195,12 @@ inline bool has_no_queries(const problem& p) {
 }  // namespace detail
 }  // namespace kernels::attention
 WARPLINE_END
+
+namespace std {
+template <>
+struct tuple_size<::warpline::kernels::attention::problem> : integral_constant<size_t, 8> {};
+template <size_t Field>
+struct tuple_element<Field, ::warpline::kernels::attention::problem> {
+  using type = conditional_t<Field == 6, bool, conditional_t<Field == 7, float, int>>;
+};
+}  // namespace std

@@ -25,7 +25,7 @@ __global__ void __launch_bounds__(kernels::detail::most_threads<Holder>,
     unsigned survivors = 0;  // Bit i is for item i.
 #pragma unroll
     for (int i = items - 1; i >= 0; --i)
-      survivors = __funnelshift_l(held.has(warp, i) && keep(held[i]) ? ~0U : 0, survivors, 1);
+      survivors = __funnelshift_l(held.holds(warp, i) && keep(held[i]) ? ~0U : 0, survivors, 1);
 
     int place = before(wl::reduce(warp, __popc(survivors), wl::plus{}));
 #pragma unroll

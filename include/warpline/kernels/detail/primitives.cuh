@@ -1,7 +1,7 @@
 // What every kernel is built on: the public API, under the names that a user gives it.
 #pragma once
 
-#include <warpline/kernels/detail/named_range.cuh>
+#include <warpline/host/named_range.cuh>
 #include <warpline/warpline.cuh>
 
 WARPLINE_BEGIN

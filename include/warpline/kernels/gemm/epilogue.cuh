@@ -23,7 +23,7 @@ __device__ __forceinline__ Value with_old(Value x, Value beta, Value old) {
 /// A sum times its scales, if the job has any. `of_up` says that it is the second product's.
 template <class Job, class Value>
 __device__ __forceinline__ Value scaled([[maybe_unused]] const Job& job, Value x,
-                                        [[maybe_unused]] position at, [[maybe_unused]] bool of_up) {
+                                        [[maybe_unused]] place at, [[maybe_unused]] bool of_up) {
   if constexpr (Job::has_scales) {
     const auto read = [&](const scale& s, int row) -> Value {
       return (s.values + (at.matrix * s.stride))[row * s.step];
@@ -38,13 +38,13 @@ __device__ __forceinline__ Value scaled([[maybe_unused]] const Job& job, Value x
 
 template <class Job, class Value>
 __device__ __forceinline__ Value through_gate(const Job& job, Value x, typename Job::sum up,
-                                              position at) {
+                                              place at) {
   const Value second = detail::scaled(job, static_cast<Value>(up), at, true);
   return detail::times(static_cast<Value>(job.gate.activation(x, at)),
                        detail::times(second, job.p.alpha));
 }
 
-/// Calls `change(element, cell, position)` for the elements of `f` that lie within C. `at` is where
+/// Calls `change(element, cell, place)` for the elements of `f` that lie within C. `at` is where
 /// the fragment starts.
 template <class Job, class Fragment, class Change>
 __device__ __forceinline__ void each_within(const Job& job, Fragment& f, wl::matrix_tile at,
@@ -52,7 +52,7 @@ __device__ __forceinline__ void each_within(const Job& job, Fragment& f, wl::mat
   const int rows = at.row_end - at.row;
   const int columns = job.p.n - at.column;
   const auto visit = [&](auto& x, wl::cell c) {
-    change(x, c, position{at.row + c.row, at.column + c.column, at.matrix});
+    change(x, c, place{at.row + c.row, at.column + c.column, at.matrix});
   };
   if (rows >= Fragment::rows && columns >= Fragment::columns) {
     f.each(visit);  // Without tests between them, an epilogue's loads go out together.
@@ -74,14 +74,14 @@ __device__ __forceinline__ auto finished(const Job& job, const Group& group, con
   values sums(group);
   sums.each([&](Value& x, wl::cell c) { x = static_cast<Value>(given[c]); });
   if constexpr (Job::has_scales) {
-    detail::each_within(job, sums, at, [&](Value& x, wl::cell, position place) {
-      x = detail::scaled(job, x, place, false);
+    detail::each_within(job, sums, at, [&](Value& x, wl::cell, place own) {
+      x = detail::scaled(job, x, own, false);
     });
   }
   if (p.alpha != 1) sums.each([&](Value& x, wl::cell) { x = detail::times(x, p.alpha); });
   if constexpr (Job::is_gated) {
-    detail::each_within(job, sums, at, [&](Value& x, wl::cell c, position place) {
-      x = detail::through_gate(job, x, up[c], place);
+    detail::each_within(job, sums, at, [&](Value& x, wl::cell c, place own) {
+      x = detail::through_gate(job, x, up[c], own);
     });
   }
   if (p.beta != 0) {
@@ -99,14 +99,14 @@ __device__ __forceinline__ auto finished(const Job& job, const Group& group, con
   }
   if constexpr (Job::has_epilogue) {
     detail::each_within(job, sums, at,
-                        [&](Value& x, wl::cell, position place) { x = job.epilogue(x, place); });
+                        [&](Value& x, wl::cell, place own) { x = job.epilogue(x, own); });
   }
   return sums;
 }
 
 /// Writes four elements of C from `at` on, as far as they lie within it.
 template <class Job>
-__device__ __forceinline__ void write_four(const Job& job, position at,
+__device__ __forceinline__ void write_four(const Job& job, place at,
                                            wl::vec<typename Job::sum, 4> sums,
                                            [[maybe_unused]] wl::vec<typename Job::sum, 4> ups) {
   using Out = typename Job::out;
@@ -114,7 +114,7 @@ __device__ __forceinline__ void write_four(const Job& job, position at,
   const auto& p = job.p;
   Out* const c = job.c_at(at.matrix, at.row, at.column);
   const auto value = [&](int i, bool adds_c) {
-    const position own{at.row, at.column + i, at.matrix};
+    const place own{at.row, at.column + i, at.matrix};
     Value x = detail::times(detail::scaled(job, static_cast<Value>(sums[i]), own, false), p.alpha);
     if constexpr (Job::is_gated) x = detail::through_gate(job, x, ups[i], own);
     if (adds_c) x = detail::with_old(x, p.beta, wl::convert<Value>(c[i]));
@@ -147,7 +147,7 @@ __device__ __forceinline__ void write_totals(const Job& job, const Meeting& sums
                                              wl::matrix_tile tile, wl::matrix_tile own) {
   using four = wl::vec<typename Job::sum, 4>;
   const auto write = [&](int row, int column, four x, four up = {}) {
-    const position at{tile.row + row, tile.column + column, tile.matrix};
+    const place at{tile.row + row, tile.column + column, tile.matrix};
     if (at.row >= own.row && at.column >= own.column) detail::write_four(job, at, x, up);
   };
   if constexpr (Job::is_gated) {

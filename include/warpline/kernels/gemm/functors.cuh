@@ -1,4 +1,4 @@
-// Ready epilogues. An epilogue is any `float operator()(float value, position at) const`.
+// Ready epilogues. An epilogue is any `float operator()(float value, place at) const`.
 // Where C is int or double, it takes and returns that type.
 #pragma once
 
@@ -9,7 +9,7 @@ namespace kernels::gemm {
 
 /// Where a value goes: its `row` and `column` in C, and the number of its batch or group as
 /// `matrix`.
-struct position {
+struct place {
   int row;
   int column;
   int matrix;
@@ -48,7 +48,7 @@ struct bias {
 
   /// `x` plus its column's value.
   template <class Value>
-  __device__ __forceinline__ Value operator()(Value x, position at) const {
+  __device__ __forceinline__ Value operator()(Value x, place at) const {
     return detail::with_added(x, (values + (at.matrix * stride))[at.column]);
   }
 };
@@ -64,7 +64,7 @@ struct residual {
 
   /// `x` plus the value at its place.
   template <class Value>
-  __device__ __forceinline__ Value operator()(Value x, position at) const {
+  __device__ __forceinline__ Value operator()(Value x, place at) const {
     const T* const row = values + (at.matrix * stride) + (at.row * pitch);
     return detail::with_added(x, row[at.column]);
   }
@@ -84,11 +84,11 @@ __device__ __forceinline__ float damped(float x, float u) {
 /// The activation x / (1 + e^-x).
 struct silu {
   /// Of `x`, wherever it lies.
-  __device__ __forceinline__ float operator()(float x, position) const {
+  __device__ __forceinline__ float operator()(float x, place) const {
     return detail::damped(x, 0.5F * x);
   }
   /// The same to a double's precision.
-  __device__ __forceinline__ double operator()(double x, position) const {
+  __device__ __forceinline__ double operator()(double x, place) const {
     return x / (1 + ::exp(-x));
   }
 };
@@ -96,11 +96,11 @@ struct silu {
 /// GELU by the error function, which is PyTorch's default.
 struct gelu {
   /// Of `x`, wherever it lies.
-  __device__ __forceinline__ float operator()(float x, position) const {
+  __device__ __forceinline__ float operator()(float x, place) const {
     return 0.5F * x * (1 + ::erff(x * 0.707106781F));
   }
   /// The same to a double's precision.
-  __device__ __forceinline__ double operator()(double x, position) const {
+  __device__ __forceinline__ double operator()(double x, place) const {
     return 0.5 * x * ::erfc(x * -0.70710678118654752);
   }
 };
@@ -108,12 +108,12 @@ struct gelu {
 /// GELU in its faster form with tanh, which is cuBLASLt's.
 struct gelu_tanh {
   /// Of `x`, wherever it lies.
-  __device__ __forceinline__ float operator()(float x, position) const {
+  __device__ __forceinline__ float operator()(float x, place) const {
     constexpr float linear = 0.797884561F;
     return detail::damped(x, x * ::fmaf(x * x, 0.044715F * linear, linear));
   }
   /// The same to a double's precision.
-  __device__ __forceinline__ double operator()(double x, position) const {
+  __device__ __forceinline__ double operator()(double x, place) const {
     return 0.5 * x * (1 + ::tanh(0.79788456080286536 * (x + (0.044715 * x * x * x))));
   }
 };

@@ -20,10 +20,10 @@ struct both {
   Second second;
 
   template <class Value>
-  __device__ __forceinline__ Value operator()(Value x, position at) const {
-    static_assert(::cuda::std::is_invocable_r_v<Value, const Second&, Value, position>,
+  __device__ __forceinline__ Value operator()(Value x, place at) const {
+    static_assert(::cuda::std::is_invocable_r_v<Value, const Second&, Value, place>,
                   "warpline: after the stream come gemm's options, and epilogues with a __device__ "
-                  "float operator()(float, gemm::position) const");
+                  "float operator()(float, gemm::place) const");
     static_assert(
         ::std::is_same_v<Value, float> || ::std::is_same_v<Value, decltype(second(x, at))>,
         "warpline: where C is int or double, an epilogue takes and returns that type");

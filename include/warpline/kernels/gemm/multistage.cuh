@@ -98,9 +98,9 @@ static __global__ void __launch_bounds__(32 * P::warps, 2)
     const auto sums = sum.wait();
     const auto meeting = split.meet(shared.sums, tile.row_end - tile.row);
     if constexpr (Job::is_sparse) {
-      meeting.put_transposed(sums, row, column);
+      meeting.put_transposed(row, column, sums);
     } else {
-      meeting.put(sums, row, column);
+      meeting.put(row, column, sums);
     }
     detail::write_totals(job, meeting, tile, tile);
   }

@@ -163,16 +163,16 @@ struct operands {
     template <class Body>
     __device__ __forceinline__ void knowing_sharing(Body body) const {
       // NOLINTBEGIN(bugprone-branch-clone)
-      const bool alike = up_.next.is_shared() == b_.next.is_shared();
+      const bool alike = up_.next.is_multicast() == b_.next.is_multicast();
       __builtin_assume(alike);
       const auto knowing_b = [&] {
-        if (b_.next.is_shared()) {
+        if (b_.next.is_multicast()) {
           body();
         } else {
           body();
         }
       };
-      if (a_.next.is_shared()) {
+      if (a_.next.is_multicast()) {
         knowing_b();
       } else {
         knowing_b();

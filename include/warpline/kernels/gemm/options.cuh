@@ -2,6 +2,7 @@
 #pragma once
 
 #include <warpline/kernels/gemm/functors.cuh>
+#include <warpline/kernels/scratch.cuh>
 
 WARPLINE_BEGIN
 namespace kernels::gemm {
@@ -35,12 +36,7 @@ gated(const T*) -> gated<T>;
 template <class T, class Activation>
 gated(const T*, Activation) -> gated<T, Activation>;
 
-/// Option: `bytes` of device memory at `data`, with any contents, which lets more blocks share a
-/// tile's K than a cluster can. It belongs to one call at a time.
-struct scratch {
-  void* data;
-  size_t bytes;
-};
+using kernels::scratch;
 
 /// Option: K is never split, so a row's bits depend on nothing but that row and B.
 struct same_bits_for_any_m {};

@@ -188,7 +188,7 @@ __device__ __forceinline__ void sum_tiles(Consumer& consumer, const Job& job, co
       break;  // Shows the compiler that `waiting` is not needed again.
     }
   }
-  out.leave();
+  out.close();
 }
 
 template <class P, class Job>

@@ -230,7 +230,7 @@ static __global__ void __launch_bounds__(P::roles::threads, P::has_budgets ? 1 :
     if (P::has_shortcut && how.takes_shortcut) return;
 
     const auto meeting = split.meet(shared.sums, tile.row_end - tile.row);
-    if (sums) meeting.put_transposed(*sums, 0, column);
+    if (sums) meeting.put_transposed(0, column, *sums);
     detail::write_totals(job, meeting, tile, *own);
   }
 }

@@ -61,8 +61,7 @@ void run(const matrices<T>& m, Op op, cudaStream_t stream, const Parameters&... 
   const int skew = m.out_pitch % n == 0 ? wl::row_skew(m.out) : n - 1;
   const int needed = wl::ceil_div(columns + skew, n * vectors);
   if (needed > (whole ? Op::most_threads : 32)) return detail::run_long(m, op, stream);
-  int lanes = 1;
-  while (lanes < needed) lanes += (::std::min)(lanes, 32);
+  const int lanes = detail::lanes_for(needed);
   const int rows = lanes <= 32 ? min_threads / lanes : 1;
   wl::launch(wl::config(stream).grid(wl::ceil_div(m.rows, rows)).block(dim3(lanes, rows)),
              whole ? short_rows<T, Op, true> : short_rows<T, Op, false>, m, op);

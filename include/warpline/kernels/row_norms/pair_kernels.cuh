@@ -143,15 +143,15 @@ __global__ void __launch_bounds__(1024)
 template <class T>
 struct pair_plan {
   bool is_long;
-  int lanes = 1;
+  int lanes;
   int rows_at_once;
   int64_t groups;  // Of that many rows.
 
   pair_plan(int64_t rows, int64_t columns) : is_long(columns > max_threads * pair_part<T>::size) {
     wl::require(rows >= 0 && columns >= 0 && columns <= 1 << 30, "there are ", rows, " rows and ",
                 columns, " columns; neither may be negative, nor the columns more than 2^30");
-    while (lanes < max_threads && lanes * pair_part<T>::size < columns)
-      lanes += (::std::min)(lanes, 32);
+    const int needed = wl::ceil_div(static_cast<int>(columns), pair_part<T>::size);
+    lanes = is_long ? max_threads : detail::lanes_for(needed);
     rows_at_once = lanes <= 32 ? narrow_threads / lanes : 1;
     groups = wl::ceil_div(rows, rows_at_once);
   }

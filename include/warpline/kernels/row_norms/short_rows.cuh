@@ -10,6 +10,13 @@ namespace detail {
 inline constexpr int min_threads = 64;
 inline constexpr int max_threads = 512;
 
+/// The threads for a row that `needed` could hold: a power of two up to a warp, and then warps.
+inline int lanes_for(int needed) {
+  int lanes = 1;
+  while (lanes < needed) lanes += (::std::min)(lanes, 32);
+  return lanes;
+}
+
 /// Reduces over `lanes` neighbouring lanes, a power of two, or over the block if that is above 32.
 template <int Lanes = 32, class Summary, class Merge>
 __device__ __forceinline__ Summary merge_across(int lanes, Summary s, Merge merge) {

@@ -1,0 +1,15 @@
+// The kind of build, for a kernel that must leave room for it.
+#pragma once
+
+#include <warpline/core/config.cuh>
+
+WARPLINE_BEGIN
+
+#if defined(WARPLINE_CHECKED) || defined(WARPLINE_TRACED)
+/// Whether the build is checked or traced, and so adds static shared memory to a kernel.
+constexpr bool instrumented_build = true;
+#else
+constexpr bool instrumented_build = false;
+#endif
+
+WARPLINE_END
