@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch._C import _has_storage, _is_torch_function_mode_enabled
 from torch.autograd import _profiler_enabled, forward_ad
-from torch.compiler import is_compiling
+from torch.compiler import is_dynamo_compiling
 
 from . import repeats, rules
 
@@ -92,7 +92,7 @@ def operator(
     # where they could make no difference.
     def call(*arguments: Any) -> Any:
         if (
-            is_compiling()
+            is_dynamo_compiling()
             or _is_torch_function_mode_enabled()
             or forward_ad._current_level >= 0
             or _profiler_enabled()

@@ -69,18 +69,21 @@ def _record(
 
     def repeat(given: tuple[Any, ...]) -> Any:
         tensors = tensors_of(given)
+        for x in tensors:
+            if x.is_nested:  # It has no strides, and the guard would abort the process over that.
+                return None
         if not is_like(*tensors) or others_of(given) != others or current_device() != device:
             return None
         if wants_gradient and torch.is_grad_enabled():
             return None
         if is_single:
             made = _empty_strided_cuda(*layouts[0])
-            addresses = map(_address, (*tensors, made))
+            values = (*map(_address, tensors), made.data_ptr(), *constants, current_stream(device))
         else:
             made = (*starmap(_empty_strided_cuda, layouts),)
-            addresses = map(_address, tensors + made)
+            values = (*map(_address, tensors + made), *constants, current_stream(device))
         # A refusal queues nothing. The body then mends the cause, such as alignment, or reports it.
-        return None if run(*arrange((*addresses, *constants, current_stream(device)))) else made
+        return None if run(*arrange(values)) else made
 
     return repeat
 

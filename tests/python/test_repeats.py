@@ -54,9 +54,12 @@ def inputs(rows=5, dtype=torch.bfloat16):
 
 def test_a_second_call_skips_the_checks(monkeypatch):
     x, y, w = inputs()
-    first = wt.rms_norm(x, w[0]), wt.linear(x[None], w)
+    calls = [lambda x: wt.rms_norm(x, w[0])]
+    if torch.cuda.get_device_capability() >= (9, 0):  # Before, a product has scratch of its own.
+        calls.append(lambda x: wt.linear(x[None], w))
+    first = [call(x) for call in calls]
     monkeypatch.setattr(wt.rules, "tensors", None)
-    again = wt.rms_norm(y.copy_(x), w[0]), wt.linear(y[None], w)
+    again = [call(y.copy_(x)) for call in calls]
     for a, b in zip(first, again, strict=True):
         assert torch.equal(a, b)
         assert a.data_ptr() != b.data_ptr()
@@ -87,6 +90,16 @@ def test_numbers_are_compared_too():
         wt.rms_norm(x, w[0], -1.0)
 
 
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
+def test_a_nested_tensor_is_refused_after_a_plain_one():
+    x, y, _ = inputs()
+    weight, nested = y[0], torch.nested.nested_tensor([x[0], x[1]])
+    wt.rms_norm(x, weight)
+    for arguments in ((nested, weight), (x, nested)):
+        with pytest.raises(RuntimeError, match="Nested"):
+            wt.rms_norm(*arguments)
+
+
 def test_a_call_without_gradients_does_not_stand_for_one_with_them():
     x, _, w = inputs()
     weight = torch.nn.Parameter(w[0])
@@ -114,6 +127,22 @@ def test_modes_and_tracers_see_a_call_that_has_a_record():
     assert "warpline::rms_norm" in str(torch.jit.trace(wt.rms_norm, (x, weight)).graph)
     batched = torch.vmap(wt.rms_norm, (0, None))(torch.stack([x, x]), weight)
     assert torch.equal(batched, torch.stack([wanted, wanted]))
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_export_sees_a_call_that_has_a_record(strict):
+    x, y, _ = inputs()
+
+    class Model(torch.nn.Module):
+        def forward(self, given):
+            return wt.softmax(given) + wt.softmax(y)
+
+    wanted = Model()(x)
+    program = torch.export.export(Model(), (x,), strict=strict)
+    assert [node.target for node in program.graph.nodes].count(
+        torch.ops.warpline.softmax.default
+    ) == 2
+    assert torch.equal(program.module()(x), wanted)
 
 
 def test_more_shapes_than_records_from_several_threads():
