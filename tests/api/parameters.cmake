@@ -18,6 +18,7 @@ function(in_order header)
 endfunction()
 
 in_order(collective/exchange.cuh "scatter(x, ranks)")
+in_order(collective/segmented.cuh "segment_numbers(offsets, segments, first)")
 in_order(memory/load_items.cuh "load_items(count, fill)")
 in_order(memory/on_device.cuh "set(rows, columns, pitch)")
 in_order(memory/tile_load.cuh "rows(first, valid)")

@@ -66,6 +66,7 @@ __global__ void operators(float x, int n) {
 
   const auto state = wl::online_softmax{}(wl::softmax_state{}, wl::softmax_state::of(x));
   const auto both = wl::welford{}(wl::moments<>{}, wl::moments<float>::of(x));
+  is<float>(state.log_sum_exp());
   is<float>(state.max, state.sum, both.count, both.mean, both.squares, both.variance());
   is<float>(wl::fast_exp(x), wl::fast_exp2(x), wl::convert<float>(wl::convert<__half>(x)));
 }
@@ -116,6 +117,9 @@ __global__ void segments(int n) {
   const auto block = cg::this_thread_block();
   const auto warp = cg::tiled_partition<32>(block);
   is<bool>(wl::segment_starts(warp, n));
+  is<wl::items<int, 2>>(wl::segment_numbers<2>(block, &n, 0, 0));
+  is<wl::items<int64_t, 2, wl::striped>>(
+      wl::segment_numbers<2, wl::striped>(warp, &n, int64_t{0}, 0));
   is<int>(wl::segmented_reduce(warp, n, n > 0, wl::plus{}),
           wl::segmented_inclusive_scan(wl::first_n(block, 5), n, n > 0, wl::plus{}),
           wl::segmented_exclusive_scan(warp, n, n > 0, 0, wl::plus{}));
@@ -679,6 +683,9 @@ __global__ void items_of_a_group(const float* in, int64_t count, float* out, int
   for (float& each : x) each += x[0] + x.elements[1];
   is<int>(x.count(block), floats::position(block, 1));
   is<bool>(x.holds(block, 1));
+  const auto element = [&](int position) { return in[position]; };
+  is<floats>(wl::make_items<4>(block, count, element), wl::make_items<4>(block, element));
+  is<strided>(wl::make_items<4, wl::striped>(block, count, element));
   is<floats>(wl::load_items<4>(block, in), wl::load_items<4>(block, in, count),
              wl::load_items<4>(block, in, count, 1), wl::inclusive_scan(block, x, wl::plus{}),
              wl::exclusive_scan(block, x, 0, wl::plus{}));

@@ -332,3 +332,8 @@ extern "C" __global__ void exchange_items(int* x) {
   __shared__ wl::items_scratch<int, 8, 256> scratch;
   wl::store_items(block, x, wl::exchange<wl::striped>(block, wl::load_items<8>(block, x), scratch));
 }
+
+// 75 80 90a 120: barrier.sync 0, bar.sync 0, shfl 0, st.local 0
+extern "C" __global__ void segments_from_offsets(const int* offsets, int segments, int* out) {
+  wl::store_items(this_warp(), out, wl::segment_numbers<4>(this_warp(), offsets, segments, 0));
+}

@@ -223,4 +223,34 @@ WARPLINE_FUNCTION_OBJECT detail::segmented_exclusive_scan_fn segmented_exclusive
 /// from the one before, and false past the end. `keys` is one value or blocked `items`.
 WARPLINE_FUNCTION_OBJECT detail::segment_starts_fn segment_starts{};
 
+/// The segment of each element from `first` on, where segment s is the elements from `offsets[s]`
+/// up to `offsets[s + 1]`. The `segments + 1` offsets do not decrease, and neither they nor `first`
+/// are negative. The sequence ends with the last segment, or with the group's items. Those past its
+/// end are 0, as are any before `offsets[0]`. Every member passes the same arguments, and nothing
+/// is synchronised.
+template <int N, class Arrangement = blocked, class Group, class Offset, class Index>
+[[nodiscard]] WARPLINE_DEVICE items<Index, N, Arrangement> segment_numbers(const Group& group,
+                                                                           const Offset* offsets,
+                                                                           Index segments,
+                                                                           int64_t first) {
+  static_assert(::cuda::std::is_integral_v<Offset> && ::cuda::std::is_integral_v<Index>,
+                "warpline: offsets and the number of segments are integers");
+  const int64_t count = static_cast<int64_t>(offsets[segments]) - first;
+  Index low = 0;
+  bool has_previous = false;
+  return warpline::make_items<N, Arrangement>(group, count, [&](int position) {
+    const auto element = static_cast<Offset>(first + position);
+    Index high = segments;  // The element's segment is at least `low`, and below `high`.
+    // It is mostly near the previous item's, so doubling steps from there find a close bound.
+    for (Index step = 1; has_previous && step < high - low; step *= 2)
+      (offsets[low + step] <= element ? low : high) = low + step;
+    while (high - low > 1) {
+      const Index middle = low + ((high - low) / 2);
+      (offsets[middle] <= element ? low : high) = middle;
+    }
+    has_previous = true;
+    return low;
+  });
+}
+
 WARPLINE_END

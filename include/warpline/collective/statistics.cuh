@@ -8,12 +8,17 @@
 WARPLINE_BEGIN
 
 /// The `max` of some values, and the `sum` of `exp(value - max)` over them. `{}` stands for none.
+/// A value of -inf adds nothing beside a larger one. If all are -inf, so is `max`, and `sum` counts
+/// them.
 struct softmax_state {
   float max = -::cuda::std::numeric_limits<float>::infinity();
   float sum = 0;
 
   /// The state of the single value `x`.
   WARPLINE_HOST_DEVICE static softmax_state of(float x) { return {x, 1}; }
+
+  /// The natural logarithm of the sum of `exp(value)`. It is -inf if no value is above -inf.
+  WARPLINE_HOST_DEVICE float log_sum_exp() const { return max + ::logf(sum); }
 };
 
 /// A softmax that weighs vectors of `N` numbers, as attention does: a `softmax_state`, and the sum

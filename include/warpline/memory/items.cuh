@@ -193,4 +193,30 @@ WARPLINE_DEVICE T zero_bits() {
 }
 
 }  // namespace detail
+
+/// Items that hold `make(position)`, for a sequence of `count` elements or as many as the group
+/// holds. A thread calls `make` once for each of its positions within the sequence, in rising
+/// order. The items past the end are zero. Every member passes the same `count`, and nothing is
+/// synchronised, so `make` must not call a collective.
+template <int N, class Arrangement = blocked, class Group, class Count, class Make>
+[[nodiscard]] WARPLINE_DEVICE auto make_items(const Group& group, Count count, Make make) {
+  using element = ::cuda::std::decay_t<decltype(make(0))>;
+  static_assert(detail::is_plain_data<element>,
+                "warpline: make_items needs a function that returns a trivially copyable value");
+  const int end = detail::clamped(count, N * static_cast<int>(group.num_threads()));
+  const auto own = detail::placing_of<N, Arrangement>(group);
+  return detail::items_of<N, Arrangement>(detail::position_limit(end), [&](int i) -> element {
+    if (i * own.step < end - own.first) return make(own.first + (i * own.step));
+    return detail::zero_bits<element>();
+  });
+}
+
+/// `make_items` of `N` elements for every member. No later call on them tests for an end.
+template <int N, class Arrangement = blocked, class Group, class Make>
+[[nodiscard]] WARPLINE_DEVICE auto make_items(const Group& group, Make make) {
+  const auto own = detail::placing_of<N, Arrangement>(group);
+  return detail::items_of<N, Arrangement>({},
+                                          [&](int i) { return make(own.first + (i * own.step)); });
+}
+
 WARPLINE_END
