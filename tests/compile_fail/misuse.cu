@@ -6,7 +6,11 @@
 #include <warpline/collective/scan.cuh>
 #include <warpline/collective/segmented.cuh>
 #include <warpline/collective/sort.cuh>
+#include <warpline/collective/statistics.cuh>
 #include <warpline/collective/top_k.cuh>
+#ifdef FloatsForTf32Tiles
+#include <warpline/host/source.cuh>
+#endif
 #include <warpline/memory/row.cuh>
 #include <warpline/memory/shared.cuh>
 #include <warpline/mma/accumulator.cuh>
@@ -89,6 +93,10 @@ __global__ void misuse([[maybe_unused]] int64_t wide, int* out) {
   wl::store_row(out, wl::row_part<float, 1>{});
 #elif defined(BoxTooWide)               // at most 256 elements
   *out = sizeof(wl::source<wl::tile<float, 8, 512>>);
+#elif defined(BoxTooWideWithItsHalo)    // halo included
+  *out = sizeof(wl::source<wl::halo_tile<float, 1, 8, 256>>);
+#elif defined(ReducedRowPart)           // fold a row_part's elements
+  wl::reduce(block, wl::row_part<float, 1>{}, wl::online_softmax{});
 #elif defined(CopiedHandle)             // deleted function
   __shared__ ring shared;
   shared.run([](ring::producer) {}, [](ring::consumer&) {});
@@ -148,3 +156,7 @@ __global__ void misuse([[maybe_unused]] int64_t wide, int* out) {
   const wl::warpgroup_fragment<64, 8> values(wl::partition<1, 4>::team<1>(1));
 #endif
 }
+
+#if defined(FloatsForTf32Tiles)  // tf32 tiles as_tf32
+void describe(float* data) { wl::make_source<wl::tile<wl::tf32, 8, 32>>(data, 8, 32, 32); }
+#endif

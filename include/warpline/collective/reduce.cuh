@@ -6,12 +6,22 @@
 WARPLINE_BEGIN
 namespace detail {
 
+/// Whether `T` is a `row_part`, which this header does not include, and `Op` cannot take two.
+template <class T, class Op, class = void>
+inline constexpr bool is_unfolded_row = false;
+template <class T, class Op>
+inline constexpr bool is_unfolded_row<T, Op, ::cuda::std::void_t<decltype(&T::holds_vector)>> =
+    !::cuda::std::is_invocable_v<Op&, T&, T&>;
+
 struct reduce_fn {
   template <class Group, class T, class Op, class Scratch = no_scratch>
   WARPLINE_DEVICE ::cuda::std::remove_all_extents_t<T> operator()(const Group& group, const T& x,
                                                                   const Op& op,
                                                                   Scratch&& given = {},
                                                                   WARPLINE_SITE) const {
+    static_assert(!is_unfolded_row<T, Op>,
+                  "warpline: fold a row_part's elements into one value in each thread, and reduce "
+                  "that; or load the row as items");
     using packing = contribution<Group, ::cuda::std::remove_cv_t<T>, Op>;
     return packing::unpack(detail::reduce_words(packing::members(group),
                                                 packing::pack(group, detail::read_once(x)),

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include <warpline/core/tf32.cuh>
 #include <warpline/host/detail/tensor_map.cuh>
 
 WARPLINE_BEGIN
@@ -119,7 +120,24 @@ shape<Rank> shape_of(const Span& span) {
   return s;
 }
 
+template <class Tile, class T>
+using if_floats_for_tf32 = ::std::enable_if_t<
+    ::std::is_same_v<typename Tile::value_type, tf32>&& ::std::is_same_v<T, float>>;
+
 }  // namespace detail
+
+/// Does not compile: a source of `tf32` tiles takes its floats through `as_tf32`.
+template <class Tile, class... Options, class T, class = detail::if_floats_for_tf32<Tile, T>>
+source<Tile, Options...> make_source(const T*, const shape<Tile::rank>&, slicing = {}) {
+  static_assert(detail::never<T>, "warpline: give a source of tf32 tiles as_tf32(floats)");
+  return {};
+}
+
+/// The same refusal for a count, or for a matrix.
+template <class Tile, class... Options, class T, class = detail::if_floats_for_tf32<Tile, T>>
+source<Tile, Options...> make_source(const T* data, int64_t, int64_t = 0, int64_t = 0) {
+  return warpline::make_source<Tile, Options...>(data, shape<Tile::rank>{});
+}
 
 /// Describes `data` as a source of `Tile`s for the current GPU, or throws `error` with the rule
 /// that it breaks. An array with no elements is valid. It allocates nothing and may run during

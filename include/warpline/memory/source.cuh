@@ -136,9 +136,9 @@ struct transfer {
                      layout::rows == layout::extent(detail::larger(rank - 2, 0))),
                 "warpline: a sliced source is an aligned TMA source without multicast<N>, whose "
                 "tile is one matrix of a multiple of 8 rows");
-  static_assert(
-      rank == 1 || !tma || box_fits(),
-      "warpline: above rank 1, TMA moves at most 256 elements along each dimension of a tile");
+  static_assert(rank == 1 || !tma || box_fits(),
+                "warpline: above rank 1, TMA moves at most 256 elements along each dimension of a "
+                "tile, halo included");
   static_assert(slices == 1 || (rank > 1 && tma && !unaligned),
                 "warpline: multicast needs an aligned TMA source of rank 2 or more");
   static_assert(slices == 1 ||

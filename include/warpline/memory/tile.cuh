@@ -207,7 +207,8 @@ using tile = basic_tile<T, 0, 0, Extents...>;
 template <class T, int Swizzle, int... Extents>
 using swizzled_tile = basic_tile<T, Swizzle, 0, Extents...>;
 
-/// A tile that is loaded with `Halo` more elements on every side.
+/// A tile that is loaded with `Halo` more elements on both sides of every dimension. Along a row
+/// the halo is rounded up to 16 bytes.
 template <class T, int Halo, int... Extents>
 using halo_tile = basic_tile<T, 0, Halo, Extents...>;
 
