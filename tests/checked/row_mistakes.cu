@@ -1,10 +1,19 @@
-// Kernels that each break a row's promise of whole vectors in one way.
+// Kernels that each break one rule of rows.
 #include "checked/mistake.cuh"
 
 namespace {
 
 __device__ wl::vec<float> floats[64];
 __device__ wl::vec<int8_t> bytes[64];
+
+__global__ void overflows_by_its_skew(int* line) {
+  BLAMED, wl::load_row<1>(cg::this_thread_block(), &floats[0][1], 128, 0);
+}
+
+TEST_F(Mistake, ARowIsLongerThanTheGroupHolds) {
+  expect_report(launching(blocks(1, 32), overflows_by_its_skew),
+                "a row of 128 elements at skew 1 does not fit the 128 that the group holds");
+}
 
 __global__ void ends_inside_a_vector(int* line) {
   BLAMED, wl::load_row<1>(cg::this_thread_block(), floats[0].begin(), wl::whole_vectors{46}, 0);

@@ -192,9 +192,10 @@ WARPLINE_DEVICE auto select_in_cluster(const items<typename Code::word, K>& best
 /// Collective, up to a cluster. Returns to every member the first `K` elements that a stable sort
 /// in `order` would give, by default the largest: `best[i]` is an `indexed` value, for i below `K`.
 /// `x` is `items` of numbers, whose indices are their positions, or of `indexed` numbers with
-/// distinct indices, or one of either. If the sequence is shorter, `best.count()` says so, and the
-/// other indices are -1. Over a cluster it is also a cluster barrier, and each block's positions
-/// follow the last block's.
+/// distinct indices, or one of either. The lowest index wins a tie, whatever its position. Items
+/// past the end may hold any value and index. If the sequence is shorter than `K`, `best.count()`
+/// says so, and the other indices are -1. Over a cluster it is also a cluster barrier, and each
+/// block's positions follow the last block's.
 template <int K, class Group, class X, class Order = descending>
 [[nodiscard]] WARPLINE_DEVICE auto top_k(const Group& group, const X& x, Order order = {},
                                          WARPLINE_SITE) {

@@ -66,7 +66,8 @@ WARPLINE_DEVICE row_part<T, Vectors> load_row(row_share share, const T* row, det
 }
 
 /// Each member of `group` loads its part of `row`. The vectors follow the row's alignment, so the
-/// first and last may be partly filled. Nothing is synchronised.
+/// first and last may be partly filled. The group must hold `row_skew(row) + length` elements: a
+/// checked build reports a longer row, and any other leaves out its end. Nothing is synchronised.
 template <int Vectors, class Group, class T>
 WARPLINE_DEVICE typename detail::if_group<Group, row_part<T, Vectors>>::type load_row(
     const Group& group, const T* row, int length, detail::same<T> fill, const cache_hint& hint = {},
