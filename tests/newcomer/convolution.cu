@@ -134,8 +134,8 @@ TEST_F(NewcomerConvolution, TraceCountsEveryTile) {
   const auto& times = trace.roles();
   ASSERT_EQ(times.size(), 2);
   for (const wl::role_times& role : times) {
-    const bool produces = role.name == "producer";
-    EXPECT_TRUE(produces || role.name == "consumer") << role.name;
+    const bool produces = &role == &times.front();
+    EXPECT_EQ(role.name, produces ? "producer" : "consumer");
     double shares = role.working;
     int64_t loads = 0;
     int64_t free_stages = 0;

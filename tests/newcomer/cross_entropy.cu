@@ -45,7 +45,7 @@ __global__ void cross_entropy(const T* logits, const int* labels, int rows, int 
         if (x.holds(i)) own = wl::online_softmax{}(own, wl::softmax_state::of(x.as_float(i)));
       }
     }
-    const wl::softmax_state all = wl::reduce(team, own, wl::online_softmax{});
+    const float log_sum = wl::reduce(team, own, wl::online_softmax{}).log_sum_exp();
 
     for (int first = 0; first < classes; first += piece<T>) {
       auto x = wl::load_row<vectors>(team, in + first, min(piece<T>, classes - first), T{});
@@ -53,13 +53,13 @@ __global__ void cross_entropy(const T* logits, const int* labels, int rows, int 
 #pragma unroll
       for (int i = 0; i < x.size; ++i) {
         if (!is_label(i)) continue;
-        const float loss = all.max - x.as_float(i) + logf(all.sum);
+        const float loss = log_sum - x.as_float(i);
         losses[row] = loss;
         own_loss += loss;
         ++own_rows;
       }
       x.assign([&](int i) {
-        return (wl::fast_exp(x.as_float(i) - all.max) / all.sum) - (is_label(i) ? 1.0F : 0.0F);
+        return wl::fast_exp(x.as_float(i) - log_sum) - (is_label(i) ? 1.0F : 0.0F);
       });
       wl::store_row(out + first, x);
     }

@@ -70,16 +70,12 @@ __global__ void __launch_bounds__(roles::threads, 1)
           team.sync();  // A warp reads rows that the others stored.
 
           const int kept = min(k, first);
+          const int fresh = min(side, count - first);
           for (int row = team.warp_rank(); row < rows; row += 4) {
-            wl::items<neighbour, 3> candidates{};
-            candidates.keep_first(kept + min(side, count - first));
-            for (int i = 0; i < 3; ++i) {
-              if (!candidates.holds(warp, i)) continue;
-              const int at = candidates.position(warp, i) - kept;
-              candidates[i] =
-                  at < 0 ? shared.best[row][at + kept]
-                         : neighbour{norms[first + at] - (2 * shared.dots(row, at)), first + at};
-            }
+            const auto candidates = wl::make_items<3>(warp, kept + fresh, [&](int at) {
+              if (at >= fresh) return shared.best[row][at - fresh];
+              return neighbour{norms[first + at] - (2 * shared.dots(row, at)), first + at};
+            });
             const auto best = wl::top_k<k>(warp, candidates, wl::ascending{});
             const neighbour own = best[lane % k];
             warp.sync();  // Other lanes may still be reading the row's old best.

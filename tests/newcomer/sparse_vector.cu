@@ -20,30 +20,14 @@ struct csr {
   const float* values;
 };
 
-/// The last row that starts at or before `entry`, which passes over empty rows.
-__device__ int row_of(const csr& a, int entry) {
-  int low = 0;
-  int high = a.rows;
-  while (high - low > 1) {
-    const int middle = low + ((high - low) / 2);
-    (a.offsets[middle] <= entry ? low : high) = middle;
-  }
-  return low;
-}
-
 /// y += a x.
 __global__ void multiply(csr a, const float* x, float* y) {
   const auto team = wl::block_team<warps>();
   const int first = blockIdx.x * per_block;
-  const auto columns = wl::load_items<each>(team, a.columns + first, a.entries - first);
-  auto products = wl::load_items<each>(team, a.values + first, a.entries - first);
-  wl::items<int, each> rows{};
-  rows.limit = products.limit;
-  for (int i = 0; i < each; ++i) {
-    if (!products.holds(team, i)) continue;
-    products[i] *= x[columns[i]];
-    rows[i] = row_of(a, first + products.position(team, i));
-  }
+  const auto rows = wl::segment_numbers<each>(team, a.offsets, a.rows, first);
+  const auto products = wl::make_items<each>(team, a.entries - first, [&](int at) {
+    return a.values[first + at] * x[a.columns[first + at]];
+  });
   const auto starts = wl::segment_starts(team, rows);
   const auto sums = wl::segmented_reduce(team, products, starts, wl::plus{});
   for (int i = 0; i < each; ++i) {
