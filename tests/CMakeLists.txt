@@ -81,7 +81,7 @@ endforeach()
 set_tests_properties(Example.deadlock PROPERTIES RESOURCE_LOCK trap)
 
 foreach(check Layout.Rules:layout/check Layout.TheChecksSeeEveryDepth:layout/catches Api.NoNameIsMissing:api/check
-              Docs.TheTutorialShowsItsLessons:docs/excerpts)
+              Docs.TheTutorialShowsItsLessons:docs/excerpts Docs.LinksLeadToFiles:docs/links)
   string(REGEX MATCH "(.*):(.*)" matched ${check})
   add_test(NAME ${CMAKE_MATCH_1} COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}
     -DWORK=${CMAKE_CURRENT_BINARY_DIR}/faulty_tree -P ${CMAKE_CURRENT_SOURCE_DIR}/${CMAKE_MATCH_2}.cmake)
