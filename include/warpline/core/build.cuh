@@ -5,11 +5,12 @@
 
 WARPLINE_BEGIN
 
-#if defined(WARPLINE_CHECKED) || defined(WARPLINE_TRACED)
 /// Whether the build is checked or traced, and so adds static shared memory to a kernel.
-constexpr bool instrumented_build = true;
+constexpr bool instrumented_build =
+#if defined(WARPLINE_CHECKED) || defined(WARPLINE_TRACED)
+    true;
 #else
-constexpr bool instrumented_build = false;
+    false;
 #endif
 
 WARPLINE_END

@@ -18,6 +18,7 @@ WARPLINE_BEGIN
 struct named_range {
   /// Nsight shows the kernels that are queued meanwhile under `name`.
   explicit named_range([[maybe_unused]] const char* name) { WARPLINE_NVTX(::nvtxRangePushA(name)); }
+  /// Ends the range.
   ~named_range() { WARPLINE_NVTX(::nvtxRangePop()); }  // NOLINT(modernize-use-equals-default)
   named_range(const named_range&) = delete;
   named_range& operator=(const named_range&) = delete;
