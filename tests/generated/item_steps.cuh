@@ -7,9 +7,11 @@ namespace steps {
 
 using shared_items = wl::items_scratch<unsigned, 4, threads>;
 
+static __device__ const cuda::std::array<int, 7> offsets_on_device = segment_offsets;
+
 template <class Group>
 __device__ unsigned item_step(const Group& g, step s, unsigned x, shared_items& scratch) {
-  wl::items<unsigned, 2> own{{x, second_of(x)}};
+  auto own = wl::make_items<2>(g, [&](int at) { return at % 2 == 0 ? x : second_of(x); });
   const auto digest = [](const auto& two) -> unsigned { return two[0] + (3 * two[1]); };
   // Each kind of team has a pool of its own. Those of all kinds would not fit one kernel.
   constexpr int size = wl::detail::group_traits<Group>::threads;
@@ -21,7 +23,8 @@ __device__ unsigned item_step(const Group& g, step s, unsigned x, shared_items& 
       return static_cast<unsigned>(sum) + top;
     }
     case op::segmented:
-      return wl::segmented_reduce(g, x, wl::segment_starts(g, x % 16 == 0), wl::plus{});
+      return wl::segmented_reduce(g, x, wl::segment_starts(g, x % 16 == 0), wl::plus{}) +
+             wl::segment_numbers<1>(g, offsets_on_device.data(), 6U, 0)[0];
     case op::scan_items:
       return digest(wl::exclusive_scan(g, own, 0, wl::plus{}));
     case op::exchange:

@@ -50,7 +50,10 @@ inline std::vector<unsigned> item_results(op what, const std::vector<unsigned>& 
     for (size_t first = 0, last = 0; first < n; first = last) {
       unsigned sum = 0;
       while (last < n && (x[last] % 16 == 0) == (x[first] % 16 == 0)) sum += x[last++];
-      for (size_t r = first; r < last; ++r) out[r] = sum;
+      for (size_t r = first; r < last; ++r) {
+        const auto started = [r](int offset) { return offset <= static_cast<int>(r); };
+        out[r] = sum + std::count_if(segment_offsets.begin() + 1, segment_offsets.end(), started);
+      }
     }
     return out;
   }

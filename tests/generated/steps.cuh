@@ -100,6 +100,9 @@ __host__ __device__ inline unsigned value_of(step s, unsigned thread) {
 /// The second item of a thread whose first is `x`.
 __host__ __device__ inline unsigned second_of(unsigned x) { return mix(~x); }
 
+/// Six segments, one of them empty, that cover any group.
+constexpr cuda::std::array<int, 7> segment_offsets{{0, 1, 1, 5, 40, 130, 2000}};
+
 /// Word i of the tile that a group moves. `home` tells the groups of a block apart.
 __host__ __device__ inline unsigned word_of(step s, unsigned home, unsigned i) {
   return mix(~s.salt + (home * tile_words) + (i % tile_words));

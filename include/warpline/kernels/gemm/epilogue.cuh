@@ -4,7 +4,7 @@
 // Both forms here round in the same places, so every method turns equal sums into equal bits.
 #pragma once
 
-#include <warpline/kernels/gemm/job.cuh>
+#include <warpline/kernels/gemm/addend.cuh>
 
 WARPLINE_BEGIN
 namespace kernels::gemm {
@@ -65,9 +65,10 @@ __device__ __forceinline__ void each_within(const Job& job, Fragment& f, wl::mat
 
 /// The values for C from a fragment of sums that starts at `at`, and in the gated form from the
 /// second product's, `up`. All of `group`, which holds them, calls it.
-template <class Job, class Group, class Fragment>
+template <class Job, class Group, class Fragment, class Addend = addend<none, Fragment>>
 __device__ __forceinline__ auto finished(const Job& job, const Group& group, const Fragment& given,
-                                         [[maybe_unused]] const Fragment& up, wl::matrix_tile at) {
+                                         [[maybe_unused]] const Fragment& up, wl::matrix_tile at,
+                                         [[maybe_unused]] const Addend& ahead = {}) {
   const auto& p = job.p;
   using Value = typename Job::value;
   using values = wl::fragment<Fragment::warps, Fragment::rows, Fragment::columns, Value>;
@@ -99,7 +100,7 @@ __device__ __forceinline__ auto finished(const Job& job, const Group& group, con
   }
   if constexpr (Job::has_epilogue) {
     detail::each_within(job, sums, at,
-                        [&](Value& x, wl::cell, place own) { x = job.epilogue(x, own); });
+                        [&](Value& x, wl::cell c, place own) { x = ahead.apply(job, x, c, own); });
   }
   return sums;
 }

@@ -5,43 +5,12 @@
 
 #include <cuda/std/optional>
 
-#include <warpline/kernels/gemm/format.cuh>
+#include <warpline/kernels/gemm/chain.cuh>
 #include <warpline/kernels/gemm/method.cuh>
-#include <warpline/kernels/gemm/options.cuh>
 
 WARPLINE_BEGIN
 namespace kernels::gemm {
 namespace detail {
-
-/// Two epilogues, one after the other.
-template <class First, class Second>
-struct both {
-  First first;
-  Second second;
-
-  template <class Value>
-  __device__ __forceinline__ Value operator()(Value x, place at) const {
-    static_assert(::cuda::std::is_invocable_r_v<Value, const Second&, Value, place>,
-                  "warpline: after the stream come gemm's options, and epilogues with a __device__ "
-                  "float operator()(float, gemm::place) const");
-    static_assert(
-        ::std::is_same_v<Value, float> || ::std::is_same_v<Value, decltype(second(x, at))>,
-        "warpline: where C is int or double, an epilogue takes and returns that type");
-    return second(first(x, at), at);
-  }
-};
-
-/// Whether an epilogue is known to need few registers.
-template <class Epilogue>
-inline constexpr bool is_light =
-    ::std::is_same_v<Epilogue, none> || ::std::is_same_v<Epilogue, silu> ||
-    ::std::is_same_v<Epilogue, gelu> || ::std::is_same_v<Epilogue, gelu_tanh>;
-template <class T>
-inline constexpr bool is_light<bias<T>> = true;
-template <class First, class Second>
-inline constexpr bool is_light<both<First, Second>> = is_light<First> && is_light<Second>;
-template <class T, class Activation>
-inline constexpr bool is_light<gated<T, Activation>> = is_light<Activation>;
 
 /// The sizes of an array of patterns or of block scales.
 struct side_array {
@@ -67,9 +36,12 @@ struct job : parts_of<Problem, Format> {
   static constexpr bool is_grouped = ::std::is_same_v<Many, groups>;
   static constexpr bool is_gated = is_given<Gate>;
   static constexpr bool has_epilogue = is_given<Epilogue>;
+  /// The epilogue whose array a tile with spare registers reads ahead.
+  using ahead = ::std::conditional_t<sizeof(typename parts::out) == 2,
+                                     typename read_ahead<Epilogue>::type, none>;
   static constexpr bool needs_few_registers =
       !parts::promotes && is_light<Gate> && !(has_many && parts::has_scales) &&
-      (has_many || parts::has_scales ? !has_epilogue : is_light<Epilogue>);
+      (has_many || parts::has_scales ? !has_epilogue : is_light<Epilogue, ahead>);
   static constexpr int weights = is_gated ? 2 : 1;  // The matrices that A is multiplied by.
   static_assert(!is_grouped || parts::a_order == order::k_major,
                 "warpline: groups need a k_major A, since they may start at any row");
@@ -125,9 +97,10 @@ struct job : parts_of<Problem, Format> {
   /// The bytes of all matrices that A is multiplied by.
   double b_bytes() const { return 1.0 * sizeof(*p.b) * weights * matrices() * p.n * b_columns(); }
 
-  /// Whether B is too large to stay in L2, and all the blocks that need a part of it run together.
-  bool reads_b_once() const {
-    return p.m / (is_grouped ? matrices() : 1) <= 1024 &&
+  /// Whether B is too large to stay in L2, and all the blocks that need a part of it read it at the
+  /// same time. Those of a group drift apart, so there most groups must fit one tile of `rows`.
+  bool reads_b_once(int rows) const {
+    return (is_grouped ? p.m <= 0.9 * rows * matrices() : p.m <= 1024) &&
            b_bytes() > 0.25 * static_cast<double>(wl::facts().l2);
   }
 

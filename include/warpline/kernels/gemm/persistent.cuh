@@ -2,8 +2,7 @@
 // that suits L2, and TMA stores a finished tile while the next is being summed.
 #pragma once
 
-#include <warpline/kernels/gemm/epilogue.cuh>
-#include <warpline/kernels/gemm/plan.cuh>
+#include <warpline/kernels/gemm/persistent_plan.cuh>
 
 WARPLINE_BEGIN
 namespace kernels::gemm {
@@ -15,111 +14,6 @@ inline constexpr bool compiles_persistent = false;
 #else
 inline constexpr bool compiles_persistent = kernels::detail::compiles_wgmma;
 #endif
-
-template <class Job, int Rows, int Columns>
-struct plan<Job, tile<kind::persistent, Rows, Columns>> {
-  static_assert((Rows == 128 || Rows == 192 || Rows == 256) && Columns % 32 == 0 &&
-                    Columns <= 256 && Rows * Columns <= (Rows == 192 ? 192 * 192 : 256 * 160),
-                "warpline: a persistent tile has 128, 192 or 256 rows, a multiple of 32 columns, "
-                "and at most 128 x 256, 192 x 192 or 256 x 160 elements");
-  using Out = typename Job::out;
-  static constexpr int teams = Rows == 192 ? 3 : 2;
-  static constexpr int own_rows = Rows / teams;
-  /// Multicast cuts a tile along its first dimension, so it needs one matrix.
-  static constexpr int blocks = Job::has_many ? 1 : 2;
-  static constexpr int least_rows = Rows;
-  static constexpr int most_across = 1;
-  static constexpr int most_down = blocks;
-
-  using loop = operands<Job, Rows, Columns, wl::read_only, wl::multicast<blocks>>;
-  using roles = wl::roles<wl::producer<1, wl::registers<teams == 2 ? 40 : 32>>,
-                          wl::consumer<4, wl::teams<teams>, wl::registers<teams == 2 ? 232 : 160>>>;
-  using fragment = wl::warpgroup_fragment<own_rows, Columns, typename Job::sum>;
-  static_assert(!Job::is_double || Rows * Columns <= 128 * 128,
-                "warpline: a persistent tile of doubles has at most 128 x 128 elements");
-  static_assert(!Job::promotes || Rows * Columns <= (teams == 2 ? 128 * 256 : 192 * 128),
-                "warpline: where sums are promoted, a persistent tile has at most 128 x 256, 256 x "
-                "128 or 192 x 128 elements");
-  static_assert(loop::width * sizeof(Out) % 32 == 0,
-                "warpline: a persistent tile covers a multiple of 32 bytes of a row of C");
-
-  // C leaves in pieces, each as wide as its swizzle.
-  static constexpr int piece_bytes =
-      (::std::min)(detail::swizzle_for(loop::width * sizeof(Out)),
-                   own_rows == 64 && Columns != 192 && !Job::has_block_scales ? 128 : 64);
-  static constexpr int piece_width = piece_bytes / sizeof(Out);
-  static constexpr int pieces = loop::width / piece_width;
-  using c_array = tiling<Out, piece_bytes, own_rows, piece_width, Job::is_batched>;
-  using sink = wl::sink<typename c_array::tile>;
-  using stores = wl::store_ring<2, typename c_array::tile>;
-
-  /// How many of a finished tile's pieces have registers to wait in, to be stored during the next
-  /// tile's first products. They are its last ones.
-  static constexpr bool has_room = teams == 2 && fragment::size <= 128 && Job::needs_few_registers;
-  static constexpr int deferred = !has_room ? 0
-                                  : sizeof(Out) == 2
-                                      ? pieces
-                                      : (sizeof(Out) == 4 && pieces % 2 == 0 ? pieces / 2 : 0);
-  static constexpr int at_once = pieces - deferred;
-
-  static constexpr int stages =
-      ((224 * 1024) - (teams * sizeof(stores))) / sizeof(typename loop::stage);
-  using ring = wl::pipeline<stages, roles, typename loop::stage, wl::multicast<blocks>>;
-  struct shared {
-    ring loads;
-    stores out[teams];
-  };
-
-  static extent grid(const Job& job, const method&) {
-    return {job.template tile_count<Rows, loop::width, blocks>(), 1};
-  }
-  __device__ static auto tiles(const Job& job) {
-    return job.template tiles<Rows, loop::width, blocks>();
-  }
-
-  static wl::config configure(cudaStream_t stream) {
-    return wl::config(stream).roles<ring>().shared(wl::dynamic_shared_bytes<shared>);
-  }
-
-  /// `values` as they wait for their store: packed, if C has 1 or 2 bytes.
-  template <class Values>
-  __device__ __forceinline__ static auto rounded(const Values& values) {
-    if constexpr (sizeof(Out) >= 4) {
-      return values;
-    } else {
-      return wl::pack<Out>(values);
-    }
-  }
-
-  /// Stores `values`, which are `rounded`, as piece `j` from `at` on.
-  template <class Writer, class Values>
-  __device__ __forceinline__ static void store(Writer& out, const sink& c, const Values& values,
-                                               wl::matrix_tile at, int j) {
-    using flat = typename tiling<Out, piece_bytes, own_rows, piece_width, false>::tile;
-    auto& piece = reinterpret_cast<flat&>(out.acquire());
-    if constexpr (sizeof(Out) >= 4) {
-      wl::store_fragment(piece, 0, 0, values);
-    } else {
-      values.store(piece);
-    }
-    const auto to = c_array::at(at.matrix, at.row, at.column + (j * piece_width));
-    if constexpr (Job::is_grouped) {
-      out.store(c, to, wl::row_limit{at.row_end});  // The next rows are another group's.
-    } else {
-      out.store(c, to);
-    }
-  }
-
-  /// Part `j` of C's values, which is `Width` columns wide.
-  template <int Width, class Team>
-  __device__ __forceinline__ static auto finished(const Job& job, const Team& team,
-                                                  const fragment& sums, wl::matrix_tile at, int j) {
-    at.column += j * Width;
-    return detail::finished(job, team, wl::column_piece<Width>(sums, j),
-                            wl::column_piece<Width>(sums, j + ((Columns - loop::width) / Width)),
-                            at);
-  }
-};
 
 template <class P, class Job, class Consumer, class Tiles>
 __device__ __forceinline__ void sum_tiles(Consumer& consumer, const Job& job, const Tiles& tiles,
@@ -159,12 +53,24 @@ __device__ __forceinline__ void sum_tiles(Consumer& consumer, const Job& job, co
     at = *next;
     at.row += own;
     ++next;
-    if (steps > deferred) {
+    [[maybe_unused]] typename P::ahead ahead[P::strips];
+    if constexpr (P::reads_ahead) {
+#pragma unroll
+      for (int i = 0; i < P::reading_steps; ++i) {
+        if (deferred + i < steps) add_stage(deferred + i);
+#pragma unroll
+        for (int j = 0; j < P::strips; ++j) {
+          if (j * P::reading_steps / P::strips == i) ahead[j].read(job, team, P::of_strip(at, j));
+        }
+      }
+    }
+    constexpr int done = deferred + P::reading_steps;
+    if (steps > done) {
       // The first call stands apart, so that in the loop the compiler knows that a product is in
       // flight: each instruction there takes time from the tensor cores.
-      add_stage(deferred);
+      add_stage(done);
 #pragma unroll 1
-      for (int step = deferred + 1; step < steps; ++step) add_stage(step);
+      for (int step = done + 1; step < steps; ++step) add_stage(step);
     }
     const typename P::fragment sums = sum.wait();
 
@@ -176,7 +82,7 @@ __device__ __forceinline__ void sum_tiles(Consumer& consumer, const Job& job, co
                  at, j);
     }
     if constexpr (deferred > 0) {
-      const auto values = P::template finished<width>(job, team, sums, at, P::at_once / deferred);
+      const auto values = P::template to_defer<width>(job, team, sums, at, ahead);
       if constexpr (sizeof(Out) == 2) {
         waiting.repack(values);
       } else {
@@ -212,7 +118,7 @@ static __global__ void __launch_bounds__(P::roles::threads, 1)
             for (int step = 0; step < steps; ++step) next.fill(producer.acquire(), step, hint);
           }
         },
-        [&](auto& consumer) {
+        [&](auto& consumer) __attribute__((always_inline)) {  // A call would serialise wgmma.
           wl::wait_for_previous_kernel();
           detail::sum_tiles<P>(consumer, job, tiles, in, c, shared.out);
         });
@@ -235,7 +141,7 @@ static void launch(plan<Job, tile<kind::persistent, Rows, Columns>> chosen, cons
   wl::launch(how, detail::kernel_of(chosen), P::loop::describe(job),
              wl::make_sink<typename P::c_array::tile>(
                  p.c, P::c_array::shape(p.m, p.n, p.c_pitch, job.each_c())),
-             job, job.reads_b_once());
+             job, job.reads_b_once(Rows));
 }
 
 }  // namespace detail

@@ -260,9 +260,10 @@ static void launch(plan<Job, tile<kind::split, Rows, Columns, BlocksPerSm>> chos
       c = wl::make_sink<typename P::c_array::tile, wl::sliced>(
           p.c, P::c_array::shape(p.m, p.n, p.c_pitch, job.each_c()), m.rows);
   }
-  detail::launch_in_parts<P>(
-      detail::kernel_of(chosen), P::loop::describe(job, of_a, of_b), job, m, room, stream, c,
-      split_launch{m.rows, of_a.blocks * of_b.blocks, ahead, job.reads_b_once(), takes_shortcut});
+  detail::launch_in_parts<P>(detail::kernel_of(chosen), P::loop::describe(job, of_a, of_b), job, m,
+                             room, stream, c,
+                             split_launch{m.rows, of_a.blocks * of_b.blocks, ahead,
+                                          job.reads_b_once(m.rows), takes_shortcut});
 }
 
 }  // namespace detail

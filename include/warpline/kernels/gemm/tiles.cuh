@@ -16,9 +16,9 @@ namespace detail {
 
 /// Each of these is the fastest on some shapes, by enough to pay for compiling it. Where several
 /// have a method, the first runs it.
-using all_tiles =
-    among<tile<kind::persistent, 128, 256>, tile<kind::persistent, 128, 224>,
-          tile<kind::persistent, 192, 192>, tile<kind::persistent, 256, 160>,
+template <class... Tall>
+using usual_tiles_and =
+    among<tile<kind::persistent, 128, 256>, tile<kind::persistent, 128, 224>, Tall...,
           tile<kind::split, 16, 64, 2>, tile<kind::split, 32, 64, 2>, tile<kind::split, 64, 64, 2>,
           tile<kind::split, 128, 64>, tile<kind::split, 64, 128>, tile<kind::split, 128, 128>,
           tile<kind::split, 192, 128>, tile<kind::split, 64, 192>, tile<kind::split, 128, 192>,
@@ -46,8 +46,10 @@ auto default_tiles() {
   } else if constexpr (Job::promotes || sizeof(typename Job::out) == 1) {
     return small_tiles_and<square, tile<kind::persistent, 128, 256>,
                            tile<kind::persistent, 128, 128>>{};
+  } else if constexpr (is_residual<typename Job::ahead> && Job::needs_few_registers) {
+    return usual_tiles_and<>{};  // The tall ones have no registers to read a residual ahead.
   } else {
-    return all_tiles{};
+    return usual_tiles_and<tile<kind::persistent, 192, 192>, tile<kind::persistent, 256, 160>>{};
   }
 }
 

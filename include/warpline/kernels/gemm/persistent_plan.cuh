@@ -1,0 +1,157 @@
+// The persistent method's tiles, roles and shared memory, and how its sums become pieces of C.
+#pragma once
+
+#include <warpline/kernels/gemm/epilogue.cuh>
+#include <warpline/kernels/gemm/plan.cuh>
+
+WARPLINE_BEGIN
+namespace kernels::gemm {
+namespace detail {
+
+template <class Job, int Rows, int Columns>
+struct plan<Job, tile<kind::persistent, Rows, Columns>> {
+  static_assert((Rows == 128 || Rows == 192 || Rows == 256) && Columns % 32 == 0 &&
+                    Columns <= 256 && Rows * Columns <= (Rows == 192 ? 192 * 192 : 256 * 160),
+                "warpline: a persistent tile has 128, 192 or 256 rows, a multiple of 32 columns, "
+                "and at most 128 x 256, 192 x 192 or 256 x 160 elements");
+  using Out = typename Job::out;
+  static constexpr int teams = Rows == 192 ? 3 : 2;
+  static constexpr int own_rows = Rows / teams;
+  /// Multicast cuts a tile along its first dimension, so it needs one matrix.
+  static constexpr int blocks = Job::has_many ? 1 : 2;
+  static constexpr int least_rows = Rows;
+  static constexpr int most_across = 1;
+  static constexpr int most_down = blocks;
+
+  using loop = operands<Job, Rows, Columns, wl::read_only, wl::multicast<blocks>>;
+  using roles = wl::roles<wl::producer<1, wl::registers<teams == 2 ? 40 : 32>>,
+                          wl::consumer<4, wl::teams<teams>, wl::registers<teams == 2 ? 232 : 160>>>;
+  using fragment = wl::warpgroup_fragment<own_rows, Columns, typename Job::sum>;
+  static_assert(!Job::is_double || Rows * Columns <= 128 * 128,
+                "warpline: a persistent tile of doubles has at most 128 x 128 elements");
+  static_assert(!Job::promotes || Rows * Columns <= (teams == 2 ? 128 * 256 : 192 * 128),
+                "warpline: where sums are promoted, a persistent tile has at most 128 x 256, 256 x "
+                "128 or 192 x 128 elements");
+  static_assert(loop::width * sizeof(Out) % 32 == 0,
+                "warpline: a persistent tile covers a multiple of 32 bytes of a row of C");
+
+  // C leaves in pieces, each as wide as its swizzle.
+  static constexpr int piece_bytes =
+      (::std::min)(detail::swizzle_for(loop::width * sizeof(Out)),
+                   own_rows == 64 && Columns != 192 && !Job::has_block_scales ? 128 : 64);
+  static constexpr int piece_width = piece_bytes / sizeof(Out);
+  static constexpr int pieces = loop::width / piece_width;
+  using c_array = tiling<Out, piece_bytes, own_rows, piece_width, Job::is_batched>;
+  using sink = wl::sink<typename c_array::tile>;
+  using stores = wl::store_ring<2, typename c_array::tile>;
+
+  /// How many of a finished tile's pieces have registers to wait in, to be stored during the next
+  /// tile's first products. They are its last ones.
+  static constexpr bool has_room = teams == 2 && fragment::size <= 128 && Job::needs_few_registers;
+  static constexpr int deferred = !has_room ? 0
+                                  : sizeof(Out) == 2
+                                      ? pieces
+                                      : (sizeof(Out) == 4 && pieces % 2 == 0 ? pieces / 2 : 0);
+  static constexpr int at_once = pieces - deferred;
+  /// Once those pieces have left, their registers take a bias or a residual.
+  static constexpr bool reads_ahead = at_once == 0 && is_given<typename Job::ahead>;
+  /// They are then finished in strips, narrow enough to leave registers for the old C.
+  static constexpr int strip_width =
+      (::std::min)(piece_width, is_small_bias<typename Job::ahead> ? 64 : 32);
+  static constexpr int strips = loop::width / strip_width;
+  using ahead = addend<::std::conditional_t<reads_ahead, typename Job::ahead, none>,
+                       wl::warpgroup_fragment<own_rows, strip_width>>;
+  /// The steps over which that is spread. All at once, a residual's loads would hold up a product.
+  static constexpr int reading_steps =
+      !reads_ahead ? 0 : (is_residual<typename Job::ahead> ? 4 : 1);
+
+  static constexpr int stages =
+      ((224 * 1024) - (teams * sizeof(stores))) / sizeof(typename loop::stage);
+  using ring = wl::pipeline<stages, roles, typename loop::stage, wl::multicast<blocks>>;
+  struct shared {
+    ring loads;
+    stores out[teams];
+  };
+
+  static extent grid(const Job& job, const method&) {
+    return {job.template tile_count<Rows, loop::width, blocks>(), 1};
+  }
+  __device__ static auto tiles(const Job& job) {
+    return job.template tiles<Rows, loop::width, blocks>();
+  }
+
+  static wl::config configure(cudaStream_t stream) {
+    return wl::config(stream).roles<ring>().shared(wl::dynamic_shared_bytes<shared>);
+  }
+
+  /// `values` as they wait for their store: packed, if C has 1 or 2 bytes.
+  template <class Values>
+  __device__ __forceinline__ static auto rounded(const Values& values) {
+    if constexpr (sizeof(Out) >= 4) {
+      return values;
+    } else {
+      return wl::pack<Out>(values);
+    }
+  }
+
+  /// Stores `values`, which are `rounded`, as piece `j` from `at` on.
+  template <class Writer, class Values>
+  __device__ __forceinline__ static void store(Writer& out, const sink& c, const Values& values,
+                                               wl::matrix_tile at, int j) {
+    using flat = typename tiling<Out, piece_bytes, own_rows, piece_width, false>::tile;
+    auto& piece = reinterpret_cast<flat&>(out.acquire());
+    if constexpr (sizeof(Out) >= 4) {
+      wl::store_fragment(piece, 0, 0, values);
+    } else {
+      values.store(piece);
+    }
+    const auto to = c_array::at(at.matrix, at.row, at.column + (j * piece_width));
+    if constexpr (Job::is_grouped) {
+      out.store(c, to, wl::row_limit{at.row_end});  // The next rows are another group's.
+    } else {
+      out.store(c, to);
+    }
+  }
+
+  /// Part `j` of C's values, which is `Width` columns wide.
+  template <int Width, class Team, class... Ahead>
+  __device__ __forceinline__ static auto finished(const Job& job, const Team& team,
+                                                  const fragment& sums, wl::matrix_tile at, int j,
+                                                  const Ahead&... read) {
+    at.column += j * Width;
+    return detail::finished(job, team, wl::column_piece<Width>(sums, j),
+                            wl::column_piece<Width>(sums, j + ((Columns - loop::width) / Width)),
+                            at, read...);
+  }
+
+  __device__ __forceinline__ static wl::matrix_tile of_strip(wl::matrix_tile at, int j) {
+    return {at.matrix, at.row, at.column + (j * strip_width), at.row_end};
+  }
+
+  /// The values of the pieces that wait, which together are `Width` columns wide.
+  template <int Width, class Team>
+  __device__ __forceinline__ static auto to_defer(const Job& job, const Team& team,
+                                                  const fragment& sums, wl::matrix_tile at,
+                                                  [[maybe_unused]] const ahead* read) {
+    if constexpr (reads_ahead) {
+      constexpr int in_strip = strip_width / 2;  // Of a thread's elements in a slab.
+      wl::warpgroup_fragment<own_rows, Width> all(team);
+#pragma unroll
+      for (int j = 0; j < strips; ++j) {
+        const auto strip = finished<strip_width>(job, team, sums, at, j, read[j]);
+        all.each([&](float& x, wl::cell c) {
+          if (c.index / in_strip % strips != j) return;
+          c.index = (c.own_row / 2 * in_strip) + (c.index % in_strip);
+          x = strip[c];
+        });
+      }
+      return all;
+    } else {
+      return finished<Width>(job, team, sums, at, at_once / deferred);
+    }
+  }
+};
+
+}  // namespace detail
+}  // namespace kernels::gemm
+WARPLINE_END
