@@ -2,8 +2,8 @@
 //
 // A step takes as long as the slowest thing that it needs. The constants were fitted to the times
 // of tens of thousands of methods on an H100 and an H200, so that the model both predicts and ranks
-// them well. The shapes were the benchmarks' fixed sweep, and others from a seed that no benchmark
-// uses.
+// them well, in a graph with cold weights and alone. The shapes were the benchmarks' fixed ones,
+// and others from seeds that no benchmark uses.
 #pragma once
 
 #include <cmath>
@@ -66,22 +66,24 @@ struct estimate {
   double matrices = w.grouped ? -w.matrices * ::std::expm1(-1.0 * w.m / w.matrices) : w.matrices;
   double across = ::std::ceil(1.0 * w.n * w.weights / m.columns);
   double rows_each = w.grouped ? w.m / matrices : w.m;
-  double blocks = !w.grouped
-                      ? kernel.blocks
-                      : matrices * (::std::max)((rows_each / m.rows) + 0.5, 1.0) * across * m.parts;
-  double rounds = ::std::ceil(blocks / kernel.resident);
+  double tiles_each = (::std::max)((rows_each / m.rows) + 0.5, 1.0);
+  double blocks = w.grouped ? matrices * tiles_each * across * m.parts : kernel.blocks;
+  // With groups the blocks are an average, so the rounds are too.
+  double rounds = w.grouped ? (::std::max)((blocks / kernel.resident) + 0.37, 1.0)
+                            : ::std::ceil(blocks / kernel.resident);
   double a_bytes = w.row_bytes * rows_each * matrices;
   double b_bytes = w.row_bytes * w.b_share * w.n * w.weights * matrices;
 
   bool persistent = m.kernel == kind::persistent;
   int cluster = m.down * m.across * m.parts;
+  bool shares = m.down * m.across > 1;
   double active = blocks / rounds;
   double load = (::std::min)(active / gpu.sms, 1.0);
   // Where two blocks fit an SM, the next kernel starts early in the room that this one leaves. But
   // blocks then share an SM while others are idle, and more often in clusters.
   bool paired = kernel.resident > gpu.sms;
   double exposed = paired ? ::std::clamp(2 - (kernel.resident / active), 0.0, 1.0) : 1;
-  double doubled = (::std::max)(exposed, load*(cluster > 1 ? 0.97 : 0.30));
+  double doubled = (::std::max)(exposed, load*(cluster > 1 ? 0.886 : 0.69));
   double crowd = !paired ? 1 : (active > gpu.sms ? 2 : 1 + doubled);
 
   /// The rows of a tile that lie outside A and B, which TMA is slow to fill with zeros.
@@ -99,40 +101,48 @@ struct estimate {
   double wgmma_step() const {
     // The clock falls as more SMs multiply.
     const double slowdown = 0.748 + (0.148 * load) + (persistent && m.rows > 128 ? 0.057 : 0);
-    const double products = crowd * ((area * 64 * w.pace / gpu.products * slowdown) + 83);
-    const double into_sm = crowd * (((m.rows + b_lines) * 128 / 81.3) + (1.04 * rows_outside()));
+    const double products = crowd * ((area * 64 * w.pace / gpu.products * slowdown) + 142);
+    const double into_sm = crowd * (((m.rows + b_lines) * 128 / 67.7) + (0.816 * rows_outside()));
     // Without multicast, some of the reads that a cluster's blocks make together are still merged.
-    const double a_readers = m.multicast ? m.across : 1 + (0.507 * (m.across - 1));
-    const double b_readers = m.multicast ? m.down : 1 + (0.214 * (m.down - 1));
+    const double a_readers = m.multicast ? m.across : 1 + (0.477 * (m.across - 1));
+    const double b_readers = m.multicast ? m.down : 1 + (0.195 * (m.down - 1));
     const double lines =
         ((::std::min)(1.0 * m.rows, rows_each) / a_readers) + (b_lines / b_readers);
+    const double straddling = persistent ? 2.58 : 2.26;
     const double from_l2 =
-        active * lines * (persistent ? 0.654 : 1) * (w.straddles ? 1.88 : 1) * 128 / 8050;
+        active * lines * (persistent ? 0.654 : 1) * (w.straddles ? straddling : 1) * 128 / 6200;
     const double from_memory = (a_bytes + b_bytes) / (1.19 * gpu.memory_bytes) / (rounds * steps);
     const double latency =
-        (199 + (2800 * from_memory / (from_memory + products))) / (kernel.stages - 1);
+        (273 + (3270 * from_memory / (from_memory + products))) / (kernel.stages - 1);
 
     // These do not hide wholly behind the slowest. `apart` is the share of B's readers that are not
     // in the first cluster to ask for it, and a `loose` cluster only runs close together.
     const double apart = 1 - (1 / ::std::ceil(rows_each / (m.rows * m.down)));
+    // A group's tile also loads the rows of A that follow the group.
+    const double rereading = w.grouped ? (0.0929 * (1 - (1 / tiles_each))) +
+                                             (0.682 * (::std::min)(m.rows / rows_each / 4, 1.0))
+                                       : 0.585 * apart;
     const bool loose = !m.multicast;
-    const double waits = (0.243 * (from_l2 + latency)) + (0.465 * apart * from_memory) +
-                         (loose && cluster > 4 ? 0.092 * from_l2 : 0);
-    const double saved = m.down == 1 ? 0 : (loose ? 0.176 * from_memory : 33);
+    const double waits = (0.246 * (from_l2 + latency)) + (rereading * from_memory) +
+                         (loose && cluster > 4 ? 0.0556 * from_l2 : 0) +
+                         (loose && shares && !persistent ? 0.0316 * into_sm : 0);
+    const double saved = m.down == 1 ? 0 : (loose ? 0.15 * from_memory : 13.9);
     return detail::slowest_of(
-               {products, into_sm, from_l2, from_memory, latency, w.promotes ? 450.0 : 193.0}) +
+               {products, into_sm, from_l2, from_memory, latency, w.promotes ? 450.0 : 260.0}) +
            waits - saved;
   }
 
   double by_wgmma() const {
     const double loop = steps * wgmma_step();
-    const double storing = 0.121 * area;
+    const double storing = 0.142 * area;
     if (persistent) return (rounds * (loop + 1050)) + 2200 + storing;
     const double meeting =
         m.parts == 1 ? 0
-                     : (694 + (0.23 * area * crowd) + (943 * m.parts)) * (0.7 + (0.3 * exposed));
-    const double starting = (1550 * exposed) + (m.multicast ? 1950 : 0) + (cluster > 2 ? 238 : 0);
-    return (rounds * (starting + loop + meeting + storing)) + (1430 * (rounds - 1)) + in_scratch();
+                     : (735 + (0.401 * area * crowd) + (1280 * m.parts)) * (0.7 + (0.3 * exposed));
+    const double starting = ((1410 + (shares ? 384 : 0)) * exposed) + (m.multicast ? 1360 : 0) +
+                            (cluster > 2 ? 181 : 0);
+    return (rounds * (starting + loop + meeting + storing)) + (1430 * (rounds - 1)) +
+           (w.grouped ? 987 * rounds : 0) + in_scratch();
   }
 
   double by_mma_sync() const {
