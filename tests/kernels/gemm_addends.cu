@@ -59,6 +59,20 @@ TEST_F(GemmAddends, TheLaterOfTwoFloatBiasesInATileOfTwoSlabs) {
   }
 }
 
+TEST_F(GemmAddends, ABiasAloneAndAfterAGate) {
+  for (const products::sizes& size : addend_shapes()) {
+    products::trial<bfloat> t(size);
+    const products::matrices<bfloat> bias(1, 1, size.n + 1, order::k_major, 5);
+    const int first = size.m % 2;
+    const auto biased = [&](double x, place at) { return x + bias.values[first + at.column]; };
+    t.expect(biased);
+    t.check_every_method(only<256, 128>{}, library::bias{bias.data() + first});
+    t.expect(biased, products::silu);
+    t.check_every_method(only<128, 224>{}, library::gated{t.up.data()},
+                         library::bias{bias.data() + first});
+  }
+}
+
 __global__ void apply_gelu(float* x, int count) {
   wl::for_each(cg::this_grid(), count, [&](int i) { x[i] = library::gelu{}(x[i], {}); });
 }

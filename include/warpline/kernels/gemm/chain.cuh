@@ -31,10 +31,13 @@ inline constexpr bool is_residual = false;
 template <class T>
 inline constexpr bool is_residual<residual<T>> = true;
 
+/// The biases and residuals in a chain.
 template <class Epilogue>
-inline constexpr bool is_small_bias = false;
+inline constexpr int arrays_in = is_residual<Epilogue> ? 1 : 0;
 template <class T>
-inline constexpr bool is_small_bias<bias<T>> = sizeof(T) == 2;
+inline constexpr int arrays_in<bias<T>> = 1;
+template <class First, class Second>
+inline constexpr int arrays_in<both<First, Second>> = arrays_in<First> + arrays_in<Second>;
 
 /// The epilogue of a chain whose array is best read ahead, or `none`: a residual of 16-bit numbers,
 /// or else a bias of at most 32 bits. Of several, it is the last.

@@ -4,7 +4,7 @@
 // Both forms here round in the same places, so every method turns equal sums into equal bits.
 #pragma once
 
-#include <warpline/kernels/gemm/addend.cuh>
+#include <warpline/kernels/gemm/job.cuh>
 
 WARPLINE_BEGIN
 namespace kernels::gemm {
@@ -63,12 +63,13 @@ __device__ __forceinline__ void each_within(const Job& job, Fragment& f, wl::mat
   }
 }
 
-/// The values for C from a fragment of sums that starts at `at`, and in the gated form from the
-/// second product's, `up`. All of `group`, which holds them, calls it.
-template <class Job, class Group, class Fragment, class Addend = addend<none, Fragment>>
-__device__ __forceinline__ auto finished(const Job& job, const Group& group, const Fragment& given,
-                                         [[maybe_unused]] const Fragment& up, wl::matrix_tile at,
-                                         [[maybe_unused]] const Addend& ahead = {}) {
+/// What the caller's epilogues get from a fragment of sums that starts at `at`, and in the gated
+/// form from the second product's, `up`. All of `group`, which holds them, calls it.
+template <class Job, class Group, class Fragment>
+__device__ __forceinline__ auto before_epilogues(const Job& job, const Group& group,
+                                                 const Fragment& given,
+                                                 [[maybe_unused]] const Fragment& up,
+                                                 wl::matrix_tile at) {
   const auto& p = job.p;
   using Value = typename Job::value;
   using values = wl::fragment<Fragment::warps, Fragment::rows, Fragment::columns, Value>;
@@ -98,9 +99,18 @@ __device__ __forceinline__ auto finished(const Job& job, const Group& group, con
                                                          p.c_pitch));
     }
   }
+  return sums;
+}
+
+/// The same after those epilogues.
+template <class Job, class Group, class Fragment>
+__device__ __forceinline__ auto finished(const Job& job, const Group& group, const Fragment& given,
+                                         const Fragment& up, wl::matrix_tile at) {
+  using Value = typename Job::value;
+  auto sums = detail::before_epilogues(job, group, given, up, at);
   if constexpr (Job::has_epilogue) {
     detail::each_within(job, sums, at,
-                        [&](Value& x, wl::cell c, place own) { x = ahead.apply(job, x, c, own); });
+                        [&](Value& x, wl::cell, place own) { x = job.epilogue(x, own); });
   }
   return sums;
 }

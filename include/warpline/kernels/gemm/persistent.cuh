@@ -53,18 +53,15 @@ __device__ __forceinline__ void sum_tiles(Consumer& consumer, const Job& job, co
     at = *next;
     at.row += own;
     ++next;
-    [[maybe_unused]] typename P::ahead ahead[P::strips];
+    [[maybe_unused]] typename P::ahead ahead;
     if constexpr (P::reads_ahead) {
 #pragma unroll
-      for (int i = 0; i < P::reading_steps; ++i) {
+      for (int i = 0; i < P::ahead::steps; ++i) {
         if (deferred + i < steps) add_stage(deferred + i);
-#pragma unroll
-        for (int j = 0; j < P::strips; ++j) {
-          if (j * P::reading_steps / P::strips == i) ahead[j].read(job, team, P::of_strip(at, j));
-        }
+        ahead.read(job, team, at, i);
       }
     }
-    constexpr int done = deferred + P::reading_steps;
+    constexpr int done = deferred + P::ahead::steps;
     if (steps > done) {
       // The first call stands apart, so that in the loop the compiler knows that a product is in
       // flight: each instruction there takes time from the tensor cores.
@@ -82,11 +79,12 @@ __device__ __forceinline__ void sum_tiles(Consumer& consumer, const Job& job, co
                  at, j);
     }
     if constexpr (deferred > 0) {
-      const auto values = P::template to_defer<width>(job, team, sums, at, ahead);
-      if constexpr (sizeof(Out) == 2) {
-        waiting.repack(values);
+      if constexpr (P::reads_ahead) {
+        waiting.repack(ahead.finished(job, team, sums, at));
+      } else if constexpr (sizeof(Out) == 2) {
+        waiting.repack(P::template finished<width>(job, team, sums, at, 0));
       } else {
-        waiting = values;
+        waiting = P::template finished<width>(job, team, sums, at, 1);
       }
       if (next != tiles.end()) continue;
 #pragma unroll
@@ -115,7 +113,11 @@ static __global__ void __launch_bounds__(P::roles::threads, 1)
           for (const wl::matrix_tile tile : tiles) {
             // Every tile sums K in the same order, so that equal rows of A or B give equal bits.
             typename P::loop::loader next(in, tile, 0);
-            for (int step = 0; step < steps; ++step) next.fill(producer.acquire(), step, hint);
+            for (int step = 0; step < steps; ++step) {
+              next.fill(producer.acquire(), step, hint);
+              if constexpr (P::reads_ahead)
+                P::ahead::template prefetch<P::least_rows>(job, producer.team(), tile, step);
+            }
           }
         },
         [&](auto& consumer) __attribute__((always_inline)) {  // A call would serialise wgmma.

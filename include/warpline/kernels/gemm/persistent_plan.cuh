@@ -1,7 +1,7 @@
 // The persistent method's tiles, roles and shared memory, and how its sums become pieces of C.
 #pragma once
 
-#include <warpline/kernels/gemm/epilogue.cuh>
+#include <warpline/kernels/gemm/addend.cuh>
 #include <warpline/kernels/gemm/plan.cuh>
 
 WARPLINE_BEGIN
@@ -55,15 +55,7 @@ struct plan<Job, tile<kind::persistent, Rows, Columns>> {
   static constexpr int at_once = pieces - deferred;
   /// Once those pieces have left, their registers take a bias or a residual.
   static constexpr bool reads_ahead = at_once == 0 && is_given<typename Job::ahead>;
-  /// They are then finished in strips, narrow enough to leave registers for the old C.
-  static constexpr int strip_width =
-      (::std::min)(piece_width, is_small_bias<typename Job::ahead> ? 64 : 32);
-  static constexpr int strips = loop::width / strip_width;
-  using ahead = addend<::std::conditional_t<reads_ahead, typename Job::ahead, none>,
-                       wl::warpgroup_fragment<own_rows, strip_width>>;
-  /// The steps over which that is spread. All at once, a residual's loads would hold up a product.
-  static constexpr int reading_steps =
-      !reads_ahead ? 0 : (is_residual<typename Job::ahead> ? 4 : 1);
+  using ahead = ::std::conditional_t<reads_ahead, addend<Job, own_rows, loop::width>, no_addend>;
 
   static constexpr int stages =
       ((224 * 1024) - (teams * sizeof(stores))) / sizeof(typename loop::stage);
@@ -114,41 +106,13 @@ struct plan<Job, tile<kind::persistent, Rows, Columns>> {
   }
 
   /// Part `j` of C's values, which is `Width` columns wide.
-  template <int Width, class Team, class... Ahead>
+  template <int Width, class Team>
   __device__ __forceinline__ static auto finished(const Job& job, const Team& team,
-                                                  const fragment& sums, wl::matrix_tile at, int j,
-                                                  const Ahead&... read) {
+                                                  const fragment& sums, wl::matrix_tile at, int j) {
     at.column += j * Width;
     return detail::finished(job, team, wl::column_piece<Width>(sums, j),
                             wl::column_piece<Width>(sums, j + ((Columns - loop::width) / Width)),
-                            at, read...);
-  }
-
-  __device__ __forceinline__ static wl::matrix_tile of_strip(wl::matrix_tile at, int j) {
-    return {at.matrix, at.row, at.column + (j * strip_width), at.row_end};
-  }
-
-  /// The values of the pieces that wait, which together are `Width` columns wide.
-  template <int Width, class Team>
-  __device__ __forceinline__ static auto to_defer(const Job& job, const Team& team,
-                                                  const fragment& sums, wl::matrix_tile at,
-                                                  [[maybe_unused]] const ahead* read) {
-    if constexpr (reads_ahead) {
-      constexpr int in_strip = strip_width / 2;  // Of a thread's elements in a slab.
-      wl::warpgroup_fragment<own_rows, Width> all(team);
-#pragma unroll
-      for (int j = 0; j < strips; ++j) {
-        const auto strip = finished<strip_width>(job, team, sums, at, j, read[j]);
-        all.each([&](float& x, wl::cell c) {
-          if (c.index / in_strip % strips != j) return;
-          c.index = (c.own_row / 2 * in_strip) + (c.index % in_strip);
-          x = strip[c];
-        });
-      }
-      return all;
-    } else {
-      return finished<Width>(job, team, sums, at, at_once / deferred);
-    }
+                            at);
   }
 };
 
