@@ -20,6 +20,8 @@ void multiply(const gemm::problem<bfloat>& p) {
   // The options that take the most registers, on the tile that has the fewest to spare.
   gemm::multiply(p, nullptr, library::among<tile<kind::persistent, 128, 256>>{}, library::groups{},
                  library::bias{p.a}, library::silu{}, library::residual{p.a, 0});
+  library::multiply(library::problem<bfloat>{}, nullptr, library::residual{p.a, 0},
+                    library::among<tile<kind::persistent, 256, 128>>{});
   library::multiply(
       library::problem<__nv_fp8_e4m3>{}, nullptr, library::block_scales{},
       library::among<tile<kind::persistent, 128, 256>, tile<kind::split, 128, 128>>{});

@@ -46,8 +46,10 @@ struct plan<Job, tile<kind::persistent, Rows, Columns>> {
   using stores = wl::store_ring<2, typename c_array::tile>;
 
   /// How many of a finished tile's pieces have registers to wait in, to be stored during the next
-  /// tile's first products. They are its last ones.
-  static constexpr bool has_room = teams == 2 && fragment::size <= 128 && Job::needs_few_registers;
+  /// tile's first products. They are its last ones. 256 x 128 of a residual would spill.
+  static constexpr bool has_room =
+      teams == 2 && fragment::size <= 128 && Job::needs_few_registers &&
+      !(is_residual<typename Job::ahead> && Rows == 256 && loop::width == 128);
   static constexpr int deferred = !has_room ? 0
                                   : sizeof(Out) == 2
                                       ? pieces
