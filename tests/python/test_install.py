@@ -103,10 +103,9 @@ def test_holds_the_headers_and_the_operators(site):
     assert files_in(include) == files_in(ROOT / "include")
     assert files_in(Path(operators).parent) == files_in(ROOT / "python/warpline_torch")
     assert version == installed
-    major, minor, _ = version.split(".")
     config = (ROOT / "include/warpline/core/config.cuh").read_text()
-    assert f"VERSION_MAJOR {major} " in config
-    assert f"VERSION_MINOR {minor} " in config
+    for part, number in zip(("MAJOR", "MINOR", "PATCH"), version.split("."), strict=True):
+        assert f"#define WARPLINE_VERSION_{part} {number} " in config
     assert not has_torch
 
 
