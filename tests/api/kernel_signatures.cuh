@@ -5,22 +5,9 @@
 #include <string>
 #include <vector>
 
-#include <warpline/kernels/attention.cuh>
-#include <warpline/kernels/gemm.cuh>
-#include <warpline/kernels/quantize.cuh>
-#include <warpline/kernels/row_norms.cuh>
-#include <warpline/kernels/sparsity.cuh>
-
-#include "pins.cuh"
+#include "kernel_types.cuh"
 
 namespace pins {
-
-namespace wl = warpline;
-namespace attention = wl::kernels::attention;
-namespace gemm = wl::kernels::gemm;
-namespace quantize = wl::kernels::quantize;
-namespace row_norms = wl::kernels::row_norms;
-namespace sparsity = wl::kernels::sparsity;
 
 // Attention
 
